@@ -1,0 +1,5 @@
+"""``python -m fundusforge``."""
+
+from fundusforge.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Scoring algorithms, checking realism, stress studies and their reports."""

@@ -1,0 +1,183 @@
+"""The types that cross packages. Arrays are [row, column]; points are (x, y)."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import overload
+
+import numpy as np
+
+from fundusforge.graph import VesselGraph
+from fundusforge.landmarks import Landmarks
+
+LESION_KINDS = (
+    "microaneurysm",
+    "haemorrhage",
+    "hard_exudate",
+    "soft_exudate",
+    "drusen",
+    "laser_scar",
+    "peripapillary_atrophy",
+    "arteriovenous_nicking",
+)
+
+
+@dataclass(frozen=True)
+class Photograph:
+    """All that an algorithm receives: an (H, W, 3) uint8 RGB image and, if known, its scale."""
+
+    id: str
+    image: np.ndarray
+    um_per_px: float | None = None
+
+
+@dataclass(frozen=True)
+class Lesion:
+    """One lesion. ``kind`` is one of LESION_KINDS; ``form`` tells a dot haemorrhage from a flame."""
+
+    kind: str
+    x: float
+    y: float
+    area_px: float
+    form: str = ""
+
+
+@dataclass(frozen=True)
+class Truth:
+    """What is known of one picture. A phantom has all of it; a real database leaves some None or empty.
+
+    Attributes
+    ----------
+    fov, vessels, disc, cup : (H, W) bool
+        ``vessels`` holds the pixels of the field of view that vessels cover by half or more.
+    coverage : (H, W) uint8
+        The share of each pixel that vessels cover, 0 to 255.
+    artery_vein : (H, W) uint8
+        0, or ARTERY, VEIN or CROSSING of `fundusforge.graph`.
+    second_observer : (H, W) bool
+        A second person's vessel mask.
+    lesions : kind -> (H, W) bool
+        The kinds that were labelled. An all-false mask says that the eye has none of that kind.
+    bifurcations : (N, 3) float
+        x, y and the angle between the daughters in degrees, inside the field of view.
+    crossings : (N, 2) float
+        Where an artery's centreline crosses a vein's, inside the field of view.
+    measurements : column of measurements.csv -> value
+    """
+
+    fov: np.ndarray | None = None
+    vessels: np.ndarray | None = None
+    coverage: np.ndarray | None = None
+    artery_vein: np.ndarray | None = None
+    second_observer: np.ndarray | None = None
+    disc: np.ndarray | None = None
+    cup: np.ndarray | None = None
+    lesions: Mapping[str, np.ndarray] = field(default_factory=dict)
+    lesion_records: tuple[Lesion, ...] = ()
+    graph: VesselGraph | None = None
+    bifurcations: np.ndarray | None = None
+    crossings: np.ndarray | None = None
+    landmarks: Landmarks | None = None
+    measurements: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What an algorithm says of one picture: any subset, with the meanings of `Truth`.
+
+    ``vessels`` and ``lesions`` may be masks, uint8 probabilities (0 to 255) or float ones (0 to 1).
+    ``widths`` is (N, 3): x, y and the width in pixels.
+    """
+
+    vessels: np.ndarray | None = None
+    artery_vein: np.ndarray | None = None
+    disc: np.ndarray | None = None
+    cup: np.ndarray | None = None
+    lesions: Mapping[str, np.ndarray] = field(default_factory=dict)
+    graph: VesselGraph | None = None
+    widths: np.ndarray | None = None
+    bifurcations: np.ndarray | None = None
+    crossings: np.ndarray | None = None
+    landmarks: Landmarks | None = None
+    measurements: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A picture with its truth. ``parameters`` holds every value that was drawn for a phantom."""
+
+    id: str
+    image: np.ndarray
+    truth: Truth
+    um_per_px: float | None = None
+    population: str | None = None
+    parameters: Mapping[str, float | str] = field(default_factory=dict)
+
+    @property
+    def photograph(self) -> Photograph:
+        """The picture without its truth."""
+        return Photograph(self.id, self.image, self.um_per_px)
+
+
+class Dataset(Sequence[Sample]):
+    """Samples that are read or drawn on demand. Cheap to pickle, so that workers load their own."""
+
+    @property
+    @abstractmethod
+    def ids(self) -> Sequence[str]:
+        """The ID of each sample, in order."""
+
+    @abstractmethod
+    def sample(self, index: int) -> Sample:
+        """The sample at ``index``, from 0."""
+
+    def photograph(self, index: int) -> Photograph:
+        """One picture alone. Subclasses skip the cost of its truth where they can."""
+        return self.sample(index).photograph
+
+    @property
+    def description(self) -> Mapping[str, object]:
+        """Where the samples come from, as JSON values."""
+        return {}
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @overload
+    def __getitem__(self, key: int | str) -> Sample: ...
+    @overload
+    def __getitem__(self, key: slice) -> "Dataset": ...
+    def __getitem__(self, key: int | str | slice) -> "Sample | Dataset":
+        if isinstance(key, slice):
+            return Subset(self, range(len(self))[key])
+        if isinstance(key, str):
+            if key not in self.ids:
+                raise KeyError(key)
+            key = self.ids.index(key)
+        return self.sample(range(len(self))[key])
+
+
+@dataclass(frozen=True)
+class Subset(Dataset):
+    """Some of a dataset's samples."""
+
+    whole: Dataset
+    indices: Sequence[int]
+
+    @property
+    def ids(self) -> Sequence[str]:
+        ids = self.whole.ids
+        return [ids[index] for index in self.indices]
+
+    def sample(self, index: int) -> Sample:
+        return self.whole.sample(self.indices[index])
+
+    def photograph(self, index: int) -> Photograph:
+        return self.whole.photograph(self.indices[index])
+
+    @property
+    def description(self) -> Mapping[str, object]:
+        return self.whole.description
+
+    def __len__(self) -> int:
+        return len(self.indices)

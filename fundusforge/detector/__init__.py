@@ -1,0 +1,1 @@
+"""Finding vessels and landmarks in a photograph."""

@@ -1,0 +1,1 @@
+"""Learning a profile from photographs, and drawing phantoms from it."""

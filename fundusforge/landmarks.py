@@ -1,0 +1,69 @@
+"""The 16 landmarks: what they are, and where they lie on a known anatomy."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+Eye = Literal["left", "right"]
+
+# Rows of ``Landmarks.points``. Row i is the paper's landmark i + 1.
+COUNT = 16
+DISC, FOVEA = 0, 1
+DISC_EDGE = slice(2, 6)  # toward the fovea, superior vein, away from the fovea, inferior vein
+ARCH = slice(6, 16)  # five on the superior main vein, then five on the inferior one
+
+# Rays from the fovea, measured from the direction of the disc. The paper gives no angles; these are ours.
+RAY_ANGLES_DEG = (20, 40, 60, 80, 100)
+PAPER_FIELD_PX = 540  # the field of view's diameter in Niemeijer et al.
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    """One eye's landmarks, in pixels.
+
+    Attributes
+    ----------
+    points : (16, 2) float64
+        (x, y), NaN where unknown. A point outside the field of view keeps its position if that is known.
+    visible : (16,) bool
+        Known and inside the field of view. Only these are written to tables and scored.
+    eye : "left", "right" or None
+    disc_radius_px : float
+        NaN where unknown.
+    arch : two (N, 2) arrays, or None
+        The whole superior and inferior main vein, from the disc outward.
+    """
+
+    points: np.ndarray
+    visible: np.ndarray
+    eye: Eye | None = None
+    disc_radius_px: float = float("nan")
+    arch: tuple[np.ndarray, np.ndarray] | None = None
+
+    @property
+    def disc(self) -> np.ndarray:
+        """(x, y) of the disc's centre."""
+        return self.points[DISC]
+
+    @property
+    def fovea(self) -> np.ndarray:
+        """(x, y) of the fovea."""
+        return self.points[FOVEA]
+
+
+def inside(points: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """(N,) whether each (x, y) of ``points`` lies on a true pixel of ``mask``. NaN lies nowhere."""
+    x, y = np.rint(points).T
+    found = (x >= 0) & (x < mask.shape[1]) & (y >= 0) & (y < mask.shape[0])
+    found[found] = mask[y[found].astype(np.intp), x[found].astype(np.intp)]
+    return found
+
+
+def ray_directions(disc: np.ndarray, fovea: np.ndarray) -> np.ndarray:
+    """(10, 2) unit vectors from the fovea toward landmarks 7 to 16, in an upright picture."""
+    toward_disc = np.arctan2(disc[1] - fovea[1], disc[0] - fovea[0])
+    upward = 1 if disc[0] < fovea[0] else -1
+    turns = upward * np.radians(RAY_ANGLES_DEG)
+    angles = toward_disc + np.concatenate([turns, -turns])
+    return np.column_stack([np.cos(angles), np.sin(angles)])
