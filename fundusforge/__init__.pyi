@@ -6,3 +6,4 @@ from .datasets.types import Truth as Truth
 from .errors import InputError as InputError
 from .graph import VesselGraph as VesselGraph
 from .landmarks import Landmarks as Landmarks
+from .tracing import trace_vessels as trace_vessels
