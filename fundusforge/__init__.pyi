@@ -1,3 +1,4 @@
+from .datasets.sources import open_dataset as open_dataset
 from .datasets.types import Dataset as Dataset
 from .datasets.types import Photograph as Photograph
 from .datasets.types import Prediction as Prediction

@@ -58,6 +58,8 @@ class Truth:
         A second person's vessel mask.
     lesions : kind -> (H, W) bool
         The kinds that were labelled. An all-false mask says that the eye has none of that kind.
+    widths : (N, 3) float
+        x, y and the width in pixels at chosen sites, where there is no graph to take them from.
     bifurcations : (N, 3) float
         x, y and the angle between the daughters in degrees, inside the field of view.
     crossings : (N, 2) float
@@ -75,6 +77,7 @@ class Truth:
     lesions: Mapping[str, np.ndarray] = field(default_factory=dict)
     lesion_records: tuple[Lesion, ...] = ()
     graph: VesselGraph | None = None
+    widths: np.ndarray | None = None
     bifurcations: np.ndarray | None = None
     crossings: np.ndarray | None = None
     landmarks: Landmarks | None = None

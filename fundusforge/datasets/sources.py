@@ -1,0 +1,136 @@
+"""One way to open any source of photographs."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from fundusforge.datasets.databases import DATABASES
+from fundusforge.datasets.files import Entry, FileDataset
+from fundusforge.datasets.folders import is_layout, layout_entries
+from fundusforge.datasets.images import StrPath, picture_name
+from fundusforge.datasets.pairing import children, pictures_in
+from fundusforge.datasets.types import Dataset, Subset
+from fundusforge.errors import InputError
+
+Source = Dataset | StrPath | Sequence[StrPath]
+
+_HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
+_SPLITS = ("train", "training", "val", "test")
+_DATABASE_DEPTH = 5  # IDRiD's masks lie this many folders down in its download
+
+
+def open_dataset(
+    source: Source, match: str | Sequence[str] | None = None, *, need_images: bool = True
+) -> Dataset:
+    """Open HDF5 files, a folder in our layout, a public database as downloaded, or plain photographs.
+
+    Parameters
+    ----------
+    source
+        A path, several paths, or a `Dataset`, which is only filtered.
+    match
+        A glob, or several, that IDs must match, in any letter case.
+    need_images
+        If false, a folder of truth without photographs opens too, and its samples have black images.
+    """
+    if not isinstance(source, Dataset):
+        paths = [Path(source)] if isinstance(source, str | os.PathLike) else [Path(path) for path in source]
+        source = _open_paths(paths, need_images)
+    globs = [match] if isinstance(match, str) else list(match or ())
+    return select(source, _matching(source.ids, globs)) if globs else source
+
+
+def select(dataset: Dataset, indices: Sequence[int]) -> Dataset:
+    """The samples at ``indices``."""
+    if isinstance(dataset, FileDataset):
+        return replace(dataset, entries=tuple(dataset.entries[index] for index in indices))
+    return Subset(dataset, indices)
+
+
+def _matching(ids: Sequence[str], globs: Sequence[str]) -> list[int]:
+    chosen: set[int] = set()
+    for glob in globs:
+        found = [index for index, name in enumerate(ids) if fnmatchcase(name.casefold(), glob.casefold())]
+        if not found:
+            raise InputError(f"No ID matches {glob!r}. The IDs begin with {', '.join(ids[:3])}")
+        chosen.update(found)
+    return sorted(chosen)
+
+
+def _open_paths(paths: list[Path], need_images: bool) -> Dataset:
+    if not paths:
+        raise InputError("No dataset, folder or photograph was given")
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder")
+    shards = [_hdf5_files(path) for path in paths]
+    if all(shards):
+        from fundusforge.datasets.hdf5 import open_hdf5
+
+        return open_hdf5([file for files in shards for file in files])
+    if any(shards):
+        raise InputError(f"{next(filter(None, shards))[0]}: HDF5 files cannot be mixed with other sources")
+    layouts, groups = zip(*(_find_entries(path.absolute()) for path in paths), strict=True)
+    entries = tuple(entry for group in groups for entry in group)
+    seen: dict[str, Entry] = {}
+    for entry in entries:
+        if need_images and entry.image is None:
+            raise InputError(f"{paths[0]}: holds masks or tables, but no images folder of photographs")
+        if (first := seen.setdefault(entry.id.casefold(), entry)) is not entry:
+            raise InputError(f"{first.image} and {entry.image} would both have the ID {entry.id}")
+    return FileDataset(", ".join(dict.fromkeys(layouts)), entries)
+
+
+def _hdf5_files(path: Path) -> list[Path]:
+    """The file itself unless it is a picture; or a folder's shards, if it has no pictures."""
+    if not path.is_dir():
+        return [] if picture_name(path) else [path]
+    shards = [file for file in children(path).values() if file.suffix.lower() in _HDF5_SUFFIXES]
+    return [] if not shards or is_layout(path) or pictures_in(path) else shards
+
+
+def _find_entries(path: Path) -> tuple[str, list[Entry]]:
+    """The name of the layout that a path follows, and its entries."""
+    if not path.is_dir():
+        return "photographs", [Entry(picture_name(path) or "", path)]
+    held = children(path)
+    splits = {name: held[name] for name in _SPLITS if name in held and _is_folder_layout(held[name])}
+    layouts = {"": path} if is_layout(path) else splits
+    entries = _with_splits([(name, e) for name, folder in layouts.items() for e in layout_entries(folder)])
+    if entries and any(entry.masks or entry.lesions or entry.known.landmarks for entry in entries):
+        return "folder", entries
+    loose = [Entry(picture_name(file) or "", file) for file in pictures_in(path)]
+    files = _files_under(path)
+    for name, find in DATABASES.items():
+        found = _with_splits(list(find(path, files)))
+        labelled = any(entry.masks or entry.lesions or entry.known.landmarks for entry in found)
+        # A database's name among someone's own photographs must not hide the others.
+        if found and (labelled or not (entries or loose)) and len(found) >= len(entries):
+            return name, found
+    if not entries and not loose:
+        raise InputError(f"{path}: found no photographs, dataset or known database in this folder")
+    return "photographs", entries or loose
+
+
+def _is_folder_layout(path: Path) -> bool:
+    return path.is_dir() and is_layout(path)
+
+
+def _with_splits(found: list[tuple[str, Entry]]) -> list[Entry]:
+    """The entries, with their split before their ID if the splits reuse names."""
+    if max(Counter(entry.id for _, entry in found).values(), default=0) <= 1:
+        return [entry for _, entry in found]
+    return [replace(entry, id=f"{split}_{entry.id}") if split else entry for split, entry in found]
+
+
+def _files_under(root: Path, depth: int = _DATABASE_DEPTH) -> list[Path]:
+    files = []
+    for path in children(root).values():
+        if not path.is_dir():
+            files.append(path)
+        elif depth:
+            files += _files_under(path, depth - 1)
+    return files
