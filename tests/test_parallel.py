@@ -19,7 +19,7 @@ def running(pid):
 @pytest.mark.parametrize("workers", [1, 2])
 def test_results_come_in_order_whatever_the_function_prints(workers):
     def slow_first(number):
-        print("noise")
+        sys.stdout.write("noise")
         time.sleep(0.1 * (number == 0))
         return number**2
 

@@ -1,0 +1,34 @@
+"""``fundusforge verify``."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from fundusforge.cli.options import Workers
+
+
+def command(
+    data: Annotated[list[Path], Argument(metavar="DATA.h5...", help="An HDF5 dataset, or its shards.")],
+    regenerate: Annotated[
+        int, Option(min=0, metavar="N", help="Also draw N phantoms again, and compare them bit for bit.")
+    ] = 0,
+    profile: Annotated[
+        Path | None, Option(help="The profile that they were drawn with, if not bundled.")
+    ] = None,
+    workers: Workers = None,
+) -> None:
+    """Check a dataset's structure and checksums, and name every damaged sample."""
+    from fundusforge.generator.verification import verify
+
+    outcome = verify(data, regenerate=regenerate, profile=profile, workers=workers)
+    if not outcome.problems:
+        again = f", and {outcome.regenerated} regenerate exactly" if outcome.regenerated else ""
+        return print(f"All {outcome.checked} samples are intact{again}")
+    print(*outcome.problems, sep="\n", file=sys.stderr)
+    if outcome.regenerated:
+        for name, (then, now) in outcome.changed_libraries.items():
+            print(f"The file was written with {name} {then}; this is {now}", file=sys.stderr)
+    print(f"Error: {len(outcome.problems)} of {outcome.checked} samples failed", file=sys.stderr)
+    raise Exit(1)

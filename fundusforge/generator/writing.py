@@ -1,0 +1,66 @@
+"""Phantoms written to a file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from fundusforge.datasets.hdf5 import Hdf5Dataset, open_hdf5
+from fundusforge.datasets.hdf5_writer import earlier_description, write_dataset
+from fundusforge.datasets.images import StrPath
+from fundusforge.datasets.outputs import refuse_existing
+from fundusforge.datasets.shards import WHOLE, Shard
+from fundusforge.errors import InputError
+from fundusforge.generator.phantoms import phantoms
+
+
+def generate(
+    output: StrPath,
+    n: int,
+    *,
+    seed: int | str | None = None,
+    population: str = "healthy",
+    camera: str = "hrf",
+    overrides: Mapping[str, Any] | None = None,
+    profile: str | Path | None = None,
+    shard: str | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Hdf5Dataset:
+    """Write ``n`` phantoms with all their truth to one HDF5 file, and open it.
+
+    Parameters
+    ----------
+    n, seed, population, camera, overrides, profile
+        As for `phantoms`.
+    shard
+        ``"I/N"``: write only the I-th of N equal runs of the ``n`` phantoms.
+    resume
+        Keep what an interrupted call finished. With no ``seed``, that call's seed is used again.
+    overwrite
+        Replace an existing file, once the new one is whole.
+    workers, scheduler
+        The number of processes (default: all cores), or the address of a Dask cluster.
+    """
+    output = Path(output)
+    refuse_existing(output, overwrite or resume)
+    part = Shard.parse(shard) if shard else WHOLE
+    if seed is None and part != WHOLE:
+        raise InputError("--shard needs --seed, or each shard would belong to a different dataset")
+    if seed is None and resume:
+        seed = (earlier_description(output) or {}).get("seed")
+    dataset = phantoms(
+        n, seed=seed, population=population, camera=camera, overrides=overrides, profile=profile
+    )
+    write_dataset(
+        output,
+        dataset,
+        shard=part,
+        resume=resume,
+        overwrite=overwrite,
+        workers=workers,
+        scheduler=scheduler,
+        progress="generate",
+    )
+    return open_hdf5(output)
