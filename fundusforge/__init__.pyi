@@ -1,3 +1,4 @@
+from .datasets.exporting import export as export
 from .datasets.hdf5_writer import write_dataset as write_dataset
 from .datasets.importing import import_dataset as import_dataset
 from .datasets.pictures import gallery as gallery
@@ -10,7 +11,10 @@ from .datasets.types import Photograph as Photograph
 from .datasets.types import Prediction as Prediction
 from .datasets.types import Sample as Sample
 from .datasets.types import Truth as Truth
+from .detector.segmentation import segment as segment
+from .detector.segmentation import segment_images as segment_images
 from .errors import InputError as InputError
+from .generator.unblinding import unblind as unblind
 from .generator.verification import verify as verify
 from .generator.writing import generate as generate
 from .graph import VesselGraph as VesselGraph
