@@ -26,7 +26,7 @@ def commit(finished: Path, path: Path) -> None:
 
 
 @contextmanager
-def new_file(path: str | Path, *, overwrite: bool = False) -> Iterator[Path]:
+def new_file(path: str | os.PathLike[str], *, overwrite: bool = False) -> Iterator[Path]:
     """Yield a temporary path with the same extension, which becomes ``path`` if the block succeeds."""
     path = Path(path)
     refuse_existing(path, overwrite)
@@ -46,7 +46,7 @@ def refuse_filled(folder: Path) -> None:
 
 
 @contextmanager
-def new_folder(path: str | Path) -> Iterator[Path]:
+def new_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a temporary folder, whose content fills the absent or empty ``path`` if the block succeeds."""
     refuse_filled(Path(path))
     path = Path(path).resolve()

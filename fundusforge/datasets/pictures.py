@@ -41,7 +41,7 @@ def truth_overlay(sample: Sample, width_px: int | None = None) -> np.ndarray:
     layers += [(mask, LESION_COLOUR) for mask in truth.lesions.values() if mask.any()]
     for mask, colour in layers:
         share = _shrunk_mask(mask, scale)[..., None] / np.float32(255)
-        picture += share * (np.float32(colour) - picture)
+        picture += share * (np.array(colour, np.float32) - picture)
     picture = picture.round().astype(np.uint8)
     for outlined, colour in ((truth.disc, DISC_COLOUR), (truth.cup, CUP_COLOUR)):
         if outlined is not None:

@@ -54,7 +54,8 @@ def summarise(data: Source) -> Summary:
             part = name.partition("/")[0]
             truth[part] = max(count, truth.get(part, 0))
     extent = len(dataset), dataset.ids[0], dataset.ids[-1]
-    return Summary(*extent, storage, dataset.description, versions, surveyed, sizes, populations, truth)
+    counts = dict(sizes), dict(populations), truth
+    return Summary(*extent, storage, dataset.description, versions, surveyed, *counts)
 
 
 def _storage(dataset: Hdf5Dataset) -> str:

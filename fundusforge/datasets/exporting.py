@@ -1,0 +1,65 @@
+"""A dataset as a folder of ordinary files."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from fundusforge.datasets import blinding, exporters
+from fundusforge.datasets.images import StrPath
+from fundusforge.datasets.outputs import new_folder, refuse_filled
+from fundusforge.datasets.sources import Source, open_dataset
+from fundusforge.datasets.types import Dataset
+from fundusforge.errors import InputError
+
+FORMATS: dict[str, Callable[[Path, Dataset, int | None], None]] = {
+    "fundusforge": exporters.write_own_layout,
+    "drive": exporters.write_drive,
+    "nnunet": exporters.write_nnunet,
+    "nnunet-artery-vein": partial(exporters.write_nnunet, layer="artery_vein"),
+    "huggingface": exporters.write_huggingface,
+}
+
+
+def export(
+    data: Source,
+    folder: StrPath,
+    *,
+    format: str = "fundusforge",
+    blind: bool = False,
+    key: StrPath | None = None,
+    workers: int | None = None,
+) -> Path | None:
+    """Write any dataset into a new or empty ``folder``, in one of FORMATS.
+
+    With ``blind``, only the photographs are written, under random IDs. The private key to them goes to
+    ``key``, by default ``FOLDER.key.json`` beside the folder, and its path is returned.
+    """
+    folder, format = Path(folder), format.lower()
+    if format not in FORMATS:
+        raise InputError(f"Unknown format {format!r}; choose from {', '.join(FORMATS)}")
+    if key and not blind:
+        raise InputError("Only a blind export has a key; add --blind")
+    refuse_filled(folder)
+    dataset = open_dataset(data)
+    key_path = private_path(folder, key, ".key.json") if blind else None
+    if key_path:
+        dataset, secrets = blinding.blind(dataset)
+    nested = format.startswith("nnunet") and not exporters.is_nnunet_name(folder.resolve().name)
+    with new_folder(folder) as temporary:
+        FORMATS[format](temporary / exporters.NNUNET_FOLDER if nested else temporary, dataset, workers)
+        if key_path:
+            blinding.write_key(key_path, secrets)
+    return key_path
+
+
+def private_path(public: Path, chosen: StrPath | None, suffix: str) -> Path:
+    """A new path for the secrets of a ``public`` folder: the ``chosen`` one, or the folder's with a suffix."""
+    public = public.resolve()
+    path = Path(chosen) if chosen else public.with_name(public.name + suffix)
+    if path.resolve().is_relative_to(public):
+        raise InputError(f"{path} is private, so it cannot lie in {public}, which is to be shared")
+    if path.exists():
+        raise InputError(
+            f"{path} already exists, and a key is never replaced; move it or choose another name"
+        )
+    return path
