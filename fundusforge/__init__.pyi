@@ -13,7 +13,11 @@ from .datasets.types import Sample as Sample
 from .datasets.types import Truth as Truth
 from .detector.segmentation import segment as segment
 from .detector.segmentation import segment_images as segment_images
+from .detector.stream import TrainingStream as TrainingStream
+from .detector.warp import warp_image as warp_image
+from .detector.warp import warp_points as warp_points
 from .errors import InputError as InputError
+from .fov import find_fov as find_fov
 from .generator.unblinding import unblind as unblind
 from .generator.verification import verify as verify
 from .generator.writing import generate as generate

@@ -1,0 +1,87 @@
+"""Everything that the paper's detector learns, and its file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fundusforge.datasets.archive import load_arrays, save_arrays
+from fundusforge.detector.appearance import Appearance
+from fundusforge.detector.atlas import SIDE, Atlas
+from fundusforge.detector.classifier import HIDDEN_UNITS, PixelClassifier
+from fundusforge.detector.features import FEATURES
+from fundusforge.detector.networks.runtime import BUNDLED
+from fundusforge.detector.shape import MODES, ShapeModel
+from fundusforge.errors import InputError
+from fundusforge.landmarks import COUNT
+
+KIND, VERSION = "detector model", 1
+_PARTS = {"classifier": PixelClassifier, "shape": ShapeModel, "atlas": Atlas, "appearance": Appearance}
+
+
+@dataclass(frozen=True)
+class DetectorModel:
+    """The four learned parts. ``record`` says what they were learned from, as JSON values."""
+
+    classifier: PixelClassifier
+    shape: ShapeModel
+    atlas: Atlas
+    appearance: Appearance
+    record: Mapping[str, Any]
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write the model as arrays and JSON, which run no code on loading."""
+        arrays = {
+            f"{part}.{name}": array for part in _PARTS for name, array in vars(getattr(self, part)).items()
+        }
+        save_arrays(path, KIND, VERSION, self.record, arrays, overwrite=overwrite)
+
+
+ModelSource = DetectorModel | str | Path | None
+
+
+def load_model(source: ModelSource = None) -> DetectorModel:
+    """The model in a file that `train` wrote; without one, the bundled model."""
+    if isinstance(source, DetectorModel):
+        return source
+    if source is None:
+        return _bundled()
+    record, arrays = load_arrays(source, KIND, VERSION)
+    if not _is_sound(arrays):
+        raise InputError(f"{source} is a damaged {KIND}: its arrays do not fit together")
+    parts = {
+        part: kind(*(np.ascontiguousarray(arrays[f"{part}.{field.name}"]) for field in fields(kind)))
+        for part, kind in _PARTS.items()
+    }
+    return DetectorModel(**parts, record=record)
+
+
+@cache
+def _bundled() -> DetectorModel:
+    return load_model(BUNDLED / "detector.model")
+
+
+def _is_sound(arrays: Mapping[str, np.ndarray]) -> bool:
+    """Whether the compiled kernels, which check no index, can trust these arrays."""
+    pixels, (first, second) = np.size(arrays.get("appearance.distances", ())), HIDDEN_UNITS
+    expected = {
+        "classifier.first": (first, FEATURES + 1),
+        "classifier.second": (second, first + 1),
+        "classifier.third": (1, second + 1),
+        "shape.mean": (COUNT, 2),
+        "shape.modes": (MODES, COUNT, 2),
+        "atlas.thickness": (SIDE, SIDE),
+        "atlas.orientation": (SIDE, SIDE),
+        "appearance.samples": (FEATURES, pixels),
+        "appearance.distances": (pixels,),
+        "appearance.offsets": (COUNT + 1,),
+        "appearance.means": (COUNT, FEATURES),
+        "appearance.spreads": (COUNT, FEATURES),
+    }
+    if {name: array.shape for name, array in arrays.items()} != expected:
+        return False
+    numeric = all(array.dtype.kind in "iuf" and np.isfinite(array).all() for array in arrays.values())
+    return numeric and bool((np.diff([0, *arrays["appearance.offsets"], pixels]) >= 0).all())

@@ -1,0 +1,127 @@
+"""Running the networks with ONNX Runtime."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from fundusforge.detector.networks.specification import (
+    COARSEST_STRIDE,
+    LAYOUT,
+    VESSEL,
+    VESSELS,
+    VOTE_STRIDE,
+    VOTE_UNIT_PX,
+    Specification,
+)
+from fundusforge.detector.view import View, standard_view
+from fundusforge.errors import InputError
+from fundusforge.fov import FieldOfView
+
+BUNDLED = Path(__file__).parents[1] / "bundled"
+
+
+@dataclass(frozen=True)
+class Maps:
+    """A network's masks, on the view that it saw."""
+
+    view: View
+    logits: np.ndarray
+
+    def probability(self, plane: int) -> np.ndarray:
+        """(h, w) float32 for one plane of the specification. ARTERY and VEIN take a vessel as given."""
+        return 0.5 + 0.5 * np.tanh(self.logits[plane - VESSEL] / 2)
+
+
+@dataclass(frozen=True)
+class Layout(Maps):
+    """What the layout network says of a whole eye.
+
+    Attributes
+    ----------
+    heat : (16, h / 4, w / 4) float32
+        The log probability of each landmark's lying in each cell.
+    votes : (2, 2), vote_spreads : (2,)
+        Where the picture as a whole puts the disc and the fovea, inside it or not, and how surely, in pixels.
+    retina : float
+        The logit of the picture's being a fundus.
+    """
+
+    heat: np.ndarray
+    votes: np.ndarray
+    vote_spreads: np.ndarray
+    retina: float
+
+
+def vessel_maps(image: np.ndarray, fov: FieldOfView, networks: str | Path | None = None) -> Maps:
+    """Vessels, arteries and veins, by ``vessels.onnx`` of the folder ``networks`` or the bundled one."""
+    reach = (
+        np.maximum(fov.centre - fov.box[:2], fov.box[2:] - fov.centre) * VESSELS.field_px / fov.diameter_px
+    )
+    width, height = (
+        COARSEST_STRIDE * max(2, math.ceil(min(2 * half + 8, VESSELS.canvas_px) / COARSEST_STRIDE))
+        for half in reach
+    )
+    view = standard_view(image, fov, VESSELS.field_px, (width, height))
+    return Maps(view, *_run(VESSELS, view, networks))
+
+
+def layout_maps(view: View, networks: str | Path | None = None) -> Layout:
+    """The layout of a `paper_view`, by ``layout.onnx`` of the folder ``networks`` or the bundled one."""
+    masks, heat, votes = _run(LAYOUT, view, networks)
+    heat -= heat.max(axis=(1, 2), keepdims=True)
+    heat -= np.log(np.exp(heat).sum(axis=(1, 2), keepdims=True))
+    field = cv2.resize(view.mask.astype(np.float32), votes.shape[:0:-1], interpolation=cv2.INTER_AREA) + 1e-6
+    centres = (np.indices(field.shape)[::-1] + 0.5) * VOTE_STRIDE - 0.5
+    ballots = votes[:-1].reshape(2, 3, *field.shape)
+    precisions = np.exp(-2 * np.clip(ballots[:, 2], -4, 4))
+    weights = (precisions * field)[:, None]
+    positions = ((centres + VOTE_UNIT_PX * ballots[:, :2]) * weights).sum(axis=(2, 3)) / weights.sum(
+        axis=(2, 3)
+    )
+    spreads = VOTE_UNIT_PX / np.sqrt((precisions * field).sum(axis=(1, 2)) / field.sum())
+    return Layout(view, masks, heat, positions, spreads, float(np.average(votes[-1], weights=field)))
+
+
+def paper_view(image: np.ndarray, fov: FieldOfView) -> View:
+    """The view with the paper's 540 px field, on which all the landmark work is done."""
+    return standard_view(image, fov, LAYOUT.field_px, (LAYOUT.canvas_px, LAYOUT.canvas_px))
+
+
+def _run(specification: Specification, view: View, networks: str | Path | None) -> list[np.ndarray]:
+    picture = np.stack([*cv2.split(view.image), view.mask * np.uint8(255)])[None] / np.float32(255)
+    return [output[0] for output in load_network(specification, networks).run(None, {"picture": picture})]
+
+
+def load_network(specification: Specification, networks: str | Path | None) -> Any:
+    """The runtime's session for one network of a folder. It is loaded once, until its file changes."""
+    path = Path(networks or BUNDLED) / f"{specification.name}.onnx"
+    if not path.is_file():
+        raise InputError(f"{path} is missing; `fundusforge train --network {specification.name}` writes it")
+    return _session(path.resolve(), specification.name, path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=4)
+def _session(path: Path, name: str, _modified: int) -> Any:
+    import onnxruntime
+    from onnxruntime.capi import onnxruntime_pybind11_state as failures
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = max(1, cv2.getNumThreads())  # One in a worker process.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    try:
+        session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
+    except (
+        failures.Fail,
+        failures.InvalidArgument,
+        failures.InvalidGraph,
+        failures.InvalidProtobuf,
+    ) as error:
+        raise InputError(f"{path} is not an ONNX network, or is damaged: {error}") from error
+    if session.get_modelmeta().custom_metadata_map.get("network") != name:
+        raise InputError(f"{path} is not a Fundusforge {name} network")
+    return session

@@ -1,0 +1,101 @@
+"""Training the paper's detector."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fundusforge.datasets.sources import Source, open_dataset
+from fundusforge.datasets.types import Dataset
+from fundusforge.detector.appearance import Patch, fit_appearance, sample_patches
+from fundusforge.detector.atlas import build_atlas
+from fundusforge.detector.centrelines import Centrelines, find_centrelines
+from fundusforge.detector.classifier import PixelClassifier, fit_classifier
+from fundusforge.detector.features import even_green, filter_bank
+from fundusforge.detector.model import DetectorModel, load_model
+from fundusforge.detector.networks.runtime import paper_view
+from fundusforge.detector.shape import MODES, UPRIGHT_POSES, fit_shape_model
+from fundusforge.detector.warp import warp_points
+from fundusforge.errors import InputError
+from fundusforge.fov import find_fov
+from fundusforge.landmarks import DISC, FOVEA
+from fundusforge.parallel import ordered_map
+
+LEAST_CASES = MODES + 2  # fewer shapes cannot give the modes
+MOST_SAMPLES = 2000  # each holds about 2 MB while training, and adds to every search for neighbours
+CLASSIFIER_PIXELS = 200_000  # in all
+
+
+@dataclass(frozen=True)
+class _Case:
+    """One training picture, mirrored if need be to be a left eye."""
+
+    green: np.ndarray
+    mask: np.ndarray
+    points: np.ndarray
+    vessels: np.ndarray | None
+
+
+def train(data: Source, *, seed: int = 0, workers: int | None = None) -> DetectorModel:
+    """Train the paper's detector on the macula-centred samples of ``data``, such as `phantoms`.
+
+    A sample needs all 16 landmarks, and is passed over without them; ``model.record`` has the counts. The
+    vessel classifier is trained on the samples' vessel masks, and is the bundled one if they have none.
+    """
+    dataset = open_dataset(data)
+    if len(dataset) > MOST_SAMPLES:
+        raise InputError(
+            f"The data has {len(dataset):,} samples; the detector trains on at most {MOST_SAMPLES:,}"
+        )
+    prepared = ordered_map(partial(_case, dataset), range(len(dataset)), workers=workers, progress="Training")
+    cases = [case for case in prepared if case]
+    if len(cases) < LEAST_CASES:
+        raise InputError(
+            f"{len(cases)} of {len(dataset)} samples have all 16 landmarks; training needs {LEAST_CASES}"
+        )
+    classifier = _classifier([case for case in cases if case.vessels is not None], seed)
+    shape = fit_shape_model(np.array([case.points for case in cases]))
+    lines, patches = zip(*(_measure(case, classifier, shape.mean) for case in cases), strict=True)
+    pooled = Centrelines(*map(np.concatenate, zip(*(vars(line).values() for line in lines), strict=True)))
+    if not len(pooled.points):
+        raise InputError("No vessels were found in the training pictures")
+    record = {"data": dict(dataset.description), "samples": len(dataset), "used": len(cases), "seed": seed}
+    return DetectorModel(classifier, shape, build_atlas(pooled), fit_appearance(patches), record)
+
+
+def _case(dataset: Dataset, index: int) -> _Case | None:
+    sample = dataset.sample(index)
+    landmarks, vessels = sample.truth.landmarks, sample.truth.vessels
+    if landmarks is None or not np.isfinite(landmarks.points).all():
+        return None
+    view = paper_view(sample.image, find_fov(sample.image))
+    points = view.from_picture(landmarks.points)
+    is_left = points[DISC, 0] < points[FOVEA, 0]
+    columns = np.s_[:, :: 1 if is_left else -1]
+    return _Case(
+        np.ascontiguousarray(even_green(view)[columns]),
+        view.mask[columns],
+        UPRIGHT_POSES["left" if is_left else "right"].to_model(points),
+        None if vessels is None else view.resample(vessels)[columns] > 127,
+    )
+
+
+def _classifier(cases: list[_Case], seed: int) -> PixelClassifier:
+    if not cases:
+        return load_model().classifier
+    rng, features, labels = np.random.default_rng(seed), [], []
+    for case in cases:
+        rows, columns = np.unravel_index(
+            rng.choice(np.flatnonzero(case.mask), CLASSIFIER_PIXELS // len(cases)), case.mask.shape
+        )
+        features.append(filter_bank(case.green)[:, rows, columns].T)
+        labels.append(np.asarray(case.vessels)[rows, columns])
+    return fit_classifier(np.concatenate(features), np.concatenate(labels), seed)
+
+
+def _measure(case: _Case, classifier: PixelClassifier, mean: np.ndarray) -> tuple[Centrelines, list[Patch]]:
+    """A case's centrelines, warped to the mean shape, and its patches round the landmarks."""
+    features = filter_bank(case.green)
+    lines = find_centrelines(classifier.probability(features) * case.mask, case.green)
+    warped = replace(lines, points=warp_points(lines.points, case.points, mean))
+    return warped, sample_patches(features, case.mask, case.points)
