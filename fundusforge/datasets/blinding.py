@@ -31,18 +31,35 @@ class Key:
     ids: Mapping[str, str]
 
 
-def blind(dataset: Dataset) -> tuple[Dataset, Key]:
-    """The photographs alone, under random IDs and in random order, and the key to them."""
+def new_key(dataset: Dataset) -> Key:
+    """Random IDs for a dataset's samples, in random order. A seed that could be guessed is refused."""
     _refuse_guessable(dataset)
     # The letter keeps spreadsheets from reading an ID such as 12e34 as a number.
     ids = dict(sorted((f"b{secrets.token_hex(_ID_BYTES)}", original) for original in dataset.ids))
-    key = Key(dataset.description, ids)
-    return Unlabelled(dataset, _positions(dataset, key), list(ids), BLIND), key
+    return Key(dataset.description, ids)
+
+
+def blind_copy(dataset: Dataset, key: Key) -> Dataset:
+    """The photographs alone, under the key's IDs."""
+    return Unlabelled(dataset, _positions(dataset, key), list(key.ids), BLIND)
 
 
 def under_blind_ids(dataset: Dataset, key: Key) -> Dataset:
     """The original samples, with their truth, under the IDs that submissions use."""
     return Renamed(dataset, _positions(dataset, key), list(key.ids), BLIND)
+
+
+def private_path(public: Path, chosen: StrPath | None, suffix: str, *, reuse: bool = False) -> Path:
+    """A new path for the secrets of a ``public`` folder: the ``chosen`` one, or its own with a suffix."""
+    public = public.resolve()
+    path = Path(chosen) if chosen else public.with_name(public.name + suffix)
+    if path.resolve().is_relative_to(public):
+        raise InputError(f"{path} is private, so it cannot lie in {public}, which is to be shared")
+    if path.exists() and not reuse:
+        raise InputError(
+            f"{path} already exists, and a key is never replaced; move it or choose another name"
+        )
+    return path
 
 
 def write_key(path: StrPath, key: Key) -> None:

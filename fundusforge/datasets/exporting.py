@@ -41,25 +41,13 @@ def export(
         raise InputError("Only a blind export has a key; add --blind")
     refuse_filled(folder)
     dataset = open_dataset(data)
-    key_path = private_path(folder, key, ".key.json") if blind else None
+    key_path = blinding.private_path(folder, key, ".key.json") if blind else None
     if key_path:
-        dataset, secrets = blinding.blind(dataset)
+        secrets = blinding.new_key(dataset)
+        dataset = blinding.blind_copy(dataset, secrets)
     nested = format.startswith("nnunet") and not exporters.is_nnunet_name(folder.resolve().name)
     with new_folder(folder) as temporary:
         FORMATS[format](temporary / exporters.NNUNET_FOLDER if nested else temporary, dataset, workers)
         if key_path:
             blinding.write_key(key_path, secrets)
     return key_path
-
-
-def private_path(public: Path, chosen: StrPath | None, suffix: str) -> Path:
-    """A new path for the secrets of a ``public`` folder: the ``chosen`` one, or the folder's with a suffix."""
-    public = public.resolve()
-    path = Path(chosen) if chosen else public.with_name(public.name + suffix)
-    if path.resolve().is_relative_to(public):
-        raise InputError(f"{path} is private, so it cannot lie in {public}, which is to be shared")
-    if path.exists():
-        raise InputError(
-            f"{path} already exists, and a key is never replaced; move it or choose another name"
-        )
-    return path

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import h5py
-from isal import isal_zlib
 
 from fundusforge.datasets.hdf5_arrays import DamageError, member, read_arrays
 from fundusforge.datasets.hdf5_samples import PHOTOGRAPH_NAMES, Arrays, is_file_name, to_photograph, to_sample
@@ -30,7 +29,7 @@ MAX_ID_BYTES = 255
 UNFINISHED_SUFFIX = ".partial"  # of the folder that holds a file's finished samples until it is whole
 
 # What h5py, NumPy and json raise when a file's content is not what they are asked for.
-_DAMAGE: tuple[type[Exception], ...] = (
+_DAMAGE = (
     OSError,
     RuntimeError,
     LookupError,

@@ -147,7 +147,10 @@ def _read_chunks(stored: h5d.DatasetID, array: np.ndarray, chunk: tuple[int, ...
 
 def _inflate(data: bytes, size: int) -> bytes:
     inflater = isal_zlib.decompressobj()
-    inflated = inflater.decompress(data, size + 1)
+    try:
+        inflated = inflater.decompress(data, size + 1)
+    except isal_zlib.IsalError as error:
+        raise DamageError(f"a compressed chunk cannot be unpacked: {error}") from error
     if not inflater.eof:
         raise DamageError("a compressed chunk is cut short, or longer than its array")
     return inflated

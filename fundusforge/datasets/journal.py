@@ -68,6 +68,12 @@ class Journal:
         """Whether any sample is finished."""
         return any(self.folder.glob("*.part"))
 
+    def stage(self) -> Path:
+        """A folder for an output of many files, which counts as finished work until it is moved away."""
+        stage = self.folder / "folder.part"
+        stage.mkdir(exist_ok=True)
+        return stage
+
     def put(self, index: int, content: bytes) -> None:
         """Keep one finished sample."""
         temporary = self.folder / "part.tmp"

@@ -50,18 +50,25 @@ def new_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a temporary folder, whose content fills the absent or empty ``path`` if the block succeeds."""
     refuse_filled(Path(path))
     path = Path(path).resolve()
-    existed = path.is_dir()  # It may be a mount point or someone's working directory, so it stays.
-    temporary = _temporary_beside(path / path.name if existed else path)
+    temporary = _temporary_beside(path / path.name if path.is_dir() else path)
     temporary.mkdir()
     try:
         yield temporary
-        if existed:
-            for entry in list(temporary.iterdir()):
-                entry.rename(path / entry.name)
-        else:
-            temporary.rename(path)
+        fill_folder(temporary, path)
     finally:
         shutil.rmtree(temporary, ignore_errors=True)
+
+
+def fill_folder(finished: Path, path: Path) -> None:
+    """Move a finished folder to ``path``. An empty folder there stays: it may be a mount point or in use."""
+    if not path.is_dir():
+        finished.rename(path)
+        return
+    if any(entry != finished for entry in path.iterdir()):
+        raise InputError(f"{path} was filled by another process meanwhile; choose another name")
+    for entry in list(finished.iterdir()):
+        shutil.move(entry, path / entry.name)
+    finished.rmdir()
 
 
 def _temporary_beside(path: Path) -> Path:
