@@ -29,15 +29,7 @@ MAX_ID_BYTES = 255
 UNFINISHED_SUFFIX = ".partial"  # of the folder that holds a file's finished samples until it is whole
 
 # What h5py, NumPy and json raise when a file's content is not what they are asked for.
-_DAMAGE = (
-    OSError,
-    RuntimeError,
-    LookupError,
-    TypeError,
-    ValueError,
-    AttributeError,
-    isal_zlib.error,
-)
+_DAMAGE = (OSError, RuntimeError, LookupError, TypeError, ValueError, AttributeError)
 
 Decoded = TypeVar("Decoded")
 

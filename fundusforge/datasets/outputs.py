@@ -64,9 +64,10 @@ def fill_folder(finished: Path, path: Path) -> None:
     if not path.is_dir():
         finished.rename(path)
         return
-    if any(entry != finished for entry in path.iterdir()):
+    entries = list(finished.iterdir())
+    if any(os.path.lexists(path / entry.name) for entry in entries):
         raise InputError(f"{path} was filled by another process meanwhile; choose another name")
-    for entry in list(finished.iterdir()):
+    for entry in entries:
         shutil.move(entry, path / entry.name)
     finished.rmdir()
 
