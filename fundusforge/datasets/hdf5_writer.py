@@ -7,11 +7,10 @@ copies their chunks unopened into the whole file, and renames that into place.
 import hashlib
 import json
 import os
-import re
 import secrets
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -34,6 +33,7 @@ from fundusforge.parallel import ordered_map
 # The libraries whose arithmetic reaches a phantom's pixels.
 LIBRARIES = ("fundusforge", "numpy", "scipy", "numba", "scikit-image", "pillow")
 IDS_PER_CHUNK = 256
+SPARE_BYTES = 2**18  # for HDF5's own structures, which grow by at most 64 kB at a time
 
 
 def write_dataset(
@@ -167,30 +167,33 @@ def _parts(journal: Journal, indices: range, missing: set[int], fresh: Iterator[
 
 def _assemble(path: Path, plan: Mapping[str, Any], ids: Sequence[str], parts: Iterable[bytes]) -> None:
     contents: dict[str, Counter[str]] = {"sizes": Counter(), "populations": Counter(), "arrays": Counter()}
-    with _as_os_errors(), h5py.File(path, "x", libver=LIBVER, locking=False) as file:
+    with h5py.File(path, "x", libver=LIBVER, locking=False) as file:
         samples = file.create_group("samples")
         for sample_id, part in zip(ids, parts, strict=True):
+            _reserve(path, file, len(part))
             with h5py.File(h5py.h5f.open_file_image(part)) as source:
                 _count(source["sample"], contents)
                 source.copy("sample", samples, sample_id)
-        encoded = np.array([sample_id.encode() for sample_id in ids])
-        names = encoded.astype(h5py.string_dtype(length=encoded.itemsize))
-        # gzip carries a checksum, and chunks let a reader fetch one ID without the rest.
-        file.create_dataset("ids", data=names, chunks=(min(len(ids), IDS_PER_CHUNK),), compression="gzip")
-        header = {name: text(json.dumps(value)) for name, value in {**plan, "contents": contents}.items()}
-        write_arrays(file.create_group("header"), header)
-        file.attrs["format"], file.attrs["format_version"] = text(FORMAT), FORMAT_VERSION
+        _finish(path, file, ids, {**plan, "contents": contents})
+        size = file.id.get_filesize()
+    os.truncate(path, min(size, path.stat().st_size))
 
 
-@contextmanager
-def _as_os_errors() -> Iterator[None]:
-    """h5py reports a full disk as either error, with a long quotation from HDF5."""
-    try:
-        yield
-    except (RuntimeError, OSError) as error:
-        if match := re.search(r"errno = (\d+)", str(error)):
-            raise OSError(int(match[1]), os.strerror(int(match[1]))) from error
-        raise
+def _finish(path: Path, file: h5py.File, ids: Sequence[str], header: Mapping[str, Any]) -> None:
+    encoded = np.array([sample_id.encode() for sample_id in ids])
+    names = encoded.astype(h5py.string_dtype(length=encoded.itemsize))
+    texts = {name: text(json.dumps(value)) for name, value in header.items()}
+    _reserve(path, file, sum(array.nbytes for array in (names, *texts.values())))
+    # gzip carries a checksum, and chunks let a reader fetch one ID without the rest.
+    file.create_dataset("ids", data=names, chunks=(min(len(ids), IDS_PER_CHUNK),), compression="gzip")
+    write_arrays(file.create_group("header"), texts)
+    file.attrs["format"], file.attrs["format_version"] = text(FORMAT), FORMAT_VERSION
+
+
+def _reserve(path: Path, file: h5py.File, size: int) -> None:
+    """Lengthen the file before HDF5 needs the room: a write that fails inside it can abort the process."""
+    with path.open("ab") as raw:
+        raw.write(bytes(max(0, file.id.get_filesize() + size + SPARE_BYTES - raw.tell())))
 
 
 def _count(sample: h5py.Group, contents: Mapping[str, Counter[str]]) -> None:

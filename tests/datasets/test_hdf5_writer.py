@@ -73,9 +73,10 @@ def test_a_second_writer_is_refused(interrupted, toys):
     assert Journal(interrupted).has_parts()
 
 
-def test_a_full_disk_loses_nothing(tmp_path, toys, assert_same):
+@pytest.mark.parametrize("room", range(380_000, 440_000, 7_000))
+def test_a_full_disk_loses_nothing(tmp_path, toys, assert_same, room):
     path, limits = tmp_path / "a.h5", resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
     try:
         with pytest.raises(OSError, match=r"a\.h5 is unfinished: .*File too large.*--resume"):
             write_dataset(path, toys(12), workers=1)
