@@ -6,7 +6,6 @@ copies their chunks unopened into the whole file, and renames that into place.
 
 import hashlib
 import json
-import os
 import secrets
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -33,6 +32,7 @@ from fundusforge.parallel import ordered_map
 # The libraries whose arithmetic reaches a phantom's pixels.
 LIBRARIES = ("fundusforge", "numpy", "scipy", "numba", "scikit-image", "pillow")
 IDS_PER_CHUNK = 256
+END_ADDRESS_OFFSET = 28  # where a version 2 superblock gives the file's length (HDF5 specification, II.A)
 SPARE_BYTES = 2**18  # for HDF5's own structures, which grow by at most 64 kB at a time
 
 
@@ -175,8 +175,9 @@ def _assemble(path: Path, plan: Mapping[str, Any], ids: Sequence[str], parts: It
                 _count(source["sample"], contents)
                 source.copy("sample", samples, sample_id)
         _finish(path, file, ids, {**plan, "contents": contents})
-        size = file.id.get_filesize()
-    os.truncate(path, min(size, path.stat().st_size))
+    with path.open("r+b") as raw:  # Give back the room that was not needed.
+        raw.seek(END_ADDRESS_OFFSET)
+        raw.truncate(int.from_bytes(raw.read(8), "little"))
 
 
 def _finish(path: Path, file: h5py.File, ids: Sequence[str], header: Mapping[str, Any]) -> None:
