@@ -1,5 +1,6 @@
 import io
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,6 +24,11 @@ def test_round_trip_is_exact_and_repeatable(saved, tmp_path):
     np.testing.assert_equal(arrays, ARRAYS)
     save_arrays(tmp_path / "b.profile", "profile", 1, meta, arrays)
     assert (tmp_path / "b.profile").read_bytes() == saved.read_bytes()
+
+
+def test_the_first_format_still_opens():
+    loaded = load_arrays(Path(__file__).parent / "formats" / "archive-1.zip", "profile", 1)
+    np.testing.assert_equal(loaded, ({"name": "é"}, ARRAYS))
 
 
 def test_another_kind_or_version_is_named(saved):

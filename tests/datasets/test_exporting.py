@@ -1,6 +1,7 @@
 import json
 import random
 import uuid
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -88,6 +89,12 @@ def test_the_key_restores_the_truth_under_the_blind_ids(tmp_path, toys):
         assert photograph.truth.vessels is None and sample.truth.vessels is not None
     with pytest.raises(InputError, match="another dataset"):
         unblind(toys(3), key)
+
+
+def test_the_first_format_of_key_still_opens(toys):
+    formats = Path(__file__).parent / "formats"
+    truth = unblind(formats / "version-1.h5", formats / "key-1.json")
+    np.testing.assert_array_equal(truth["b0123456789abcdef"].truth.vessels, toys()[0].truth.vessels)
 
 
 def test_a_key_is_kept_apart_and_never_replaced(tmp_path, toys):
