@@ -1,3 +1,7 @@
+from .benchmark.algorithms.loading import load_algorithm as load_algorithm
+from .benchmark.running import run as run
+from .benchmark.scoring import score as score
+from .benchmark.tasks.catalogue import score_prediction as score_prediction
 from .datasets.exporting import export as export
 from .datasets.hdf5_writer import write_dataset as write_dataset
 from .datasets.importing import import_dataset as import_dataset

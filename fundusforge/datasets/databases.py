@@ -95,7 +95,7 @@ def _idrid_centres(root: Path, files: Sequence[Path]) -> dict[Key, dict[str, np.
             for name, found in read_landmarks(table).items():
                 centres[split, name.casefold()] = {"disc": found.disc, "fovea": found.fovea}
             continue
-        columns = ("x_coordinate", "y_coordinate")
+        columns = ("x", "y")
         table.require(*columns)
         landmark = "fovea" if "fovea" in path.name.casefold() else "disc"
         for name, values in read_numbers(table, columns).items():

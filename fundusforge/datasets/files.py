@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 
@@ -69,16 +69,6 @@ class FileDataset(Dataset):
         entry = self.entries[index]
         image = _blank(entry) if entry.image is None else read_image(entry.image)
         return Sample(entry.id, image, _truth(entry, image), entry.um_per_px, entry.population)
-
-    @overload
-    def __getitem__(self, key: int | str) -> Sample: ...
-    @overload
-    def __getitem__(self, key: slice) -> Dataset: ...
-    def __getitem__(self, key: int | str | slice) -> Sample | Dataset:
-        # A slice leaves the other entries behind, so that it is cheap to send to a worker.
-        return (
-            replace(self, entries=self.entries[key]) if isinstance(key, slice) else super().__getitem__(key)
-        )
 
 
 def _blank(entry: Entry) -> np.ndarray:

@@ -40,14 +40,16 @@ def picture_name(path: Path) -> str | None:
 
 def read_image(path: StrPath) -> np.ndarray:
     """A photograph as (H, W, 3) uint8 RGB, turned upright as its EXIF tag says."""
-    pixels = read_pixels(path)
-    if pixels.dtype == np.uint16:
-        pixels = (pixels >> 8).astype(np.uint8)
-    if pixels.dtype != np.uint8:
-        raise InputError(f"{path}: a photograph has 8 or 16 bits a channel, but this holds {pixels.dtype}")
-    if pixels.ndim == 3 and pixels.shape[2] >= 3:
-        return np.ascontiguousarray(pixels[..., :3])
-    return cv2.cvtColor(np.atleast_3d(pixels)[..., 0], cv2.COLOR_GRAY2RGB)
+    return _as_rgb(read_pixels(path), str(path))
+
+
+def as_image(image: np.ndarray | StrPath) -> np.ndarray:
+    """(H, W, 3) uint8 RGB from a path, or from a grey, RGB or RGBA array of 8 or 16 bits or floats to 1."""
+    if isinstance(image, str | PathLike):
+        return read_image(image)
+    pixels = _picture_shaped(np.asarray(image), "The photograph")
+    check_size(pixels.shape, "The photograph")
+    return _as_rgb(pixels, "The photograph")
 
 
 def read_probability(path: StrPath) -> np.ndarray:
@@ -70,9 +72,16 @@ def read_mask(path: StrPath) -> np.ndarray:
     return values > (brightest // 2 if values.dtype == np.uint8 else brightest / 2)
 
 
-def read_labels(path: StrPath, colours: Mapping[Colour, int] = ARTERY_VEIN_COLOURS) -> np.ndarray:
+def read_labels(
+    path: StrPath, colours: Mapping[Colour, int] = ARTERY_VEIN_COLOURS, *, blended: bool = False
+) -> np.ndarray:
     """A colour-coded label map, as `as_labels` gives it."""
-    return as_labels(read_pixels(path), str(path), colours, lossy=_is_jpeg(path))
+    return as_labels(read_pixels(path), str(path), colours, blended=blended or _is_jpeg(path))
+
+
+def is_coloured(path: StrPath) -> bool:
+    """Whether any pixel of a picture is not grey."""
+    return _is_coloured(read_pixels(path))
 
 
 def write_png(path: StrPath, pixels: np.ndarray) -> None:
@@ -144,15 +153,19 @@ def as_probability(values: np.ndarray, name: str) -> np.ndarray:
 
 
 def as_labels(
-    pixels: np.ndarray, name: str, colours: Mapping[Colour, int] = ARTERY_VEIN_COLOURS, *, lossy: bool = False
+    pixels: np.ndarray,
+    name: str,
+    colours: Mapping[Colour, int] = ARTERY_VEIN_COLOURS,
+    *,
+    blended: bool = False,
 ) -> np.ndarray:
     """(H, W) uint8 labels, from a picture in ``colours`` or a grey one that holds the labels themselves.
 
-    Each pixel takes the nearest colour. Other colours are refused, except the blends of a ``lossy`` file.
+    Each pixel takes the nearest colour. Other colours are refused, unless they may be ``blended``.
     """
     pixels = _picture_shaped(np.asarray(pixels), name)
-    if pixels.ndim == 3 and pixels.shape[2] >= 3 and not _is_grey(pixels):
-        return _nearest_colours(pixels[..., :3], name, colours, lossy)
+    if _is_coloured(pixels):
+        return _nearest_colours(pixels[..., :3], name, colours, blended)
     grey = np.atleast_3d(pixels)[..., 0]
     found, known = np.unique(grey[grey != 0]), sorted(set(colours.values()))
     if not np.isin(found, known).all():
@@ -163,22 +176,34 @@ def as_labels(
     return np.ascontiguousarray(grey, np.uint8)
 
 
-def _nearest_colours(rgb: np.ndarray, name: str, colours: Mapping[Colour, int], lossy: bool) -> np.ndarray:
+def _as_rgb(pixels: np.ndarray, name: str) -> np.ndarray:
+    if pixels.dtype == np.uint16:
+        pixels = (pixels >> 8).astype(np.uint8)
+    elif pixels.dtype.kind == "f" and 0 <= pixels.min() <= pixels.max() <= 1:
+        pixels = np.rint(pixels * 255).astype(np.uint8)
+    if pixels.dtype != np.uint8:
+        raise InputError(f"{name}: holds {pixels.dtype}; expected 8 or 16 bits, or floats from 0 to 1")
+    if pixels.ndim == 3 and pixels.shape[2] >= 3:
+        return np.ascontiguousarray(pixels[..., :3])
+    return cv2.cvtColor(np.atleast_3d(pixels)[..., 0], cv2.COLOR_GRAY2RGB)
+
+
+def _nearest_colours(rgb: np.ndarray, name: str, colours: Mapping[Colour, int], blended: bool) -> np.ndarray:
     rgb = as_probability(rgb.reshape(len(rgb), -1), name).reshape(rgb.shape)
     if rgb.dtype != np.uint8:
         rgb = np.rint(np.nan_to_num(rgb) * 255).astype(np.uint8)
     codes, palette = np.array(list(colours.values()), np.uint8), np.array(list(colours), np.int32)
-    background = tuple(palette[codes == 0][0].tolist())
+    background = tuple(palette[codes.argmin()].tolist())
     marked = np.flatnonzero(cv2.inRange(rgb, background, background) == 0)
     packed = rgb.reshape(-1, 3)[marked] @ np.array([1 << 16, 1 << 8, 1], np.int32)
     shades, shade_of, counts = np.unique(packed, return_inverse=True, return_counts=True)
     shades = (shades[:, None] >> np.array([16, 8, 0])) & 255
     gaps = np.linalg.norm(shades[:, None] - palette, axis=2)
-    stray = counts * (gaps.min(axis=1) > _COLOUR_TOLERANCE * (3 if lossy else 1))
+    stray = counts * (gaps.min(axis=1) > _COLOUR_TOLERANCE * (3 if blended else 1))
     if stray.sum() > _STRAY_SHARE * len(marked):
         odd = tuple(shades[stray.argmax()].tolist())
         raise InputError(f"{name}: unknown colour code: RGB {odd}. Expected only {list(colours)}")
-    labels = np.zeros(rgb.shape[:2], np.uint8)
+    labels = np.full(rgb.shape[:2], codes.min())
     labels.ravel()[marked] = codes[gaps.argmin(axis=1)][shade_of]
     return labels
 
@@ -194,8 +219,10 @@ def _picture_shaped(values: np.ndarray, name: str) -> np.ndarray:
     return values
 
 
-def _is_grey(pixels: np.ndarray) -> bool:
-    return all(np.array_equal(pixels[..., 0], pixels[..., channel]) for channel in (1, 2))
+def _is_coloured(pixels: np.ndarray) -> bool:
+    if pixels.ndim == 2 or pixels.shape[2] < 3:
+        return False
+    return any(not np.array_equal(pixels[..., 0], pixels[..., other], equal_nan=True) for other in (1, 2))
 
 
 def _one_channel(pixels: np.ndarray, name: str) -> np.ndarray:
@@ -209,7 +236,7 @@ def _one_channel(pixels: np.ndarray, name: str) -> np.ndarray:
             if (shown == shown[0]).all():
                 return np.ascontiguousarray(alpha)
             pixels = pixels * (alpha > 0)[..., None]
-    if pixels.shape[2] == 1 or _is_grey(pixels):
+    if not _is_coloured(pixels):
         return np.ascontiguousarray(pixels[..., 0])
     brightness = pixels @ np.ones(3, np.float32)
     bright, dark = brightness == np.max(brightness), brightness == np.min(brightness)

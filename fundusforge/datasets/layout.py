@@ -4,7 +4,7 @@ Pictures are written sample by sample, in any process. Each call returns its row
 `write_tables` gathers those.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
@@ -81,18 +81,22 @@ def write_prediction(folder: Path, image_id: str, prediction: Prediction) -> Row
     return rows
 
 
-def write_tables(folder: Path, rows_of_samples: Iterable[Rows]) -> None:
-    """Write the tables as the samples' rows arrive. Tables whose columns are not fixed are written last."""
+def write_tables(folder: Path, rows_of_samples: Iterable[Rows], **columns: Sequence[str]) -> None:
+    """Write the tables as the samples' rows arrive. Tables whose columns are not fixed are written last.
+
+    ``columns`` narrows a table, given by its name, to those columns.
+    """
+    columns = {**_COLUMNS, **columns}
     writers: dict[str, TableWriter] = {}
     held: dict[str, list[Row]] = {}
     with ExitStack() as files:
         for tables in rows_of_samples:
             for name, rows in tables.items():
-                if name not in _COLUMNS:
+                if name not in columns:
                     held.setdefault(name, []).extend(rows)
                     continue
                 if name not in writers:
-                    writers[name] = files.enter_context(table_writer(folder / f"{name}.csv", _COLUMNS[name]))
+                    writers[name] = files.enter_context(table_writer(folder / f"{name}.csv", columns[name]))
                 writers[name].write(rows)
     for name, rows in held.items():
         write_table(folder / f"{name}.csv", rows)

@@ -19,15 +19,19 @@ _SPLIT_PREFIX = re.compile(r"^(train|training|test|val)_")
 
 
 class Pairing:
-    """Finds the ID that a name means, whatever its letter case, extension and usual suffixes."""
+    """Finds the ID that a name means, whatever its letter case, extension and usual suffixes.
 
-    def __init__(self, ids: Sequence[str]) -> None:
+    ``cut_at_dot`` serves tools that keep only the part of a name before its first dot.
+    """
+
+    def __init__(self, ids: Sequence[str], *, cut_at_dot: bool = False) -> None:
         self._exact = set(ids)
         self._folded: dict[str, list[str]] = defaultdict(list)
         self._shortened: dict[str, list[str]] = defaultdict(list)
         for image_id in ids:
             folded = image_id.casefold()
-            self._folded[folded].append(image_id)
+            for form in {folded, folded.partition(".")[0] if cut_at_dot else folded}:
+                self._folded[form].append(image_id)
             for form in {*_shorter_forms(folded), *_shorter_forms(_SPLIT_PREFIX.sub("", folded))}:
                 self._shortened[form].append(image_id)
 

@@ -4,6 +4,7 @@ import math
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -125,11 +126,19 @@ def read_lesions(table: Table) -> dict[str, tuple[Lesion, ...]]:
     return {name: tuple(lesions) for name, lesions in found.items()}
 
 
-def _landmarks(table: Table, record: Record) -> Landmarks:
-    eye = record.cells.get("eye", "")
-    if eye.casefold() not in _EYES:
-        raise InputError(f"{table.path}, line {record.line}: eye is {eye!r}; expected left or right")
-    points = np.array([table.number(record, column) for column in _XY_COLUMNS]).reshape(COUNT, 2)
+def landmarks_from(cells: Mapping[str, Any], where: str) -> Landmarks:
+    """Landmarks from values under some of LANDMARK_COLUMNS. ``where`` is what an error calls them."""
+    eye = str(cells.get("eye", "")).casefold()
+    if eye not in _EYES:
+        raise InputError(f"{where}: eye is {cells['eye']!r}; expected left or right")
+    points = np.array([cells.get(column, math.nan) for column in _XY_COLUMNS], float).reshape(COUNT, 2)
     visible = np.isfinite(points).all(axis=1)
     points[~visible] = np.nan
-    return Landmarks(points, visible, _EYES[eye.casefold()], table.number(record, "disc_radius"))
+    return Landmarks(points, visible, _EYES[eye], float(cells.get("disc_radius", math.nan)))
+
+
+def _landmarks(table: Table, record: Record) -> Landmarks:
+    numbers = {column: table.number(record, column) for column in LANDMARK_COLUMNS[2:]}
+    return landmarks_from(
+        {**numbers, "eye": record.cells.get("eye", "")}, f"{table.path}, line {record.line}"
+    )

@@ -64,7 +64,7 @@ def _open_paths(paths: list[Path], need_images: bool) -> Dataset:
     if not paths:
         raise InputError("No dataset, folder or photograph was given")
     for path in paths:
-        if not path.exists():
+        if not path.exists() and path.suffix.lower() not in _HDF5_SUFFIXES:  # those may be unfinished
             raise InputError(f"{path}: no such file or folder")
     shards = [_hdf5_files(path) for path in paths]
     if all(shards):

@@ -20,6 +20,7 @@ Row = Mapping[str, object]
 
 ID_COLUMNS = ("image", "image_id", "image_no", "image_name", "id", "name", "file", "filename", "file_name")
 MAX_TABLE_BYTES = 2**30
+_ALIASES = {"x_coordinate": "x", "y_coordinate": "y"}  # IDRiD's headings
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 50  # how far down a header is looked for
 _NO_VALUE = frozenset(("", "-", "nan", "na", "n/a", "#n/a", "none", "null"))
@@ -166,7 +167,7 @@ def _find_header(path: Path) -> tuple[int, str, tuple[str, ...]]:
     found = []
     for separator in _SEPARATORS:
         for line, cells in islice(_rows(path, separator), _TITLE_ROWS):
-            names = [column_name(cell) for cell in cells]
+            names = [_ALIASES.get(name, name) for name in map(column_name, cells)]
             named = [names.index(name) for name in ID_COLUMNS if name in names]
             bare = line == 1 and len(names) > 1 and not names[0] and all(names[1:])
             if (named and sum(map(bool, names)) > 1) or bare:

@@ -44,6 +44,12 @@ class Table:
     caption: str = ""
     text_columns: int = 1
 
+    def plain(self) -> str:
+        """The table in aligned columns, for a terminal."""
+        rows = [[str(cell) for cell in row] for row in (self.columns, *self.rows)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
     def markdown(self) -> str:
         """The table in GitHub's Markdown, under its caption."""
         rule = ["---" if index < self.text_columns else "--:" for index in range(len(self.columns))]

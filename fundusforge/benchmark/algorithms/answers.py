@@ -1,0 +1,75 @@
+"""Turning whatever a Python function returns into a `Prediction`."""
+
+import numbers
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from fundusforge.datasets import records
+from fundusforge.datasets.images import as_labels, as_probability
+from fundusforge.datasets.submissions import MASK_PARTS
+from fundusforge.datasets.types import LESION_KINDS, Prediction
+from fundusforge.errors import InputError
+from fundusforge.graph import VesselGraph
+from fundusforge.landmarks import Landmarks
+
+_POINTS = ("disc", "fovea")
+
+
+def as_prediction(answer: Any, task: str | None = None) -> Prediction | None:
+    """A checked prediction from a `Prediction`, `Landmarks`, a dictionary, or a bare array or point.
+
+    A bare answer is for ``task``, by default the vessels. None, a refusal, stays None.
+    """
+    if answer is None:
+        return None
+    if isinstance(answer, Landmarks):
+        answer = Prediction(landmarks=answer)
+    elif isinstance(answer, VesselGraph):
+        answer = Prediction(graph=answer)
+    elif isinstance(answer, Mapping):
+        answer = _from_mapping(dict(answer))
+    elif not isinstance(answer, Prediction):
+        answer = _from_mapping({task or "vessels": answer})
+    return _checked(answer)
+
+
+def _from_mapping(answer: dict[str, Any]) -> Prediction:
+    """Keys are fields of `Prediction`, kinds of lesion, columns of the two tables, or a point's name."""
+    answer = {key: value for key, value in answer.items() if value is not None}
+    for name in _POINTS:
+        if name in answer and np.shape(answer[name]) == (2,):
+            answer[f"{name}_x"], answer[f"{name}_y"] = answer.pop(name)
+    parts = {field.name: answer.pop(field.name) for field in fields(Prediction) if field.name in answer}
+    lesions = {kind: answer.pop(kind) for kind in LESION_KINDS if kind in answer}
+    if cells := {column: answer.pop(column) for column in records.LANDMARK_COLUMNS[1:] if column in answer}:
+        parts["landmarks"] = records.landmarks_from(cells, "the answer")
+    if odd := [key for key, value in answer.items() if not isinstance(value, numbers.Real)]:
+        known = ", ".join(field.name for field in fields(Prediction))
+        raise InputError(f"the answer's {odd[0]!r} is no number, point or part of a prediction ({known})")
+    parts["lesions"] = {**parts.get("lesions", {}), **lesions}
+    parts["measurements"] = {**parts.get("measurements", {}), **answer}
+    return Prediction(**parts)
+
+
+def _checked(prediction: Prediction) -> Prediction:
+    """The prediction in plain arrays of the documented types, so that it can be saved and scored."""
+    for name, kind in (("landmarks", Landmarks), ("graph", VesselGraph)):
+        if not isinstance(getattr(prediction, name), kind | None):
+            raise InputError(f"the answer's {name} must be a fundusforge.{kind.__name__}")
+    parts: dict[str, Any] = {
+        "lesions": {kind: as_probability(layer, kind) for kind, layer in prediction.lesions.items()},
+        "measurements": {str(column): float(value) for column, value in prediction.measurements.items()},
+    }
+    for name in MASK_PARTS:
+        if (layer := getattr(prediction, name)) is not None:
+            parts[name] = as_labels(layer, name) if name == "artery_vein" else as_probability(layer, name)
+    for name, columns in records.POINT_COLUMNS.items():
+        if (given := getattr(prediction, name)) is not None:
+            points = np.asarray(given, np.float64) if len(given) else np.empty((0, len(columns)))
+            if points.ndim != 2 or not 2 + (name == "widths") <= points.shape[1] <= len(columns):
+                raise InputError(f"{name}: expected rows of {', '.join(columns)}, found shape {points.shape}")
+            parts[name] = points
+    return replace(prediction, **parts)

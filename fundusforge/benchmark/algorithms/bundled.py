@@ -1,0 +1,76 @@
+"""The algorithms that come with Fundusforge, by the names that `run` and `stress` take."""
+
+from collections.abc import Callable
+from functools import partial
+
+import cv2
+import numpy as np
+
+from fundusforge.benchmark.tasks.base import Case
+from fundusforge.datasets.types import Photograph, Prediction
+from fundusforge.landmarks import Eye
+
+Bundled = Callable[[Photograph], Prediction]
+
+_COARSE_PX = 16  # across the picture, which makes a pixel about as large as the disc
+
+
+def bundled_algorithms() -> dict[str, Bundled]:
+    """Every bundled algorithm. ``segment`` is the default segmenter, and each other one has its own name."""
+    from fundusforge.detector.segmentation import DEFAULT_METHOD, METHODS
+
+    return {
+        "detect": _detect,
+        "detector": _detect,
+        "analyse": _analyse,
+        "measure": _measure,
+        "mean-shape": _mean_shape,
+        "segment": partial(_segment, DEFAULT_METHOD),
+        **{method: partial(_segment, method) for method in METHODS},
+    }
+
+
+def mean_shape_baseline(case: Case) -> Prediction:
+    """The mean shape, given the true laterality."""
+    return _mean_shape(case.sample.photograph, case.landmarks.eye or _side_of_disc(case))
+
+
+def _side_of_disc(case: Case) -> Eye | None:
+    x = case.landmarks.disc[0]
+    return None if np.isnan(x) else "left" if x < case.circle.centre[0] else "right"
+
+
+def _brighter_side(image: np.ndarray) -> Eye:
+    """The half of the picture with the brightest patch, which is usually the disc."""
+    coarse = cv2.resize(image, (_COARSE_PX, _COARSE_PX), interpolation=cv2.INTER_AREA)[..., 1]
+    return "left" if coarse.max(axis=0).argmax() < _COARSE_PX / 2 else "right"
+
+
+def _mean_shape(photograph: Photograph, eye: Eye | None = None) -> Prediction:
+    from fundusforge.detector.detection import mean_shape
+
+    return Prediction(landmarks=mean_shape(photograph.image, eye or _brighter_side(photograph.image)))
+
+
+def _detect(photograph: Photograph) -> Prediction:
+    from fundusforge.detector.detection import detect
+
+    return Prediction(landmarks=detect(photograph.image))
+
+
+def _analyse(photograph: Photograph) -> Prediction:
+    from fundusforge.detector.analysis import analyse
+
+    return analyse(photograph.image, um_per_px=photograph.um_per_px)
+
+
+def _measure(photograph: Photograph) -> Prediction:
+    from fundusforge.detector.analysis import measure
+
+    return Prediction(measurements=measure(photograph.image, um_per_px=photograph.um_per_px))
+
+
+def _segment(method: str, photograph: Photograph) -> Prediction:
+    from fundusforge.detector.segmentation import segment
+
+    return Prediction(vessels=segment(photograph.image, method))

@@ -1,0 +1,64 @@
+"""From what a user types to an `Algorithm`."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable
+from typing import Any
+
+from fundusforge.benchmark.algorithms.base import TIME_LIMIT_S, Algorithm
+from fundusforge.benchmark.algorithms.bundled import bundled_algorithms
+from fundusforge.benchmark.algorithms.commands import PLACEHOLDER, Command
+from fundusforge.benchmark.algorithms.functions import Function
+from fundusforge.benchmark.tasks.catalogue import check_task_names
+from fundusforge.datasets.images import StrPath
+from fundusforge.errors import InputError
+
+MAX_TIME_LIMIT_S = 1e6
+_FUNCTION = re.compile(r"(.+\.py|[\w.]+):[\w.]+")
+
+
+def load_algorithm(
+    algorithm: str | Callable[..., Any] | Algorithm,
+    *,
+    task: str | None = None,
+    tool: StrPath | None = None,
+    time_limit_s: float = TIME_LIMIT_S,
+) -> Algorithm:
+    """Prepare a bundled name, a callable, ``module:function``, ``file.py:function`` or a command.
+
+    ``task`` says what a bare answer is, and ``tool`` names the layout that a command writes.
+    """
+    if isinstance(algorithm, Algorithm):
+        return algorithm
+    check_task_names([task] if task else [])
+    if not 0 < time_limit_s <= MAX_TIME_LIMIT_S:
+        raise InputError(f"The time limit is above 0 and at most {MAX_TIME_LIMIT_S:g} s, not {time_limit_s}")
+    if isinstance(algorithm, str) and PLACEHOLDER.search(algorithm):
+        if tool is not None:
+            from fundusforge.datasets.tools import load_tool
+
+            load_tool(tool)  # fails now, and not once for each photograph
+        return Command(algorithm, _words(algorithm), task, tool, time_limit_s)
+    if tool is not None:
+        raise InputError("--from describes the files that a command writes, but this algorithm is no command")
+    if not isinstance(algorithm, str):
+        return Function(
+            getattr(algorithm, "__qualname__", type(algorithm).__name__), algorithm, task, time_limit_s
+        )
+    if _FUNCTION.fullmatch(algorithm):
+        return Function(algorithm, algorithm, task, time_limit_s)
+    bundled = bundled_algorithms()
+    if algorithm not in bundled:
+        raise InputError(
+            f"Unknown algorithm {algorithm!r}. Give one of {', '.join(bundled)}; module:function or "
+            "file.py:function; or a command with {image} and {output}, or {images} and {output_dir}"
+        )
+    return Function(algorithm, bundled[algorithm], task, time_limit_s)
+
+
+def _words(command: str) -> list[str]:
+    try:
+        return shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
+    except ValueError as error:
+        raise InputError(f"{command}: cannot be split into words: {error}") from error

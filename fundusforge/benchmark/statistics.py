@@ -1,0 +1,108 @@
+"""Bootstrap intervals over images, and rankings that call ties ties."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, stdtrit
+
+RESAMPLES = 2000
+CONFIDENCE = 0.95
+LEAST_IMAGES = 6  # with fewer, even winning on every image happens by chance more than one time in twenty
+_SEED = 0  # the same scores give the same intervals
+_BLOCK_CELLS = 2**16  # of resampling weights held at once
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean over ``count`` images, with its interval. The interval is NaN for fewer than two."""
+
+    mean: float
+    low: float
+    high: float
+    count: int
+
+    @property
+    def excludes_zero(self) -> bool:
+        """Whether a difference is shown to be real."""
+        return self.count >= LEAST_IMAGES and (self.low > _ROUNDING or self.high < -_ROUNDING)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """An algorithm's place.
+
+    Attributes
+    ----------
+    rank : 1 plus the number of algorithms that are shown to be better
+    tied_with : the algorithms that are shown to be neither better nor worse
+    behind_best : its paired difference from the algorithm with the best mean
+    first_share : the share of resamples in which it has the best mean, alone or jointly
+    rank_range : the ranks of its mean in the central 95% of resamples
+    """
+
+    rank: int
+    tied_with: tuple[int, ...]
+    behind_best: Estimate
+    first_share: float
+    rank_range: tuple[int, int]
+
+
+def resampled_means(values: np.ndarray) -> np.ndarray:
+    """(RESAMPLES, K) means of (N, K) values, every column over the same resamples of the rows.
+
+    NaN marks a value that does not apply. A resample that draws none of a column's values gives NaN.
+    """
+    random, count = np.random.default_rng(_SEED), len(values)
+    applies = ~np.isnan(values)
+    filled, counted = np.where(applies, values, 0), applies.astype(np.float64)
+    blocks, step = [], max(_BLOCK_CELLS // count, 1)
+    for start in range(0, RESAMPLES, step):
+        size = min(step, RESAMPLES - start)
+        drawn = random.integers(count, size=(size, count)) + count * np.arange(size)[:, None]
+        weights = np.bincount(drawn.ravel(), minlength=size * count).reshape(size, count).astype(np.float64)
+        with np.errstate(invalid="ignore"):
+            blocks.append(weights @ filled / (weights @ counted))
+    return np.concatenate(blocks)
+
+
+def estimates(values: np.ndarray) -> list[Estimate]:
+    """The mean of each column of (N, K) values, with its 95% interval.
+
+    The interval is Hesterberg's expanded percentile one: plain percentiles are too narrow for few images.
+    """
+    return [_estimate(*pair) for pair in zip(values.T, resampled_means(values).T, strict=True)]
+
+
+def standings(values: np.ndarray, *, higher_is_better: bool) -> list[Standing]:
+    """The place of each column of (N, K) values: one column an algorithm, and one row an image."""
+    merit = values if higher_is_better else -values
+    best = int(np.nanmean(merit, axis=0).argmax())
+    means = np.nan_to_num(resampled_means(merit), nan=-math.inf)
+    behind_best = estimates(values - values[:, [best]])
+    places = []
+    for own in range(values.shape[1]):
+        leads = estimates(merit - merit[:, [own]])
+        ranks = 1 + (means > means[:, [own]] + _ROUNDING).sum(axis=1)
+        low, high = np.quantile(ranks, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], method="nearest")
+        places.append(
+            Standing(
+                rank=1 + sum(lead.excludes_zero and lead.mean > 0 for lead in leads),
+                tied_with=tuple(i for i, lead in enumerate(leads) if i != own and not lead.excludes_zero),
+                behind_best=behind_best[own],
+                first_share=float((ranks == 1).mean()),
+                rank_range=(int(low), int(high)),
+            )
+        )
+    return places
+
+
+def _estimate(values: np.ndarray, means: np.ndarray) -> Estimate:
+    values = values[~np.isnan(values)]
+    count = len(values)
+    if count < 2:
+        return Estimate(float(values[0]) if count else math.nan, math.nan, math.nan, count)
+    tail = ndtr(math.sqrt(count / (count - 1)) * stdtrit(count - 1, (1 - CONFIDENCE) / 2))
+    low, high = np.nanquantile(means, [tail, 1 - tail])
+    return Estimate(float(values.mean()), float(low), float(high), count)

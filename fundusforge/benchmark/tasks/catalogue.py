@@ -1,0 +1,68 @@
+"""Every task, and the scoring of one prediction in memory."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+
+from fundusforge.benchmark.tasks.base import Case, Outcome, Task
+from fundusforge.benchmark.tasks.disc import Outline
+from fundusforge.benchmark.tasks.geometry import Junctions, Widths
+from fundusforge.benchmark.tasks.landmarks import Arch, DiscCentre, Fovea, Laterality
+from fundusforge.benchmark.tasks.lesions import Lesions
+from fundusforge.benchmark.tasks.measurements import Measurement
+from fundusforge.benchmark.tasks.vessels import ArteryVein, Vessels
+from fundusforge.datasets.submissions import parts_of
+from fundusforge.datasets.types import LESION_KINDS, Prediction, Sample
+from fundusforge.errors import InputError
+
+FIXED_TASKS = (
+    *(Vessels(), ArteryVein(), Outline("disc"), Outline("cup")),
+    *(DiscCentre(), Fovea(), Arch(), Laterality()),
+    *(Widths(), Junctions("bifurcations"), Junctions("crossings")),
+)
+TASK_NAMES = (
+    *dict.fromkeys(name for task in FIXED_TASKS for name in task.names),
+    "measurements",
+    "lesions",
+    *LESION_KINDS,
+)
+
+
+def tasks_for(parts: Collection[str], true_columns: Callable[[], Collection[str]] = tuple) -> list[Task]:
+    """The tasks of these parts, in the report's order. ``true_columns`` gives the truth's measurements."""
+    named = [part.partition("/") for part in sorted(parts)]
+    return [
+        *(task for task in FIXED_TASKS if task.part in parts),
+        *(Lesions(kind) for group, _, kind in named if group == "lesions"),
+        *(Measurement(column, true_columns()) for group, _, column in named if group == "measurements"),
+    ]
+
+
+def score_case(case: Case, prediction: Prediction, tasks: Iterable[Task]) -> dict[str, Outcome]:
+    """The outcome of each task that the case has truth for, by its part."""
+    return {task.part: task.score(case, prediction) for task in tasks if task.has_truth(case)}
+
+
+def score_prediction(
+    sample: Sample,
+    prediction: Prediction | None,
+    parts: Sequence[str] | None = None,
+    *,
+    threshold: float = 0.5,
+    resize: bool = False,
+) -> dict[str, float]:
+    """Score one prediction against one sample's truth, without files.
+
+    Returns the values of per_image.csv's columns. ``parts`` names the tasks, such as ``vessels``,
+    ``disc_centre``, ``fovea`` or ``lesions/drusen``: by default those that the prediction answers. A part
+    that it lacks counts as a failure, and so does every part if ``prediction`` is None.
+    """
+    prediction = prediction or Prediction()
+    tasks = tasks_for(parts_of(prediction) if parts is None else parts, sample.truth.measurements.keys)
+    outcomes = score_case(Case(sample, threshold, resize), prediction, tasks)
+    return {name: float(value) for outcome in outcomes.values() for name, value in outcome.values.items()}
+
+
+def check_task_names(names: Iterable[str]) -> None:
+    """Refuse a value of ``--task`` that selects nothing."""
+    for name in names:
+        if name not in TASK_NAMES:
+            raise InputError(f"Unknown task {name!r}. Choose from {', '.join(TASK_NAMES)}")
