@@ -42,9 +42,12 @@ def inscribed_radii(mask: np.ndarray) -> np.ndarray:
 
 
 def neighbour_counts(skeleton: np.ndarray) -> np.ndarray:
-    """(H, W) uint8 number of skeleton pixels among the 8 round each one; 0 off the skeleton."""
+    """(H, W) uint8 number of skeleton pixels among the 8 round each one; 0 off the skeleton.
+
+    The picture is mirrored at its edge, so that a vessel which runs out of it has no tip there.
+    """
     ones = skeleton.astype(np.uint8)
-    return (cv2.boxFilter(ones, -1, (3, 3), normalize=False, borderType=cv2.BORDER_CONSTANT) - ones) * ones
+    return (cv2.boxFilter(ones, -1, (3, 3), normalize=False) - ones) * ones
 
 
 def pixel_branches(skeleton: np.ndarray) -> list[Branch]:

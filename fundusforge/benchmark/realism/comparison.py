@@ -1,0 +1,165 @@
+"""The checks that compare per-picture values. Each takes the two sides' records and returns rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fundusforge.benchmark.realism.appearance import BAND_SIGMAS_PX
+from fundusforge.benchmark.realism.eyes import WIDTH_CLASSES
+from fundusforge.benchmark.realism.records import Record
+from fundusforge.benchmark.realism.rows import NAN, Estimate, Row, person_numbers, resampled_people
+from fundusforge.benchmark.realism.segmenters import SEGMENTERS
+
+Records = Sequence[Record]
+
+CORE_MEASURES = {
+    "vessel_share": "Vessel share",
+    "skeleton_px": "Skeleton pixels",
+    "junctions": "Junctions and crossings",
+    "tips": "Tips",
+    "width_median_px": "Width, median (px)",
+    "width_p90_px": "Width, 90th centile (px)",
+    "width_p99_px": "Width, 99th centile (px)",
+    "clearance_median_px": "Clearance, median (px)",
+    "clearance_p95_px": "Clearance, 95th centile (px)",
+    **{f"band_{sigma}": f"Band {sigma}" for sigma in BAND_SIGMAS_PX},
+    **{f"contrast_{width}": f"Contrast, {width} vessels" for width in WIDTH_CLASSES},
+}
+COLOUR_MEASURES = {
+    **{channel: f"Background {channel}" for channel in ("red", "green", "blue")},
+    "unevenness": "Green, SD over mean",
+    "rim_brightness": "Green, rim over centre",
+    "disc_brightness": "Green, disc over surround",
+}
+SHAPE_MEASURES = {
+    "tortuosity": "Tortuosity, arc over chord",
+    "curvature_per_px": "Curvature (radians per px)",
+    "branching_angle_deg": "Branching angle, median (degrees)",
+    "fractal_dimension": "Fractal dimension",
+    **{
+        f"orientation_{region}_deg": f"Orientation, {region} (degrees)"
+        for region in ("peripapillary", "nasal", "arcades", "macula", "temporal")
+    },
+}
+LEAST_TAU = 0.8
+_TINY = 1e-12  # two equal values have a ratio of 1 and no difference, even at zero
+
+
+@dataclass(frozen=True)
+class _Rule:
+    """How two means are compared: ``compare(real, phantom, real_sd)`` must lie within ``limits``."""
+
+    statistic: str
+    compare: Callable[[np.ndarray, np.ndarray, float], np.ndarray]
+    limits: tuple[float, float]
+
+
+_NOISE = _Rule("ratio", lambda real, phantom, _: (phantom + _TINY) / (real + _TINY), (0.9, 1.1))
+_FPR = replace(_NOISE, limits=(1 / 1.5, 1.5))
+_DICE = _Rule("difference", lambda real, phantom, _: phantom - real, (-0.05, 0.05))
+_SENSITIVITY = replace(_DICE, limits=(-0.1, 0.1))
+_MEASURE = _Rule("difference in real SDs", lambda real, phantom, sd: (phantom - real) / (sd + _TINY), (-1, 1))
+
+
+def noise_rows(real: Records, phantoms: Records) -> list[Row]:
+    """The paper's first check: the mean noise variance, within 10%."""
+    return [_row(*_sides(real, phantoms), "noise", "noise_variance", "Noise variance", _NOISE)]
+
+
+def segmenter_rows(real: Records, phantoms: Records) -> list[Row]:
+    """The paper's second check, the false-positive rate, with Dice and sensitivity by vessel width."""
+    scores = {"dice": ("Dice", _DICE), "fpr": ("FPR", _FPR)}
+    scores |= {f"sensitivity_{width}": (f"sensitivity, {width}", _SENSITIVITY) for width in WIDTH_CLASSES}
+    sides = _sides(real, phantoms)
+    return [
+        _row(*sides, "segmenters", f"{name}_{score}", f"{name}: {label}", rule)
+        for score, (label, rule) in scores.items()
+        for name in SEGMENTERS
+    ]
+
+
+def measure_rows(real: Records, phantoms: Records) -> list[Row]:
+    """The 18 measures of vessels and texture, and colour: in mean and in spread."""
+    return _spread_rows(real, phantoms, "measures", CORE_MEASURES | COLOUR_MEASURES)
+
+
+def shape_rows(real: Records, phantoms: Records) -> list[Row]:
+    """The measures of the traced vessels: in mean and in spread."""
+    return _spread_rows(real, phantoms, "shapes", SHAPE_MEASURES)
+
+
+def rank_rows(real: Records, phantoms: Records) -> list[Row]:
+    """Kendall's tau between the segmenters' mean Dice on the two sides.
+
+    The real side's value is the median tau of the real eyes against resamples of themselves.
+    """
+    (real_dice, real_again), (phantom_dice, phantom_again) = (
+        map(np.array, zip(*(side.means(f"{name}_dice") for name in SEGMENTERS), strict=True))
+        for side in _sides(real, phantoms)
+    )
+    ceiling = _kendall_tau(real_dice[:, None], real_again)
+    tau = Estimate.from_resamples(
+        float(_kendall_tau(real_dice, phantom_dice)), _kendall_tau(real_again, phantom_again)
+    )
+    control = Estimate.from_resamples(float(np.median(ceiling)), ceiling)
+    return [Row("rank", "kendall_tau", "Order by Dice", control, tau, "Kendall's tau", tau, (LEAST_TAU, 1))]
+
+
+def values_of(records: Records, name: str) -> np.ndarray:
+    """One value of each record; NaN where it could not be measured."""
+    return np.array([record.values.get(name, NAN) for record in records], np.float64)
+
+
+class _Side:
+    """One side's records, with the weight of each in the bootstrap resamples of its people."""
+
+    def __init__(self, records: Records, random: np.random.Generator) -> None:
+        people = person_numbers([record.person for record in records])
+        self._records = records
+        self._weights = resampled_people(people.max() + 1, random)[:, people]
+
+    def means(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """The mean over the pictures that have the value, and that mean in each resample."""
+        values = values_of(self._records, name)
+        known = np.isfinite(values)
+        weights = self._weights[:, known]
+        with np.errstate(invalid="ignore"):
+            return values[known].sum() / known.sum(), weights @ values[known] / weights.sum(axis=1)
+
+    def sd(self, name: str) -> float:
+        values = values_of(self._records, name)
+        return float(np.nanstd(values, ddof=1)) if np.isfinite(values).sum() > 1 else NAN
+
+
+def _sides(real: Records, phantoms: Records) -> tuple[_Side, _Side]:
+    random = np.random.default_rng(0)
+    return _Side(real, random), _Side(phantoms, random)
+
+
+def _row(real: _Side, phantoms: _Side, check: str, name: str, label: str, rule: _Rule) -> Row:
+    (real_mean, real_again), (mean, again), sd = real.means(name), phantoms.means(name), real.sd(name)
+    return Row(
+        check,
+        name,
+        label,
+        Estimate.from_resamples(float(real_mean), real_again, sd),
+        Estimate.from_resamples(float(mean), again, phantoms.sd(name)),
+        rule.statistic,
+        Estimate.from_resamples(
+            float(rule.compare(real_mean, mean, sd)), rule.compare(real_again, again, sd)
+        ),
+        rule.limits,
+    )
+
+
+def _spread_rows(real: Records, phantoms: Records, check: str, labels: dict[str, str]) -> list[Row]:
+    sides = _sides(real, phantoms)
+    rows = [_row(*sides, check, name, label, _MEASURE) for name, label in labels.items()]
+    return [replace(row, spread_ratio=(row.phantom.sd + _TINY) / (row.real.sd + _TINY)) for row in rows]
+
+
+def _kendall_tau(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Along the first axis: the share of pairs in the same order, less the share in opposite orders."""
+    one, other = np.triu_indices(len(first), 1)
+    return np.mean(np.sign(first[one] - first[other]) * np.sign(second[one] - second[other]), axis=0)

@@ -1,0 +1,77 @@
+"""A row of the result: both sides' values, how they differ, and the verdict."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+Verdict = Literal["pass", "fail", "not measured"]
+
+RESAMPLES = 2000
+INTERVAL_CENTILES = (2.5, 97.5)
+SPREAD_LIMITS = (0.5, 2.0)  # of the phantoms' SD over the real one
+NAN = float("nan")
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value with its 95% bootstrap interval and, for a mean over pictures, their SD. NaN where unknown."""
+
+    value: float = NAN
+    interval: tuple[float, float] = (NAN, NAN)
+    sd: float = NAN
+
+    @classmethod
+    def from_resamples(cls, value: float, resamples: np.ndarray, sd: float = NAN) -> "Estimate":
+        """The percentile interval of those resamples that have a value."""
+        known = resamples[np.isfinite(resamples)]
+        low, high = np.percentile(known, INTERVAL_CENTILES).tolist() if len(known) else (NAN, NAN)
+        return cls(float(value), (low, high), sd)
+
+
+@dataclass(frozen=True)
+class Row:
+    """One comparison. It passes if ``result``, the value of ``statistic``, lies within ``limits``.
+
+    Attributes
+    ----------
+    check, name : str
+        The check that it belongs to, and its key in the JSON.
+    spread_ratio : float or None
+        The phantoms' SD over the real one, in the rows where that must lie within SPREAD_LIMITS too.
+    """
+
+    check: str
+    name: str
+    label: str
+    real: Estimate
+    phantom: Estimate
+    statistic: str
+    result: Estimate
+    limits: tuple[float, float]
+    spread_ratio: float | None = None
+
+    @property
+    def within_limits(self) -> bool:
+        return self.limits[0] <= self.result.value <= self.limits[1]
+
+    @property
+    def spread_within_limits(self) -> bool:
+        return self.spread_ratio is None or SPREAD_LIMITS[0] <= self.spread_ratio <= SPREAD_LIMITS[1]
+
+    @property
+    def verdict(self) -> Verdict:
+        """Phantoms that lack what the real eyes have, such as thin vessels, fail."""
+        if np.isnan(self.result.value) and np.isnan(self.real.value):
+            return "not measured"
+        return "pass" if self.within_limits and self.spread_within_limits else "fail"
+
+
+def resampled_people(people: int, random: np.random.Generator) -> np.ndarray:
+    """(RESAMPLES, people) how often each person is drawn in each bootstrap resample."""
+    return random.multinomial(people, np.full(people, 1 / people), RESAMPLES)
+
+
+def person_numbers(people: list[str]) -> np.ndarray:
+    """The number, from 0, of each picture's person."""
+    return np.unique(people, return_inverse=True)[1]
