@@ -1,5 +1,7 @@
 from .benchmark.algorithms.loading import load_algorithm as load_algorithm
+from .benchmark.demo import demo as demo
 from .benchmark.realism.validation import validate as validate
+from .benchmark.release.publishing import publish as publish
 from .benchmark.running import run as run
 from .benchmark.scoring import score as score
 from .benchmark.tasks.catalogue import score_prediction as score_prediction
