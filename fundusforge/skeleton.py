@@ -111,7 +111,7 @@ class _Network:
             if len(branch.pixels) <= SPUR_RADII * self._radius(branch.leaving(root)) + 1:
                 self._remove(branch)
                 if len(set(self._at[root])) == len(self._at[root]) == 2:
-                    self._join(*self._at[root], root, root)
+                    self._join(self._at[root][0], self._at[root][1], root, root)
 
     def resolve_crossings(self) -> None:
         """Thinning makes a crossing into two junctions and a bridge, or into one node of four arms."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fundusforge.datasets.images import StrPath, read_image, write_png
+from fundusforge.datasets.images import StrPath, as_image, write_png
 from fundusforge.datasets.layout import layer_path
 from fundusforge.datasets.outputs import new_folder
 from fundusforge.datasets.sources import Source, open_dataset
@@ -42,7 +42,8 @@ def segment(image: np.ndarray | StrPath, method: str = DEFAULT_METHOD) -> np.nda
 
     Parameters
     ----------
-    image : (H, W, 3) uint8 RGB, or the path of a picture
+    image
+        A path, or an RGB, RGBA or grey array.
     method
         A key of METHODS.
 
@@ -51,12 +52,7 @@ def segment(image: np.ndarray | StrPath, method: str = DEFAULT_METHOD) -> np.nda
     (H, W) uint8
         The probability of vessel, from 0 to 255: a pixel of 128 or more is one. 0 outside the field of view.
     """
-    segmenter = _segmenter(method)
-    if not isinstance(image, np.ndarray):
-        image = read_image(image)
-    if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
-        raise InputError(f"A photograph is (H, W, 3) uint8, not {image.shape} {image.dtype}")
-    return segmenter(image)
+    return _segmenter(method)(as_image(image))
 
 
 def segment_images(

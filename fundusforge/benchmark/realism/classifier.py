@@ -78,7 +78,7 @@ def patch_rows(
         ordered_map(partial(_run, contests), jobs, workers=workers, progress="Classifying patches")
     )
     aucs = {
-        key: _auc(*np.sum(tallies[number * draws : (number + 1) * draws], axis=0), contest)
+        key: _auc(np.sum(tallies[number * draws : (number + 1) * draws], axis=0), contest)
         for number, (key, contest) in enumerate(contests.items())
     }
     rows = []
@@ -154,9 +154,9 @@ def _fit_and_score(features: np.ndarray, synthetic: np.ndarray, unseen: np.ndarr
         )
 
 
-def _auc(right: np.ndarray, ranked: np.ndarray, contest: _Contest) -> Estimate:
+def _auc(tally: np.ndarray, contest: _Contest) -> Estimate:
     """The share of pairs ranked rightly. Each side's people are resampled apart."""
-    random = np.random.default_rng(0)
+    (right, ranked), random = tally, np.random.default_rng(0)
     sizes = [len(right)] if contest.synthetic is None else np.bincount(contest.synthetic)
     weights = np.hstack([resampled_people(size, random) for size in sizes])
     with np.errstate(invalid="ignore"):

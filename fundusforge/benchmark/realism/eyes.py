@@ -96,7 +96,7 @@ def eye_at_scale(sample: Sample, field_px: float) -> Eye:
     fov = field.mask if sample.truth.fov is None else sample.truth.fov
     if sample.truth.vessels is None or not (sample.truth.vessels & fov).any():
         raise InputError(f"{sample.id}: has no labelled vessels, and validate needs them on both sides")
-    disc, radius = _disc(sample)
+    disc, radius = locate_disc(sample)
     if same_scale(field.diameter_px, field_px):
         return Eye(sample.image, fov, sample.truth.vessels & fov, field_px, field.centre, disc, radius)
     if field.diameter_px < field_px:
@@ -124,15 +124,21 @@ def person_of(sample: Sample) -> str:
     return re.sub(r"\d+(?=\D*$)", lambda number: str((int(number[0]) + 1) // 2), sample.id)
 
 
-def _reduce(picture: np.ndarray, shrink: float) -> np.ndarray:
-    return cv2.resize(picture, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
-
-
-def _disc(sample: Sample) -> tuple[np.ndarray, float]:
+def locate_disc(sample: Sample) -> tuple[np.ndarray, float]:
     """The disc's centre and radius: as labelled, or else as detected."""
     landmarks, mask = sample.truth.landmarks, sample.truth.disc
     if landmarks is not None and np.isfinite([*landmarks.disc, landmarks.disc_radius_px]).all():
         return landmarks.disc, landmarks.disc_radius_px
     if mask is not None and mask.any():
         return np.argwhere(mask).mean(axis=0)[::-1], float(np.sqrt(np.count_nonzero(mask) / np.pi))
-    raise InputError(f"{sample.id}: has no labelled disc")
+    from fundusforge.detector.detection import detect
+
+    try:
+        found = detect(sample.image)
+    except InputError as error:
+        raise InputError(f"{sample.id}: has no labelled disc, and none was detected. {error}") from error
+    return found.disc, found.disc_radius_px
+
+
+def _reduce(picture: np.ndarray, shrink: float) -> np.ndarray:
+    return cv2.resize(picture, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)

@@ -64,7 +64,7 @@ def _profile(rgb: np.ndarray) -> Features:
     """Brightness in rings about the centre against the rest: a vessel's depth, reflex and flanks."""
     side = rgb.shape[-1]
     radii = np.hypot(*(np.indices((side, side)) - side // 2)) / side
-    means = _zone_means(rgb, np.searchsorted(PROFILE_RADII, radii), len(PROFILE_RADII) + 1) + 1
+    means = _zone_means(rgb, np.digitize(radii, PROFILE_RADII, right=True), len(PROFILE_RADII) + 1) + 1
     for name, rings in zip(RGB, np.log(means[..., :-1] / means[..., 1:]), strict=True):
         for number, step in enumerate(rings.T):
             yield f"profile_{name}_ring{number}_over_next", step

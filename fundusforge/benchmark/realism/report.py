@@ -89,7 +89,7 @@ def significant(value: float) -> str:
 
 
 def _summary(validation: Validation, checks: dict[str, list[Row]]) -> Section:
-    lines = []
+    lines: list[list[Cell | str]] = []
     for check, rows in checks.items():
         failed = [row.label for row in rows if row.verdict == "fail"]
         passed = sum(row.verdict == "pass" for row in rows)
@@ -112,15 +112,15 @@ def _summary(validation: Validation, checks: dict[str, list[Row]]) -> Section:
 def _table(rows: Sequence[Row]) -> Table:
     spread = rows[0].spread_ratio is not None
     columns = ["", "Real", "Phantoms", "Result", "Limits", *["SD ratio"] * spread, "Verdict"]
-    lines = []
+    lines: list[list[Cell | str]] = []
     for row in rows:
         result = _cell(row.result, "" if row.within_limits else _TONES[row.verdict])
-        line = [row.label, _cell(row.real), _cell(row.phantom), result]
+        line: list[Cell | str] = [row.label, _cell(row.real), _cell(row.phantom), result]
         line.append(Cell("{:.2g} to {:.2g}".format(*row.limits), row.statistic))
         if row.spread_ratio is not None:
             line.append(Cell(significant(row.spread_ratio), tone="" if row.spread_within_limits else "bad"))
         lines.append([*line, Cell(row.verdict, tone=_TONES[row.verdict])])
-    return Table(columns, lines)  # type: ignore[arg-type]
+    return Table(columns, lines)
 
 
 def _cell(estimate: Estimate, tone: Tone = "") -> Cell:
@@ -151,7 +151,7 @@ def _segmenter_figures(validation: Validation, rows: Sequence[Row]) -> list[Bloc
 
 
 def _patch_figures(validation: Validation, rows: Sequence[Row]) -> list[Block]:
-    lines = [
+    lines: list[list[Cell | str]] = [
         [
             tell.kind,
             tell.feature,
@@ -161,7 +161,7 @@ def _patch_figures(validation: Validation, rows: Sequence[Row]) -> list[Block]:
         ]
         for tell in validation.tells
     ]
-    table = Table(("Patch", "Feature", "AUC alone", "Real", "Phantoms"), lines, text_columns=2)  # type: ignore[arg-type]
+    table = Table(("Patch", "Feature", "AUC alone", "Real", "Phantoms"), lines, text_columns=2)
     return [plot([partial(_draw_results, rows)]), Details("The features that give phantoms away", [table])]
 
 

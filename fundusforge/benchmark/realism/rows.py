@@ -5,10 +5,11 @@ from typing import Literal
 
 import numpy as np
 
+from fundusforge.benchmark.statistics import CONFIDENCE, RESAMPLES
+
 Verdict = Literal["pass", "fail", "not measured"]
 
-RESAMPLES = 2000
-INTERVAL_CENTILES = (2.5, 97.5)
+INTERVAL_CENTILES = (50 * (1 - CONFIDENCE), 50 * (1 + CONFIDENCE))
 SPREAD_LIMITS = (0.5, 2.0)  # of the phantoms' SD over the real one
 NAN = float("nan")
 

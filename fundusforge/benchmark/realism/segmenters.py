@@ -13,10 +13,10 @@ HALF_PROBABILITY = 128
 
 def segmenter_scores(eye: Eye) -> dict[str, float]:
     """``NAME_dice``, ``NAME_fpr`` and, on the true centreline, ``NAME_sensitivity_CLASS``, in the field."""
-    positives = np.count_nonzero(eye.labelled)
-    negatives = max(np.count_nonzero(eye.fov) - positives, 1)
+    positives = int(np.count_nonzero(eye.labelled))
+    negatives = max(int(np.count_nonzero(eye.fov)) - positives, 1)
     classes = eye.width_classes()
-    scores = {}
+    scores: dict[str, float] = {}
     for name, probability in zip(SEGMENTERS, filter_probabilities(eye.image, SEGMENTERS), strict=True):
         found = (probability >= HALF_PROBABILITY) & eye.fov
         claimed, hits = np.count_nonzero(found), np.count_nonzero(found & eye.labelled)

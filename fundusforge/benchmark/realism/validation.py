@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -25,7 +25,7 @@ from fundusforge.parallel import ordered_map
 DEFAULT_LIMIT = 60  # pictures a side: the real side's few people then dominate every interval
 MAX_LIMIT = 300  # the classifier ranks pairs of patches, so its cost grows with the square of this
 LEAST_PICTURES = 2  # for a spread
-CROPPED_PICTURES = 4
+CROPPED_PICTURES = 3
 TELLS_PER_KIND = 10
 
 
@@ -95,7 +95,7 @@ def compare(
     workers: int | None = None,
 ) -> list[Row]:
     """The rows of ``checks``, from records that were measured for them."""
-    row_makers = {
+    row_makers: dict[str, Callable[[Sequence[Record], Sequence[Record]], list[Row]]] = {
         "noise": comparison.noise_rows,
         "segmenters": comparison.segmenter_rows,
         "measures": comparison.measure_rows,

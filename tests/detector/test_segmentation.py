@@ -1,0 +1,67 @@
+import cv2
+import numpy as np
+import pytest
+
+from fundusforge import InputError, segment
+from fundusforge.datasets.images import read_mask, read_probability, write_png
+from fundusforge.detector.filters import FILTERS
+
+
+def fundus(diameter):
+    """A plain retina with a few dark vessels, and their mask."""
+    shape, unit = (diameter + 20, diameter + 80), diameter / 500
+    centre = np.array(shape[::-1]) // 2
+    field, vessels = np.zeros((2, *shape), np.uint8)
+    cv2.circle(field, centre.tolist(), diameter // 2, 1, -1)
+    for radius in range(20, 230, 30):
+        cv2.circle(vessels, centre.tolist(), round(radius * unit), 1, round(2 * unit))
+    shade = field * (1 - 0.3 * cv2.GaussianBlur(vessels.astype(np.float32), (0, 0), 0.6 * unit))
+    noise = np.random.default_rng(0).normal(0, 1, shape) * field
+    return (shade[..., None] * (200, 90, 40) + noise[..., None]).astype(np.uint8), vessels > 0, field > 0
+
+
+def dice(found, true):
+    return 2 * np.sum(found & true) / (found.sum() + true.sum())
+
+
+@pytest.mark.parametrize("diameter", [500, 1500])
+def test_every_filter_finds_vessels_at_any_size_and_nothing_at_the_rim(diameter):
+    image, vessels, field = fundus(diameter)
+    near = cv2.dilate(vessels.view(np.uint8), np.ones((diameter // 50,) * 2, np.uint8)) > 0
+    for method in FILTERS:
+        probability = segment(image, method)
+        assert probability.dtype == np.uint8
+        assert dice(probability >= 128, vessels) > 0.7, method
+        assert not (probability[~near] >= 128).any(), method
+        assert np.mean(probability[~field]) < 0.1
+
+
+@pytest.mark.parametrize("shape", [(2, 2, 3), (3, 40), (60, 50, 4)])
+@pytest.mark.parametrize("level", [0, 120])
+def test_a_blank_picture_has_no_vessels(shape, level):
+    for method in FILTERS:
+        probability = segment(np.full(shape, level, np.uint8), method)
+        assert probability.shape == shape[:2]
+        assert probability.max() < 128
+
+
+def test_an_unknown_method_lists_the_known_ones():
+    with pytest.raises(InputError, match="frangi"):
+        segment(fundus(100)[0], "frangy")
+
+
+def test_the_line_detector_on_a_real_photograph(real_data):
+    found = segment(real_data / "HRF/images/02_h.jpg", "line") >= 128
+    assert dice(found, read_mask(next(real_data.glob("HRF/manual1/02_h.*")))) > 0.78
+
+
+def test_the_command_goes_on_past_a_broken_file_and_never_overwrites(cli, tmp_path):
+    image = fundus(200)[0]
+    write_png(tmp_path / "in/eye.png", image)
+    (tmp_path / "in/broken.png").write_text("no picture")
+    arguments = ("segment", tmp_path / "in", "-o", tmp_path / "out", "--method", "sato", "--workers", 1)
+    result = cli(*arguments)
+    assert result.returncode == 1
+    assert "broken.png" in result.stderr
+    assert np.array_equal(read_probability(tmp_path / "out/vessels/eye.png"), segment(image, "sato"))
+    assert cli(*arguments).returncode == 2
