@@ -36,9 +36,7 @@ def main() -> None:
         data = Path(folder) / "phantoms.h5"
         write_dataset(data, phantoms(len(real), seed=0))
         whole = seconds(partial(validate, data, real, output=Path(folder) / "report"), repeats=1)
-    print(
-        f"validate, {len(real)} against {len(real)}: {whole:.0f} s, {whole / unit():.0f} F (limit {LIMIT_S} s)"
-    )
+    print(f"validate, {len(real)} a side: {whole:.0f} s, {whole / unit():.0f} F (limit {LIMIT_S} s)")
 
 
 if __name__ == "__main__":

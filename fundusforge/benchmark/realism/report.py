@@ -73,7 +73,7 @@ def write_report(path: Path, validation: Validation) -> None:
     sections = [_summary(validation, checks)]
     for check, rows in checks.items():
         title, introduction = _INTRODUCTIONS[check]
-        sections.append(Section(title, [introduction, *_FIGURES[check](validation, rows), _table(rows)]))
+        sections.append(Section(title, [introduction, *_FIGURES[check](validation, rows), rows_table(rows)]))
     sections.append(_crops(validation.real.records, validation.phantoms.records))
     subtitle = " against ".join(
         f"{side.name} ({len(side.records)} pictures)" for side in (validation.phantoms, validation.real)
@@ -109,7 +109,8 @@ def _summary(validation: Validation, checks: dict[str, list[Row]]) -> Section:
     )
 
 
-def _table(rows: Sequence[Row]) -> Table:
+def rows_table(rows: Sequence[Row]) -> Table:
+    """The rows of one check: both sides, the result with its interval, the limits and the verdict."""
     spread = rows[0].spread_ratio is not None
     columns = ["", "Real", "Phantoms", "Result", "Limits", *["SD ratio"] * spread, "Verdict"]
     lines: list[list[Cell | str]] = []
