@@ -16,17 +16,12 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean over ``count`` images, with its interval. The interval is NaN for fewer than two."""
+    """A mean over ``count`` images, with its interval. The interval is NaN for fewer than LEAST_IMAGES."""
 
     mean: float
     low: float
     high: float
     count: int
-
-    @property
-    def excludes_zero(self) -> bool:
-        """Whether a difference is shown to be real."""
-        return self.count >= LEAST_IMAGES and (self.low > _ROUNDING or self.high < -_ROUNDING)
 
 
 @dataclass(frozen=True)
@@ -75,6 +70,15 @@ def estimates(values: np.ndarray) -> list[Estimate]:
     return [_estimate(*pair) for pair in zip(values.T, resampled_means(values).T, strict=True)]
 
 
+def shown_signs(differences: np.ndarray) -> np.ndarray:
+    """(K,) 1 or -1 for each column of (N, K) paired differences that is shown to be above or below 0, else 0.
+
+    Its interval must exclude 0, and LEAST_IMAGES or more of its rows must differ at all.
+    """
+    signs = [(each.low > _ROUNDING) - (each.high < -_ROUNDING) for each in estimates(differences)]
+    return np.where((np.abs(differences) > _ROUNDING).sum(axis=0) >= LEAST_IMAGES, signs, 0)
+
+
 def standings(values: np.ndarray, *, higher_is_better: bool) -> list[Standing]:
     """The place of each column of (N, K) values: one column an algorithm, and one row an image."""
     merit = values if higher_is_better else -values
@@ -83,13 +87,13 @@ def standings(values: np.ndarray, *, higher_is_better: bool) -> list[Standing]:
     behind_best = estimates(values - values[:, [best]])
     places = []
     for own in range(values.shape[1]):
-        leads = estimates(merit - merit[:, [own]])
+        leads = shown_signs(merit - merit[:, [own]])
         ranks = 1 + (means > means[:, [own]] + _ROUNDING).sum(axis=1)
         low, high = np.quantile(ranks, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], method="nearest")
         places.append(
             Standing(
-                rank=1 + sum(lead.excludes_zero and lead.mean > 0 for lead in leads),
-                tied_with=tuple(i for i, lead in enumerate(leads) if i != own and not lead.excludes_zero),
+                rank=1 + int((leads > 0).sum()),
+                tied_with=tuple(i for i, lead in enumerate(leads) if i != own and not lead),
                 behind_best=behind_best[own],
                 first_share=float((ranks == 1).mean()),
                 rank_range=(int(low), int(high)),
@@ -101,8 +105,8 @@ def standings(values: np.ndarray, *, higher_is_better: bool) -> list[Standing]:
 def _estimate(values: np.ndarray, means: np.ndarray) -> Estimate:
     values = values[~np.isnan(values)]
     count = len(values)
-    if count < 2:
-        return Estimate(float(values[0]) if count else math.nan, math.nan, math.nan, count)
+    if count < LEAST_IMAGES:
+        return Estimate(float(values.mean()) if count else math.nan, math.nan, math.nan, count)
     tail = ndtr(math.sqrt(count / (count - 1)) * stdtrit(count - 1, (1 - CONFIDENCE) / 2))
     low, high = np.nanquantile(means, [tail, 1 - tail])
     return Estimate(float(values.mean()), float(low), float(high), count)

@@ -12,8 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from fundusforge.datasets import records
+from fundusforge.datasets.encodings import as_probability
 from fundusforge.datasets.graphs import write_graph
-from fundusforge.datasets.images import as_probability, paint_labels, write_png
+from fundusforge.datasets.images import paint_labels, write_png
 from fundusforge.datasets.tables import Row, TableWriter, table_writer, write_table
 from fundusforge.datasets.types import Photograph, Prediction, Sample, Truth
 from fundusforge.errors import InputError
@@ -23,6 +24,7 @@ Rows = Mapping[str, list[Row]]  # by the table's name, without .csv
 
 WIDTH_SITES = 300  # at most, in one picture
 _CLEARANCE_WIDTHS = 2.0  # a width is not defined this near to a junction or a crossing
+_LEAST_16_BIT_PEAK = 256 / 65535  # a fainter map could pass for a mask of 0 and 1, or of 0 and 255
 _COLUMNS = {
     "images": ("image", "width_px", "height_px", "um_per_px", "population"),
     "landmarks": records.LANDMARK_COLUMNS,
@@ -56,7 +58,7 @@ def write_photograph(folder: Path, photograph: Photograph) -> Rows:
 
 
 def write_prediction(folder: Path, image_id: str, prediction: Prediction) -> Rows:
-    """Write whichever parts a prediction has. Float probabilities are kept whole, as ``.npy``."""
+    """Write whichever parts a prediction has."""
     layers = {name: getattr(prediction, name) for name in ("vessels", "disc", "cup")}
     layers |= {f"lesions/{kind}": layer for kind, layer in prediction.lesions.items()}
     for name, layer in layers.items():
@@ -148,9 +150,14 @@ def width_sites(truth: Truth) -> np.ndarray | None:
 
 
 def _write_probability(path: Path, values: np.ndarray) -> None:
-    # A map whose greatest value is 1/255 would be read back as a mask of 0 and 1.
-    if values.dtype == np.uint8 and values.max() != 1:
+    """Write a PNG of 8 bits, or of 16 for floats. What a PNG would not give back is written as ``.npy``."""
+    high = values.max()
+    if values.dtype == np.uint8 and high != 1:
         write_png(path, values)
+    elif values.dtype != np.uint8 and ((values == 0) | (values == 1)).all():
+        write_png(path, values == 1)
+    elif values.dtype != np.uint8 and high >= _LEAST_16_BIT_PEAK:
+        write_png(path, np.rint(values * 65535).astype(np.uint16))
     else:
         path.parent.mkdir(parents=True, exist_ok=True)
         np.save(path.with_suffix(".npy"), values / np.float32(255) if values.dtype == np.uint8 else values)

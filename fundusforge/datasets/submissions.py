@@ -8,8 +8,9 @@ from typing import Any, Literal
 import cv2
 import numpy as np
 
+from fundusforge.datasets.encodings import Colour
 from fundusforge.datasets.graphs import read_graph
-from fundusforge.datasets.images import Colour, read_labels, read_probability, size_text
+from fundusforge.datasets.images import read_labels, read_probability, size_text
 from fundusforge.datasets.types import Prediction
 from fundusforge.errors import InputError
 from fundusforge.landmarks import ARCH, DISC, FOVEA

@@ -10,8 +10,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
+from fundusforge.datasets.encodings import Colour
 from fundusforge.datasets.folders import by_id
-from fundusforge.datasets.images import Colour, StrPath, is_coloured, picture_name
+from fundusforge.datasets.images import StrPath, is_coloured, picture_name
 from fundusforge.datasets.pairing import Pairing
 from fundusforge.datasets.records import centre_landmarks, one_row_each
 from fundusforge.datasets.submissions import Crop, Filed, LayerFile

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fundusforge.datasets import records
-from fundusforge.datasets.images import as_labels, as_probability
+from fundusforge.datasets.encodings import as_labels, as_probability
 from fundusforge.datasets.submissions import MASK_PARTS
 from fundusforge.datasets.types import LESION_KINDS, Prediction
 from fundusforge.errors import InputError

@@ -1,6 +1,7 @@
 """The algorithms that come with Fundusforge, by the names that `run` and `stress` take."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import cv2
@@ -8,7 +9,7 @@ import numpy as np
 
 from fundusforge.benchmark.tasks.base import Case
 from fundusforge.datasets.types import Photograph, Prediction
-from fundusforge.landmarks import Eye
+from fundusforge.landmarks import Eye, Landmarks
 
 Bundled = Callable[[Photograph], Prediction]
 
@@ -31,8 +32,9 @@ def bundled_algorithms() -> dict[str, Bundled]:
 
 
 def mean_shape_baseline(case: Case) -> Prediction:
-    """The mean shape, given the true laterality."""
-    return _mean_shape(case.sample.photograph, case.landmarks.eye or _side_of_disc(case))
+    """The mean shape, given the true laterality. It answers even where its points lie out of view."""
+    shape = _mean_landmarks(case.sample.image, case.landmarks.eye or _side_of_disc(case))
+    return Prediction(landmarks=replace(shape, visible=np.ones_like(shape.visible)))
 
 
 def _side_of_disc(case: Case) -> Eye | None:
@@ -46,10 +48,14 @@ def _brighter_side(image: np.ndarray) -> Eye:
     return "left" if coarse.max(axis=0).argmax() < _COARSE_PX / 2 else "right"
 
 
-def _mean_shape(photograph: Photograph, eye: Eye | None = None) -> Prediction:
-    from fundusforge.detector.detection import mean_shape
+def _mean_landmarks(image: np.ndarray, eye: Eye | None) -> Landmarks:
+    from fundusforge.detector.baseline import mean_shape
 
-    return Prediction(landmarks=mean_shape(photograph.image, eye or _brighter_side(photograph.image)))
+    return mean_shape(image, eye or _brighter_side(image))
+
+
+def _mean_shape(photograph: Photograph) -> Prediction:
+    return Prediction(landmarks=_mean_landmarks(photograph.image, None))
 
 
 def _detect(photograph: Photograph) -> Prediction:

@@ -53,9 +53,9 @@ class Table:
     def markdown(self) -> str:
         """The table in GitHub's Markdown, under its caption."""
         rule = ["---" if index < self.text_columns else "--:" for index in range(len(self.columns))]
-        head, *body = ([_markdown(str(cell)) for cell in row] for row in (self.columns, *self.rows))
+        head, *body = ([markdown_text(str(cell)) for cell in row] for row in (self.columns, *self.rows))
         lines = [f"| {' | '.join(row)} |" for row in (head, rule, *body)]
-        return "\n".join([_markdown(self.caption), "", *lines, ""])
+        return "\n".join([markdown_text(self.caption), "", *lines, ""])
 
     def latex(self) -> str:
         """The table as a LaTeX float, for the booktabs and adjustbox packages."""
@@ -140,7 +140,8 @@ def number(value: float, digits: int = 3) -> str:
     return "n/a" if math.isnan(value) else f"{value:z.{digits}f}"
 
 
-def _markdown(text: str) -> str:
+def markdown_text(text: str) -> str:
+    """Text on one line, with whatever Markdown would act on escaped."""
     return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(text.splitlines()))
 
 

@@ -79,7 +79,8 @@ def warnings_of(scores: Scores) -> list[str]:
 def _sections(scores: Scores, pictures: Pictures) -> Iterator[Section]:
     statistics = (
         f"Intervals come from {RESAMPLES:,} bootstrap resamples of the images. Two algorithms tie unless "
-        f"the 95% interval of their paired difference excludes 0, on {LEAST_IMAGES} images or more. "
+        f"the 95% interval of their paired difference excludes 0. "
+        f"Fewer than {LEAST_IMAGES} images give no interval, and fewer that differ give a tie. "
         "A rank is 1 plus the number of algorithms that are shown to be better."
     )
     yield Section("Summary", [*map(Notice, warnings_of(scores)), summary_table(scores), statistics])

@@ -179,10 +179,9 @@ def _rank(place: Standing) -> str:
 def _mean(estimate: Estimate | None, digits: int) -> Cell:
     if estimate is None or not estimate.count:
         return Cell("n/a", tone="muted")
-    interval = (
-        f"{number(estimate.low, digits)} to {number(estimate.high, digits)}" if estimate.count > 1 else ""
-    )
-    return Cell(number(estimate.mean, digits), interval)
+    # Equal values show no spread, which is not the same as certainty.
+    interval = f"{number(estimate.low, digits)} to {number(estimate.high, digits)}"
+    return Cell(number(estimate.mean, digits), interval if estimate.high - estimate.low > 1e-9 else "")
 
 
 def _digits(value: float) -> int:

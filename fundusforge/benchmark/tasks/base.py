@@ -12,7 +12,8 @@ import numpy as np
 
 from fundusforge.benchmark.metrics.pixels import at_threshold
 from fundusforge.benchmark.metrics.shapes import mask_circle
-from fundusforge.datasets.images import as_labels, as_probability, size_text
+from fundusforge.datasets.encodings import as_labels, as_probability
+from fundusforge.datasets.images import size_text
 from fundusforge.datasets.records import centre_landmarks
 from fundusforge.datasets.submissions import keep_binary
 from fundusforge.datasets.types import Prediction, Sample, Truth

@@ -29,16 +29,16 @@ _COUNTED = {
     "mcc": "MCC",
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
-    "precision": "Precision",
-    "accuracy": "Accuracy",
 }
+_FURTHER = "Further metrics"
 _PIXEL_METRICS = (
     *(Metric(f"vessels_{name}", label) for name, label in _COUNTED.items()),
     Metric("vessels_fpr", "FPR", "lower", 4),
     Metric("vessels_roc_auc", "ROC AUC"),
     Metric("vessels_pr_auc", "PR AUC"),
+    Metric("vessels_precision", "Precision", table=_FURTHER),
+    Metric("vessels_accuracy", "Accuracy", table=_FURTHER),
 )
-_SHAPE = "Connectivity and outline"
 _BY_WIDTH = "Share of the true centreline found, by true width"
 _BY_REGION = "Share of the true vessel pixels found, by region"
 
@@ -63,9 +63,9 @@ class Vessels(Task):
     method = "Pixels inside the field of view are scored. Areas under curves use every threshold."
     metrics = (
         *_PIXEL_METRICS,
-        Metric("vessels_cldice", "clDice", table=_SHAPE),
-        Metric("vessels_surface_distance_px", "Mean surface distance, px", "lower", 2, _SHAPE),
-        Metric("vessels_hausdorff95_px", "95% Hausdorff distance, px", "lower", 1, _SHAPE),
+        Metric("vessels_cldice", "clDice", table=_FURTHER),
+        Metric("vessels_surface_distance_px", "Mean surface distance, px", "lower", 2, _FURTHER),
+        Metric("vessels_hausdorff95_px", "95% Hausdorff distance, px", "lower", 1, _FURTHER),
         *(Metric(f"vessels_recall_{name}", label, table=_BY_WIDTH) for name, label in _WIDTHS.items()),
         *(Metric(f"vessels_recall_{name}", label, table=_BY_REGION) for name, label in _REGIONS.items()),
     )
@@ -176,7 +176,9 @@ class ArteryVein(Task):
 
 
 def _pixel_values(counts: Confusion, ranks: Ranking) -> dict[str, float]:
-    counted = {f"vessels_{name}": getattr(counts, name) for name in (*_COUNTED, "fpr")}
+    counted = {
+        f"vessels_{name}": getattr(counts, name) for name in (*_COUNTED, "fpr", "precision", "accuracy")
+    }
     return {**counted, "vessels_roc_auc": ranks.roc_auc, "vessels_pr_auc": ranks.pr_auc}
 
 
