@@ -16,9 +16,9 @@ from fundusforge.datasets.images import write_png
 
 MEMORY_COUNTS = (100, 1000)
 PEAK_MEMORY = """
-import resource, sys, fundusforge
+import re, sys, fundusforge
 fundusforge.score(sys.argv[1], sys.argv[2], sys.argv[3], workers=1)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+print(int(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1]) / 1024)
 """
 
 
@@ -64,7 +64,7 @@ def vessels() -> None:
 
 
 def memory() -> None:
-    """The peak memory of one process that scores more and more copies of a small picture."""
+    """The peak memory, on Linux, of one process that scores more and more copies of a small picture."""
     sample = open_dataset(DATA / "CHASE_DB1")[0]
     layers = {"images": sample.image, "vessels": sample.truth.vessels, "maps": imperfect(sample)}
     for count in MEMORY_COUNTS:

@@ -14,10 +14,11 @@ from filelock import FileLock, Timeout
 
 from fundusforge.benchmark.algorithms.base import TIME_LIMIT_S, Algorithm, Attempt
 from fundusforge.benchmark.algorithms.loading import load_algorithm
+from fundusforge.datasets.folders import PREDICTION_TABLES
 from fundusforge.datasets.images import StrPath
-from fundusforge.datasets.layout import Rows, layer_path, write_prediction, write_tables
+from fundusforge.datasets.layout import Rows, layer_path, remove_prediction, write_prediction, write_tables
 from fundusforge.datasets.outputs import new_file, refuse_filled
-from fundusforge.datasets.predictions import RUN_JOURNAL, RUN_TABLE, TABLES
+from fundusforge.datasets.predictions import RUN_JOURNAL, RUN_TABLE
 from fundusforge.datasets.records import LANDMARK_COLUMNS
 from fundusforge.datasets.sources import Source, open_dataset
 from fundusforge.datasets.types import Dataset, Photograph
@@ -131,6 +132,7 @@ def _run_batch(algorithm: Algorithm, dataset: Dataset, folder: Path, indices: Se
 
 def _record(folder: Path, attempt: Attempt) -> None:
     """Write an attempt's pictures, and only then its rows of the tables, which mark it as done."""
+    remove_prediction(folder, attempt.id)  # an interrupted attempt may have left some of its files
     rows = write_prediction(folder, attempt.id, attempt.prediction) if attempt.prediction else {}
     timing = {"image": attempt.id, "seconds": round(attempt.seconds, 6), "failure": attempt.failure}
     _save(_record_path(folder, attempt.id), {**rows, _RUN: [timing]})
@@ -153,7 +155,7 @@ def _write_tables(folder: Path, ids: Sequence[str]) -> dict[str, str]:
             failures[image_id] = str(failure)
         for row in rows.get("landmarks", ()):
             answered |= {column for column, cell in row.items() if str(cell) not in ("None", "nan")}
-    for name in TABLES:
+    for name in PREDICTION_TABLES:
         (folder / f"{name}.csv").unlink(missing_ok=True)
     # A column promises an answer for every image, so those that the algorithm never fills are left out.
     columns = [column for column in LANDMARK_COLUMNS if column in answered]

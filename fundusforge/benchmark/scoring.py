@@ -15,7 +15,7 @@ from fundusforge.benchmark.tasks.catalogue import check_task_names, score_case, 
 from fundusforge.benchmark.tasks.landmarks import Points
 from fundusforge.datasets.images import StrPath
 from fundusforge.datasets.predictions import read_submission
-from fundusforge.datasets.sources import Source, open_dataset, select
+from fundusforge.datasets.sources import Source, narrowed, open_dataset, select
 from fundusforge.datasets.submissions import Filed, Submission, parts_of
 from fundusforge.datasets.types import Dataset, Prediction, Truth
 from fundusforge.errors import InputError
@@ -95,6 +95,7 @@ def score(
     parts = {part for submission in submissions.values() for part in submission.parts} or {"vessels"}
     chosen = tasks_for(parts, lambda: first_truth().measurements)
     chosen = [task for task in chosen if not asked or set(asked) & set(task.names)]
+    dataset = narrowed(dataset, {task.part for task in chosen})
     job = _Job(dataset, chosen, [submission.parts for submission in submissions.values()], threshold, resize)
     scores = _score_all(job, submissions, workers)
     if output is not None:

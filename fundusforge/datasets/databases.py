@@ -61,6 +61,11 @@ DATABASES: dict[str, Callable[[Path, Sequence[Path]], Iterator[tuple[str, Entry]
 }
 
 
+def is_database_name(name: str) -> bool:
+    """Whether one of DATABASES names its files like this."""
+    return any(pattern.fullmatch(name) for pattern in (_CHASE, _STARE, _IDRID))
+
+
 def _split(root: Path, path: Path) -> str:
     words = re.findall(r"(?<![a-z])(train|test)", str(path.relative_to(root)).casefold())
     return words[-1] if words else ""

@@ -2,16 +2,17 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 from fundusforge.datasets import records
+from fundusforge.datasets.databases import IDRID_LESIONS
 from fundusforge.datasets.files import Entry
 from fundusforge.datasets.images import picture_name
 from fundusforge.datasets.pairing import Pairing, children, pictures_in
 from fundusforge.datasets.tables import Table, column_name, read_table
-from fundusforge.datasets.types import Truth
+from fundusforge.datasets.types import LESION_KINDS, Truth
 from fundusforge.errors import InputError
 
 Value = TypeVar("Value")
@@ -23,6 +24,7 @@ MASK_FOLDERS = {
     "fov": ("fov", "mask"),
     **{name: (name,) for name in ("coverage", "artery_vein", "disc", "cup")},
 }
+PREDICTION_TABLES = ("landmarks", "measurements", *records.POINT_COLUMNS)
 _DISC_TABLE = "optic_disk_centers.csv"
 _POPULATIONS_BY_NAME = {
     "manual1": {"h": "healthy", "dr": "diabetic", "g": "glaucoma"},  # HRF
@@ -47,7 +49,7 @@ def layout_entries(folder: Path) -> list[Entry]:
     layers = {name: pairing.files(pictures_in(path))[0] for name, path in masks.items()}
     lesions = {kind: pairing.files(pictures_in(path))[0] for kind, path in lesion_folders(held).items()}
     graphs = pairing.files(sorted(held["graphs"].glob("*.json")))[0] if "graphs" in held else {}
-    tables = {name: read_table(held[f"{name}.csv"]) for name in TABLE_NAMES if f"{name}.csv" in held}
+    tables = tables_in(held, (*PREDICTION_TABLES, "lesions"))
     known = {
         "lesion_records" if name == "lesions" else name: by_id(read_part(name, table), pairing, table.path)
         for name, table in tables.items()
@@ -67,9 +69,6 @@ def layout_entries(folder: Path) -> list[Entry]:
     ]
 
 
-TABLE_NAMES = ("landmarks", "measurements", *records.POINT_COLUMNS, "lesions")
-
-
 def read_part(name: str, table: Table) -> Mapping[str, Any]:
     """What the table ``name`` of the layout says of each image that it names."""
     if name == "landmarks":
@@ -79,10 +78,15 @@ def read_part(name: str, table: Table) -> Mapping[str, Any]:
     return records.read_lesions(table) if name == "lesions" else records.read_points(table, name)
 
 
+def tables_in(held: Mapping[str, Path], names: Sequence[str]) -> dict[str, Table]:
+    """Those of the named tables that a folder holds."""
+    return {name: read_table(held[f"{name}.csv"]) for name in names if f"{name}.csv" in held}
+
+
 def lesion_folders(held: Mapping[str, Path]) -> dict[str, Path]:
     """The folder of each kind of lesion, among what a folder holds."""
     kinds = children(held["lesions"]) if "lesions" in held and held["lesions"].is_dir() else {}
-    return {column_name(kind): path for kind, path in kinds.items() if path.is_dir()}
+    return {_lesion_kind(kind): path for kind, path in kinds.items() if path.is_dir()}
 
 
 def by_id(named: Mapping[str, Value], pairing: Pairing, source: Path) -> dict[str, Value]:
@@ -97,6 +101,13 @@ def by_id(named: Mapping[str, Value], pairing: Pairing, source: Path) -> dict[st
     return {image_id: named[name] for image_id, name in names.items()}
 
 
+def _lesion_kind(folder_name: str) -> str:
+    """Our name for a kind, which may be given in the plural, in American spelling or by IDRiD's code."""
+    name = column_name(folder_name)
+    singular = name.removesuffix("s").replace("hemorrhage", "haemorrhage")
+    return singular if singular in LESION_KINDS else IDRID_LESIONS.get(name, name)
+
+
 def _numeric_columns(table: Table) -> list[str]:
     """The columns with a number in them; the others hold remarks."""
     number = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?\d[\d.,'\s]*(e[-+]?\d+)?|nan|", re.IGNORECASE)
@@ -107,7 +118,11 @@ def _numeric_columns(table: Table) -> list[str]:
                 wordy.add(column)
             elif cell:
                 numeric.add(column)
-    return [column for column in table.columns if column not in (wordy - numeric) | {"", "image"}]
+    return [
+        column
+        for column in table.columns
+        if column not in {"", *records.LANDMARK_COLUMNS, *(wordy - numeric)}
+    ]
 
 
 def _images(held: Mapping[str, Path], masks: Mapping[str, Path]) -> dict[str, Path | None]:

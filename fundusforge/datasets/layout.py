@@ -83,6 +83,14 @@ def write_prediction(folder: Path, image_id: str, prediction: Prediction) -> Row
     return rows
 
 
+def remove_prediction(folder: Path, image_id: str) -> None:
+    """Delete the files that `write_prediction` may have written for an image."""
+    lesions = [f"lesions/{path.name}" for path in folder.glob("lesions/[!.]*/")]
+    for layer in ("vessels", "artery_vein", "disc", "cup", "graphs", *lesions):
+        for suffix in (".png", ".npy", ".json"):
+            layer_path(folder, layer, image_id, suffix).unlink(missing_ok=True)
+
+
 def write_tables(folder: Path, rows_of_samples: Iterable[Rows], **columns: Sequence[str]) -> None:
     """Write the tables as the samples' rows arrive. Tables whose columns are not fixed are written last.
 

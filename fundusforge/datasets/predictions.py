@@ -10,7 +10,14 @@ import cv2
 import numpy as np
 
 from fundusforge.datasets import records
-from fundusforge.datasets.folders import MASK_FOLDERS, by_id, lesion_folders, read_part
+from fundusforge.datasets.folders import (
+    MASK_FOLDERS,
+    PREDICTION_TABLES,
+    by_id,
+    lesion_folders,
+    read_part,
+    tables_in,
+)
 from fundusforge.datasets.images import StrPath, is_coloured, picture_name, read_mask
 from fundusforge.datasets.pairing import Pairing, children, pictures_in
 from fundusforge.datasets.submissions import MASK_PARTS, Filed, LayerFile, Submission
@@ -20,7 +27,6 @@ from fundusforge.errors import InputError
 
 RUN_TABLE = "run.csv"  # each image's time, and why it failed
 RUN_JOURNAL = ".run"
-TABLES = ("landmarks", "measurements", *records.POINT_COLUMNS)
 _LOOKED_AT = 5  # files of a bare folder, to tell what they are
 # A vessel tree is a sparse shape that spans much of the picture; no disc or lesion does.
 _TREE_SPAN, _TREE_FILL = 0.25, 0.4
@@ -96,7 +102,7 @@ class _Found:
         if "graphs" in held:
             for image_id, path in self._pairing.files(sorted(held["graphs"].glob("*.json")))[0].items():
                 self._others[image_id]["graph"] = path
-        tables = {name: read_table(held[f"{name}.csv"]) for name in TABLES if f"{name}.csv" in held}
+        tables = tables_in(held, PREDICTION_TABLES)
         for name, table in tables.items():
             self._add_table(name, table)
         if RUN_TABLE in held:
@@ -177,36 +183,27 @@ class _Found:
             asked = [paths[0].parent.name.casefold()]
         if len(asked) == 1:
             return parts[asked[0]]
-        possible = set(self._true_masks())
         looked_at = list(self._pairing.files(paths)[0].values())[:_LOOKED_AT]
         if not looked_at:
             return "vessels"  # nothing pairs, which the caller reports
-        if "artery_vein" in possible and any(map(_is_artery_vein, looked_at)):
-            return "artery_vein"
-        possible.discard("artery_vein")
-        if len(possible) == 1:
-            return possible.pop()
-        if any(map(_is_vessel_tree, looked_at)):
-            return "vessels"
+        if evident := next(filter(None, map(_evident_part, looked_at)), None):
+            return evident
+        possible = set(self._true_masks())
+        if len(possible - {"artery_vein"}) == 1:
+            return min(possible - {"artery_vein"})
         choices = [task for task, part in parts.items() if part in possible] or list(parts)
         raise InputError(
             f"{paths[0].parent}: say what its masks are with --task: one of {', '.join(choices)}"
         )
 
 
-def _is_artery_vein(path: Path) -> bool:
-    if not is_coloured(path):
-        return False
+def _evident_part(path: Path) -> str | None:
+    """``vessels`` if a picture shows a vessel tree, and ``artery_vein`` if that is in several colours."""
     try:
-        read_mask(path)
-    except InputError:  # more than two colours
-        return True
-    return False
-
-
-def _is_vessel_tree(path: Path) -> bool:
-    mask = read_mask(path)
-    mask = ~mask if mask.mean() > 0.5 else mask
+        mask = read_mask(path)
+    except InputError:
+        return "artery_vein" if is_coloured(path) else None
+    mask = ~mask if 2 * np.count_nonzero(mask) > mask.size else mask
     _, _, width, height, area = cv2.connectedComponentsWithStats(mask.view(np.uint8))[2][1:].T
     spans = np.maximum(width, height) >= _TREE_SPAN * min(mask.shape)
-    return bool((spans & (area < _TREE_FILL * width * height)).any())
+    return "vessels" if (spans & (area < _TREE_FILL * width * height)).any() else None

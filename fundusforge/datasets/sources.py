@@ -2,12 +2,12 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from fundusforge.datasets.databases import DATABASES
+from fundusforge.datasets.databases import DATABASES, is_database_name
 from fundusforge.datasets.files import Entry, FileDataset
 from fundusforge.datasets.folders import is_layout, layout_entries
 from fundusforge.datasets.images import StrPath, picture_name
@@ -48,6 +48,23 @@ def select(dataset: Dataset, indices: Sequence[int]) -> Dataset:
     if isinstance(dataset, FileDataset):
         return replace(dataset, entries=tuple(dataset.entries[index] for index in indices))
     return Subset(dataset, indices)
+
+
+def narrowed(dataset: Dataset, parts: Collection[str]) -> Dataset:
+    """A dataset that may skip the costly layers that ``parts`` lacks: artery_vein and each lesions/KIND."""
+    if not isinstance(dataset, FileDataset):
+        return dataset
+    entries = (
+        replace(
+            entry,
+            masks={
+                name: path for name, path in entry.masks.items() if name != "artery_vein" or name in parts
+            },
+            lesions={kind: path for kind, path in entry.lesions.items() if f"lesions/{kind}" in parts},
+        )
+        for entry in dataset.entries
+    )
+    return replace(dataset, entries=tuple(entries))
 
 
 def _matching(ids: Sequence[str], globs: Sequence[str]) -> list[int]:
@@ -100,19 +117,23 @@ def _find_entries(path: Path) -> tuple[str, list[Entry]]:
     splits = {name: held[name] for name in _SPLITS if name in held and _is_folder_layout(held[name])}
     layouts = {"": path} if is_layout(path) else splits
     entries = _with_splits([(name, e) for name, folder in layouts.items() for e in layout_entries(folder)])
-    if entries and any(entry.masks or entry.lesions or entry.known.landmarks for entry in entries):
+    if any(map(_is_labelled, entries)):
         return "folder", entries
-    loose = [Entry(picture_name(file) or "", file) for file in pictures_in(path)]
-    files = _files_under(path)
-    for name, find in DATABASES.items():
-        found = _with_splits(list(find(path, files)))
-        labelled = any(entry.masks or entry.lesions or entry.known.landmarks for entry in found)
-        # A database's name among someone's own photographs must not hide the others.
-        if found and (labelled or not (entries or loose)) and len(found) >= len(entries):
-            return name, found
-    if not entries and not loose:
+    own = entries or [Entry(picture_name(file) or "", file) for file in pictures_in(path)]
+    # A database further down must not hide the photographs that the folder itself holds.
+    files = _files_under(path) if not own or any(is_database_name(entry.id) for entry in own) else []
+    found = {name: _with_splits(list(find(path, files))) for name, find in DATABASES.items()}
+    names = [name for name, each in found.items() if (any(map(_is_labelled, each)) if own else each)]
+    if len(names) > 1:
+        raise InputError(f"{path}: holds both {names[0]} and {names[1]}; give the folder of one of them")
+    if not names and not own:
         raise InputError(f"{path}: found no photographs, dataset or known database in this folder")
-    return "photographs", entries or loose
+    return (names[0], found[names[0]]) if names else ("photographs", own)
+
+
+def _is_labelled(entry: Entry) -> bool:
+    landmarks = entry.known.landmarks
+    return bool(entry.masks or entry.lesions or (landmarks and landmarks.visible.any()))
 
 
 def _is_folder_layout(path: Path) -> bool:

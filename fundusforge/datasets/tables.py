@@ -23,7 +23,7 @@ MAX_TABLE_BYTES = 2**30
 _ALIASES = {"x_coordinate": "x", "y_coordinate": "y"}  # IDRiD's headings
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 50  # how far down a header is looked for
-_NO_VALUE = frozenset(("", "-", "nan", "na", "n/a", "#n/a", "none", "null"))
+_NO_VALUE = frozenset(("", "-", "nan", "na", "n/a", "none", "null", "#n/a", "#div/0!", "#value!", "#num!"))
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+([^\d{mark}]\d*)?") for mark in ".,"}
 _DECIMAL = {mark: re.compile(rf"[-+]?[\d.,]*\{mark}\d+([eE][-+]?\d+)?") for mark in ".,"}
@@ -83,9 +83,9 @@ class Table:
         text = re.sub(r"(?<=\d)[\s'](?=\d{3}\b)", "", cell).replace("\N{MINUS SIGN}", "-")
         grouping = "." if self.decimal_mark == "," else ","
         if _GROUPED[grouping].fullmatch(text):
-            if self.decimal_mark is None:
+            if self.decimal_mark is None and self.separator != ";":  # semicolons go with decimal commas
                 raise InputError(f"{where}, which could be a decimal or thousands; write it with a point")
-            text = text.replace(grouping, "")
+            text = text.replace(grouping, "") if self.decimal_mark else text
         try:
             value = float(text.replace(",", "."))
         except ValueError:

@@ -1,11 +1,14 @@
 """Other tools' output, made here the way each tool makes it."""
 
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
 
 from fundusforge import InputError, score
 from fundusforge.datasets.images import paint_labels, write_png
+from fundusforge.datasets.tools import load_tool
 from fundusforge.graph import ARTERY, VEIN
 
 
@@ -63,3 +66,9 @@ def test_a_users_own_description(eye, eyes, tmp_path):
     description.write_text('[[masks]]\ntask = "cup"\nfiles = "../*"\n')
     with pytest.raises(InputError, match=r"masks\.0\.files"):
         score(eyes, tmp_path, tool=description)
+
+
+def test_the_documented_description_is_valid(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "folders.md").read_text(encoding="utf-8")
+    (tmp_path / "mine.toml").write_text(page.split("```toml")[1].split("```")[0])
+    assert load_tool(tmp_path / "mine.toml").frame.side_px == 512

@@ -117,6 +117,12 @@ def test_plain_photographs(tmp_path):
             open_dataset(source, match)
 
 
+def test_a_database_further_down_hides_no_photograph(tmp_path):
+    make(tmp_path, "mine.png", "chase/Image_01L.jpg", "chase/Image_01L_1stHO.png")
+    assert open_dataset(tmp_path).ids == ["mine"]
+    assert open_dataset(tmp_path / "chase").ids == ["Image_01L"]
+
+
 def test_a_mask_of_another_size_than_its_photograph_is_refused(tmp_path):
     make(tmp_path, "images/a.png", "vessels/a.png")
     Image.new("L", (3, 2)).save(tmp_path / "vessels/a.png")

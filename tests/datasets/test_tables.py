@@ -21,6 +21,7 @@ def landmarks(tmp_path, text):
         'image,eye,disc_x,disc_y\na,left,"1,234.5",2e1\n',
         "Name,My results\n\n,image,,eye,disc_x,disc_y,,\n,,,,,,,\n,a,,left,1234.5,20,,\n,,,,,,,\n",
         "disc_y\t disc_x \teye\tfile\n20\t1 234.5\tleft\ta\n",
+        "image;eye;disc_x;disc_y\na;left;1234,500;20,000\n",
         ",eye,disc_x,disc_y\na,left,1234.5,20\n",
         ",image,eye,disc_x,disc_y\n0,a,left,1234.5,20\n",
     ],
@@ -33,7 +34,7 @@ def test_a_table_reads_the_same_however_it_was_saved(text, tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("image;disc_x;disc_y\na;1,234;20", "line 2.*decimal or thousands"),
+        ("image\tdisc_x\tdisc_y\na\t1,234\t20", "line 2.*decimal or thousands"),
         ("image,disc_x,disc_y\na,12,5,20,5", "line 2.*more cells"),
         ("image,disc_x,disc_y\na,left,20", "line 2: disc_x is 'left'"),
         ("image,disc_x,disc_y\na,1,2\na,3,4", "lines 2 and 3"),

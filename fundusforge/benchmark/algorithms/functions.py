@@ -28,6 +28,7 @@ from fundusforge.datasets.types import Photograph
 from fundusforge.errors import InputError
 
 LOAD_LIMIT_S = 600.0  # for importing the function, which may load a model
+_IDLE_LIMIT_S = 600.0  # a cluster's workers outlive the run, and must not keep its children for ever
 _CHILDREN: dict[tuple[str, int], "_Child"] = {}  # by algorithm and thread, so that a worker keeps its own
 
 
@@ -58,7 +59,8 @@ class Function(Algorithm):
 
     def _child(self) -> "_Child":
         owner = self.key, threading.get_ident()
-        if owner not in _CHILDREN:
+        if owner not in _CHILDREN or not _CHILDREN[owner].alive:
+            self.close()
             _CHILDREN[owner] = _Child()
             try:
                 _CHILDREN[owner].ask(sys.path, LOAD_LIMIT_S)
@@ -81,6 +83,10 @@ class _Child:
         )
         assert self._process.stdin and self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
 
     def ask(self, request: object, limit_s: float) -> Any:
         """The reply; ChildProcessError if the child dies or runs out of time."""
@@ -121,8 +127,10 @@ def serve() -> None:
     except (Exception, SystemExit) as error:
         return _send(replies, _error_text(error))
     _send(replies, None)
-    while True:
-        _send(replies, _attempt(call, requests.get(), algorithm.task))
+    with suppress(queue.Empty):
+        while True:
+            _send(replies, _attempt(call, requests.get(timeout=_IDLE_LIMIT_S), algorithm.task))
+    os._exit(0)
 
 
 def _listen(pipe: IO[bytes], requests: queue.SimpleQueue[Any]) -> None:
