@@ -25,6 +25,11 @@ from .detector.warp import warp_image as warp_image
 from .detector.warp import warp_points as warp_points
 from .errors import InputError as InputError
 from .fov import find_fov as find_fov
+from .generator.learning.learn import learn as learn
+from .generator.phantoms import Phantoms as Phantoms
+from .generator.phantoms import phantoms as phantoms
+from .generator.profile import Profile as Profile
+from .generator.profile import load_profile as load_profile
 from .generator.unblinding import unblind as unblind
 from .generator.verification import verify as verify
 from .generator.writing import generate as generate

@@ -67,3 +67,46 @@ def ray_directions(disc: np.ndarray, fovea: np.ndarray) -> np.ndarray:
     turns = upward * np.radians(RAY_ANGLES_DEG)
     angles = toward_disc + np.concatenate([turns, -turns])
     return np.column_stack([np.cos(angles), np.sin(angles)])
+
+
+def place_landmarks(
+    disc: np.ndarray, fovea: np.ndarray, outline: np.ndarray, arch: tuple[np.ndarray, np.ndarray]
+) -> np.ndarray:
+    """The (16, 2) landmarks of an upright eye. One whose vein never reaches its ray is NaN.
+
+    ``outline`` is the disc's closed (N, 2) edge, and ``arch`` the two main veins from inside the disc outward.
+    """
+    axis, rays = fovea - disc, ray_directions(disc, fovea)
+    upper, lower = arch
+    return np.array(
+        [
+            disc,
+            fovea,
+            _on_ray(outline, disc, axis),
+            _exit(upper, disc, outline),
+            _on_ray(outline, disc, -axis),
+            _exit(lower, disc, outline),
+            *(_on_ray(upper, fovea, ray) for ray in rays[:5]),
+            *(_on_ray(lower, fovea, ray) for ray in rays[5:]),
+        ]
+    )
+
+
+def _on_ray(curve: np.ndarray, origin: np.ndarray, direction: np.ndarray) -> np.ndarray:
+    offsets = curve - origin
+    return _first_zero(curve, offsets @ (-direction[1], direction[0]), offsets @ direction >= 0)
+
+
+def _exit(curve: np.ndarray, centre: np.ndarray, outline: np.ndarray) -> np.ndarray:
+    edge, places = (outline - centre) @ (1, 1j), (curve - centre) @ (1, 1j)
+    radii = np.interp(np.angle(places), np.angle(edge), np.abs(edge), period=2 * np.pi)
+    return _first_zero(curve, np.abs(places) - radii, np.ones(len(curve), bool))
+
+
+def _first_zero(curve: np.ndarray, values: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    """The first allowed place on a curve where ``values``, given at its points, pass through zero."""
+    passes = np.flatnonzero((values[:-1] * values[1:] <= 0) & (values[:-1] != values[1:]) & allowed[:-1])
+    if not len(passes):
+        return np.full(2, np.nan)
+    at = passes[0]
+    return curve[at] + (curve[at + 1] - curve[at]) * values[at] / (values[at] - values[at + 1])

@@ -1,0 +1,108 @@
+"""What a recipe may give a parameter: a value, or a distribution to draw it from."""
+
+import math
+from bisect import bisect
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from statistics import NormalDist
+from typing import Any
+
+from fundusforge.errors import InputError
+
+Value = float | str
+Setting = Value | Mapping[str, Any]  # a value, or a distribution such as {"normal": [0.3, 0.1]}
+
+FITTED = "profile"  # the setting that leaves a parameter to the profile's own distribution
+_FORMS = (
+    "{normal = [mean, sd]}, {lognormal = [median, sd of the logarithm]}, {uniform = [low, high]} "
+    "or {choice = [values], weights = [numbers]}"
+)
+_STANDARD = NormalDist()
+_TAIL = 1e-12  # keeps a quantile off 0 and 1, where the normal's inverse is infinite
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A quantity that recipes can set: a number from ``low`` to ``high``, or one of ``words``."""
+
+    default: Setting
+    unit: str
+    low: float
+    high: float
+    meaning: str
+    words: tuple[str, ...] = ()
+
+    @property
+    def range(self) -> str:
+        """The valid values, in words."""
+        return " or ".join(self.words) if self.words else f"{self.low:g} to {self.high:g}"
+
+    def checked(self, setting: object) -> Setting:
+        """The setting in its stored form. Raises InputError with the reason if it is impossible."""
+        if not isinstance(setting, Mapping):
+            return FITTED if setting == FITTED == self.default else self._checked_value(setting)
+        if "choice" in setting:
+            return self._checked_choice(setting)
+        match list(setting.items()):
+            case [("uniform", [low, high])] if not self.words:
+                bounds = [self._checked_value(low), self._checked_value(high)]
+                if low > high:
+                    raise InputError(f"uniform's low end {low} is above its high end {high}")
+                return {"uniform": bounds}
+            case [("normal" | "lognormal" as name, [centre, spread])] if not self.words:
+                middle = self._checked_value(centre)
+                if not _is_number(spread) or spread <= 0 or (name == "lognormal" and centre <= 0):
+                    raise InputError(f"{name} = [{centre}, {spread}] needs a positive spread and median")
+                return {name: [middle, float(spread)]}
+        raise InputError(f"{dict(setting)} is no distribution of {self.range}; the forms are {_FORMS}")
+
+    def draw(self, setting: Mapping[str, Any], quantile: float) -> Value:
+        """The value of a checked distribution at a quantile. Normal ones are truncated to the range."""
+        if "choice" in setting:
+            return setting["choice"][weighted_index(setting["weights"], quantile)]
+        ((name, (first, second)),) = setting.items()
+        if name == "uniform":
+            return first + quantile * (second - first)
+        if name == "normal":
+            return _truncated_normal(first, second, self.low, self.high, quantile)
+        low = math.log(self.low) if self.low > 0 else -math.inf
+        return math.exp(_truncated_normal(math.log(first), second, low, math.log(self.high), quantile))
+
+    def _checked_value(self, value: Any) -> Value:
+        if isinstance(value, str) and value.lower() in self.words:
+            return value.lower()
+        if not self.words and _is_number(value) and self.low <= value <= self.high:
+            return float(value)
+        raise InputError(f"{value!r} is impossible; the range is {self.range} {self.unit}".rstrip())
+
+    def _checked_choice(self, setting: Mapping[str, Any]) -> Setting:
+        values = setting["choice"]
+        if not isinstance(values, list | tuple) or not values or set(setting) - {"choice", "weights"}:
+            raise InputError(f"{dict(setting)} is no distribution; the forms are {_FORMS}")
+        weights = setting.get("weights", [1] * len(values))
+        if not isinstance(weights, list | tuple) or len(weights) != len(values):
+            raise InputError("choice needs one weight for each value")
+        return {"choice": [self._checked_value(v) for v in values], "weights": checked_weights(weights)}
+
+
+def checked_weights(weights: Sequence[Any]) -> list[float]:
+    """Weights as shares that sum to 1."""
+    if not all(_is_number(weight) and weight >= 0 for weight in weights) or not sum(weights):
+        raise InputError(f"weights must be numbers of 0 or more, and not all 0; got {list(weights)}")
+    return [weight / sum(weights) for weight in weights]
+
+
+def weighted_index(shares: Sequence[float], quantile: float) -> int:
+    """Which of several shares a quantile falls in."""
+    return min(bisect(list(accumulate(shares)), quantile), len(shares) - 1)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _truncated_normal(mean: float, sd: float, low: float, high: float, quantile: float) -> float:
+    below, above = _STANDARD.cdf((low - mean) / sd), _STANDARD.cdf((high - mean) / sd)
+    share = min(max(below + quantile * (above - below), _TAIL), 1 - _TAIL)
+    return min(max(mean + sd * _STANDARD.inv_cdf(share), low), high)

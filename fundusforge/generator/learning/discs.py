@@ -1,0 +1,103 @@
+"""Equations 2 and 3 fitted to each disc, and the joint distribution of their parameters."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from fundusforge.generator.disc import LEAST_RISE, Disc, layers, plateau
+from fundusforge.generator.lattice import Window
+from fundusforge.generator.learning.registration import Registered
+from fundusforge.generator.profile import COLOUR_FLOOR
+
+_LEVEL = 1
+_REACH_RADII = 1.55
+_SURROUND_RADII = 1.25  # the retina's own colour is taken beyond this
+_LOBES = (3, 4, 5)
+_LAYER_PENALTY = 0.004  # per unit of weight; leaves to equations 2 and 3 all that they can explain
+_COLOUR_PENALTY = 0.002  # per disc; holds the regression steady where eyes are few or alike
+
+
+@dataclass(frozen=True)
+class DiscFit:
+    """``traits`` follow DISC_TRAITS. ``surround`` is the log colour round the disc, z0 - 1/a of the equations."""
+
+    traits: np.ndarray
+    surround: np.ndarray
+    rms_error: float
+
+
+def fit_disc(eye: Registered) -> DiscFit:
+    """Weighted non-linear least squares, with each pixel's weight its share of vessel-free area."""
+    radius = eye.disc_radius_mm
+    window = Window.around(_REACH_RADII * radius * np.array([[-1, -1], [1, 1]]), _LEVEL)
+    colours, weights = eye.resampled(eye.clear, window)
+    x, y = np.broadcast_arrays(*window.coordinates())
+    used = (weights > 0.3) & (np.hypot(x, y) < _REACH_RADII * radius)
+    used[1::2] = False
+    x, y, colours, weights = (array[used].astype(np.float64) for array in (x, y, colours, weights))
+    outer = np.hypot(x, y) > _SURROUND_RADII * radius
+    plane = np.column_stack([np.ones(len(x)), x, y])
+    retina = np.linalg.lstsq(plane[outer], colours[outer])[0]
+    return fit_disc_model(
+        x, y, colours - plane @ retina, weights, radius, np.log(retina[0].clip(0) + COLOUR_FLOOR)
+    )
+
+
+def fit_disc_model(
+    x: np.ndarray,
+    y: np.ndarray,
+    above: np.ndarray,
+    weights: np.ndarray,
+    radius_mm: float,
+    surround: np.ndarray,
+) -> DiscFit:
+    """Fit (N, 3) grey levels ``above`` the retina at N places, starting from a disc at the origin."""
+    root_weights = np.sqrt(weights)[:, None]
+
+    def solved(values: np.ndarray, lobes: int) -> tuple[np.ndarray, np.ndarray]:
+        """The residuals, and the layers' colours, which are linear and so need no search."""
+        x0, y0, radius, ovality, wobble, cup_x, cup_y, cup_ratio, *rises = values
+        disc = Disc(
+            radius * radius_mm, ovality, wobble, lobes, complex(cup_x, cup_y) * radius * radius_mm, cup_ratio
+        )
+        u, v = x - x0 * radius_mm, y - y0 * radius_mm
+        rho = disc.rho(u, v)
+        rest = (above - np.column_stack([plateau(rho, rise) for rise in rises])) * root_weights
+        design = np.column_stack(layers(disc, u, rho, disc.cup_rho(u, v))) * root_weights
+        penalty = _LAYER_PENALTY * weights.sum() * np.array([0.1, 0.1, 1, 1, 0.1])
+        colours = np.linalg.solve(design.T @ design + np.diag(penalty), design.T @ rest)
+        return np.append(rest - design @ colours, np.sqrt(penalty)[:, None] * colours), colours
+
+    start = [0, 0, 1, 1.05, 0, 0.1, 0, 0.4, 40, 40, 20]
+    low = [-0.1, -0.1, 0.9, 0.85, -0.03, -0.3, -0.25, 0.2, *[LEAST_RISE] * 3]
+    high = [0.1, 0.1, 1.1, 1.3, 0.03, 0.4, 0.25, 0.7, *[255] * 3]
+    fits = {
+        lobes: least_squares(
+            lambda values, lobes=lobes: solved(values, lobes)[0],
+            start,
+            bounds=(low, high),
+            x_scale="jac",
+            ftol=1e-4,
+        )
+        for lobes in _LOBES
+    }
+    lobes = min(fits, key=lambda count: fits[count].cost)
+    *_, ovality, wobble, cup_x, cup_y, cup_ratio = fits[lobes].x[:-3]
+    colours = solved(fits[lobes].x, lobes)[1]
+    traits = np.concatenate(
+        [[ovality, cup_ratio, wobble, lobes, cup_x, cup_y], fits[lobes].x[-3:], colours.ravel()]
+    )
+    return DiscFit(traits, surround, float(np.sqrt(2 * fits[lobes].cost / (3 * weights.sum()))))
+
+
+def disc_distribution(fits: list[DiscFit]) -> tuple[np.ndarray, np.ndarray]:
+    """The regression of the traits on the surrounding colour, and a factor of the covariance that is left."""
+    traits, surrounds = np.array([fit.traits for fit in fits]), np.array([fit.surround for fit in fits])
+    centred, departures = surrounds - surrounds.mean(axis=0), traits - traits.mean(axis=0)
+    slopes = np.linalg.solve(
+        centred.T @ centred + _COLOUR_PENALTY * len(fits) * np.eye(3), centred.T @ departures
+    )
+    _, sizes, axes = np.linalg.svd(departures - centred @ slopes, full_matrices=False)
+    regression = np.vstack([traits.mean(axis=0) - surrounds.mean(axis=0) @ slopes, slopes])
+    return regression, sizes[:, None] * axes / np.sqrt(max(len(fits) - 1, 1))

@@ -1,0 +1,73 @@
+"""One eye's vessels: root calibres, arcade openness, tortuosity, and cross-sections by kind."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fundusforge import morphometry
+from fundusforge.errors import InputError
+from fundusforge.generator.learning.registration import Registered
+from fundusforge.generator.learning.sections import cut_sections, estimated_kinds, median_reflex, strip_tiles
+from fundusforge.generator.vasculature import KIND_NAMES
+from fundusforge.graph import VEIN, VesselGraph
+from fundusforge.tracing import trace_vessels
+
+_LEAST_SECTIONS = 20  # of each kind
+_ARCADE_X_MM = np.arange(1.0, 4.01, 0.25)
+
+
+@dataclass(frozen=True)
+class KindSections:
+    """The columns of `Sections` that are pooled over eyes, for one kind, and its texture's tiles."""
+
+    widths_mm: np.ndarray
+    flanks: np.ndarray
+    taken: np.ndarray
+    tiles: np.ndarray
+
+
+@dataclass(frozen=True)
+class EyeVessels:
+    """``traits`` are some of POSITIVE_TRAITS, NaN where they could not be measured; ``kinds`` is artery, vein."""
+
+    traits: dict[str, float]
+    kinds: tuple[KindSections, ...]
+
+
+def measure_vessels(eye: Registered) -> EyeVessels:
+    """Trace the mask and measure it. Without an artery/vein map, kinds are estimated from paleness."""
+    truth = eye.sample.truth
+    assert truth.vessels is not None
+    graph = trace_vessels(truth.vessels, truth.artery_vein)
+    sections = cut_sections(eye, graph) if len(graph.points) > 4 * _LEAST_SECTIONS else None
+    if sections is None or len(sections.segments) < 2 * _LEAST_SECTIONS:
+        raise InputError(f"{eye.sample.id}: its mask holds too few vessels to learn from")
+    if min(np.sum(graph.kinds[sections.segments] == kind) for kind in KIND_NAMES) < _LEAST_SECTIONS:
+        graph = replace(graph, kinds=estimated_kinds(sections, len(graph)))
+    points = graph.points @ eye.to_scene[:2, :2].T + eye.to_scene[:2, 2]
+    in_scene = replace(graph, points=points, widths=graph.widths * eye.mm_per_px)
+    traits = {
+        "excess_length": max(morphometry.tortuosity(graph, eye.fov)[0] - 1, 1e-3),
+        "vessels.upper_arcade_mm": arcade_openness(in_scene, -1),
+        "vessels.lower_arcade_mm": arcade_openness(in_scene, 1),
+    }
+    kinds = []
+    for kind, name in KIND_NAMES.items():
+        wanted = graph.kinds[sections.segments] == kind
+        equivalent = morphometry.central_equivalent(in_scene, kind, np.zeros(2), eye.disc_radius_mm)
+        traits |= {f"{name}_equivalent_mm": equivalent, f"{name}_reflex": median_reflex(sections, wanted)}
+        pooled = sections.widths_mm[wanted], sections.flanks[wanted], sections.taken[wanted]
+        kinds.append(KindSections(*pooled, strip_tiles(sections, wanted)))
+    return EyeVessels(traits, tuple(kinds))
+
+
+def arcade_openness(graph: VesselGraph, side: int) -> float:
+    """a of y^2 = 4ax through the widest vein at each x, above (``side`` -1) or below (1) the axis."""
+    x, y = graph.points.T
+    weights = graph.widths * (side * y > 0.8) * np.where(graph.kinds[graph.point_segments()] == VEIN, 1, 0.6)
+    values = []
+    for middle in _ARCADE_X_MM:
+        candidates = weights * (np.abs(x - middle) < 0.125)
+        if candidates.any():
+            values.append(y[candidates.argmax()] ** 2 / (4 * x[candidates.argmax()]))
+    return float(np.clip(np.median(values), 0.4, 1.6)) if values else float("nan")

@@ -1,0 +1,1 @@
+"""Lesions: where they lie, how they look, and their masks."""

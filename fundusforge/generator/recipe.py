@@ -1,0 +1,129 @@
+"""Populations, cameras and overrides, resolved into the settings that phantoms are drawn from."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from fundusforge.errors import InputError
+from fundusforge.generator.distributions import Setting, checked_weights
+from fundusforge.generator.parameters import PARAMETERS
+
+POPULATIONS = Path(__file__).with_name("populations")
+CAMERAS = Path(__file__).with_name("cameras")
+MAX_MIX_DEPTH = 4  # mixtures of mixtures; also what stops a recipe that includes itself
+PLAIN_FIELD_SHARE = 0.96  # of the shorter side, for a camera given only as a size
+
+
+@dataclass(frozen=True)
+class Component:
+    """One population of a mixture, with the camera's settings and the overrides already applied."""
+
+    name: str
+    share: float
+    settings: Mapping[str, Setting]
+
+
+def bundled(folder: Path) -> dict[str, Path]:
+    """The recipes in POPULATIONS or CAMERAS, by name."""
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def resolve(
+    population: str | Path, camera: str | Path, overrides: Mapping[str, object] | None
+) -> tuple[Component, ...]:
+    """The mixture to draw from. Overrides beat the population, which beats the camera.
+
+    An override that is text is read as TOML, as ``--set KEY=VALUE`` gives it.
+    """
+    first = _camera_settings(str(camera))
+    last = checked_settings({key: _parsed(value) for key, value in (overrides or {}).items()}, "--set")
+    return tuple(
+        Component(part.name, part.share, {**first, **part.settings, **last})
+        for part in _components(str(population), Path(), MAX_MIX_DEPTH)
+    )
+
+
+def checked_settings(table: Mapping[str, Any], origin: object) -> dict[str, Setting]:
+    """Settings by dotted key, from nested or dotted tables. Errors name ``origin`` and the key."""
+    settings = {}
+    for key, setting in _flattened(table, ""):
+        if key not in PARAMETERS:
+            nearest = get_close_matches(key, PARAMETERS, 1, 0)[0]
+            raise InputError(
+                f"{origin}: no parameter is called {key}; the nearest is {nearest} "
+                f"({PARAMETERS[nearest].range}). `fundusforge parameters` lists them all"
+            )
+        try:
+            settings[key] = PARAMETERS[key].checked(setting)
+        except InputError as error:
+            raise InputError(f"{origin}: {key}: {error}") from None
+    return settings
+
+
+def _flattened(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, object]]:
+    for name, value in table.items():
+        key = prefix + name.strip().lower()
+        if isinstance(value, Mapping) and "." not in key:
+            yield from _flattened(value, f"{key}.")
+        else:
+            yield key, value
+
+
+def _parsed(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    try:
+        return tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return value.strip()  # a bare word, such as left
+
+
+def _read(name: str, folder: Path, beside: Path) -> tuple[Path, dict[str, Any]]:
+    known = bundled(folder)
+    path = known.get(name.lower(), beside / name)
+    if not path.is_file():
+        raise InputError(f"{name} is neither a file nor one of the {folder.name}: {', '.join(known)}")
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+    table.pop("description", None)
+    return path, table
+
+
+def _camera_settings(camera: str) -> dict[str, Setting]:
+    if size := re.fullmatch(r"(\d+)x(\d+)", camera.lower()):
+        width, height = int(size[1]), int(size[2])
+        settings = checked_settings({"camera": {"width_px": width, "height_px": height}}, f"camera {camera}")
+        return settings | {
+            "camera.field_share": PLAIN_FIELD_SHARE * min(1, height / width),
+            "camera.notch": 0.0,
+        }
+    path, table = _read(camera, CAMERAS, Path())
+    return checked_settings(table, path)
+
+
+def _components(name: str, beside: Path, depth: int) -> list[Component]:
+    path, table = _read(name, POPULATIONS, beside)
+    mix = table.pop("mix", None)
+    own = checked_settings(table, path)
+    if mix is None:
+        return [Component(path.stem, 1.0, own)]
+    if not depth:
+        raise InputError(f"{path}: mixtures nest more than {MAX_MIX_DEPTH} deep; does it include itself?")
+    if not isinstance(mix, list) or not all(isinstance(row, dict) and "population" in row for row in mix):
+        raise InputError(f"{path}: each [[mix]] table needs a population, and may have a weight")
+    try:
+        shares = checked_weights([row.pop("weight", 1) for row in mix])
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    components = []
+    for row, share in zip(mix, shares, strict=True):
+        parts = _components(str(row.pop("population")), path.parent, depth - 1)
+        changes = own | checked_settings(row, path)
+        components += [Component(p.name, share * p.share, {**p.settings, **changes}) for p in parts]
+    return components

@@ -1,0 +1,95 @@
+"""A scene seen through a camera: the photograph, and every label."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fundusforge import morphometry
+from fundusforge.datasets.types import Truth
+from fundusforge.generator.background import paint_background
+from fundusforge.generator.camera import photograph
+from fundusforge.generator.crossings import find_crossings
+from fundusforge.generator.disc_painting import paint_disc
+from fundusforge.generator.scene import Scene
+from fundusforge.generator.vessel_painting import paint_vessels
+from fundusforge.generator.view import View
+from fundusforge.graph import VesselGraph
+from fundusforge.landmarks import Landmarks, inside, place_landmarks
+
+_OUTLINE_ANGLES = np.linspace(0, 2 * np.pi, 361)
+
+
+def render(scene: Scene, view: View) -> tuple[np.ndarray, Truth]:
+    """The (H, W, 3) uint8 photograph and its truth."""
+    graph = _in_pixels(scene.vasculature.graph, view)
+    canvas = paint_background(scene, view)
+    disc, cup = paint_disc(canvas, scene, view)
+    labels = paint_vessels(canvas, scene, view, graph)
+    image = photograph(canvas, scene.drawn, scene.streams, view)
+
+    fov = view.aperture >= 128
+    landmarks = _landmarks(scene, view, fov)
+    measurements = morphometry.vessel_measurements(
+        graph, labels.coverage, fov, landmarks.disc, landmarks.disc_radius_px, 1000 * view.mm_per_px
+    )
+    shown = graph.select(_leading_into_view(graph, scene.vasculature.parents, view))
+    return image, Truth(
+        fov=fov,
+        vessels=labels.artery_vein > 0,
+        coverage=labels.coverage,
+        artery_vein=labels.artery_vein,
+        disc=np.logical_and(disc, fov, out=disc),
+        cup=np.logical_and(cup, fov, out=cup),
+        graph=shown,
+        bifurcations=morphometry.bifurcations(shown, fov),
+        crossings=_crossings(shown, fov),
+        landmarks=landmarks,
+        measurements=measurements | {"vertical_cdr": _vertical_cup_ratio(scene, view)},
+    )
+
+
+def _in_pixels(graph: VesselGraph, view: View) -> VesselGraph:
+    points = view.to_pixels(graph.points).astype(np.float32)
+    return replace(graph, points=points, widths=graph.widths / np.float32(view.mm_per_px))
+
+
+def _leading_into_view(graph: VesselGraph, parents: np.ndarray, view: View) -> np.ndarray:
+    """(S,) the segments that touch the picture, and those that connect them to their root."""
+    x, y = graph.points.T
+    beyond = np.maximum(np.maximum(-x, x - view.shape[1]), np.maximum(-y, y - view.shape[0]))
+    needed = (np.logical_or.reduceat(beyond < graph.widths, graph.offsets[:-1]) | (parents < 0)).tolist()
+    for segment, parent in reversed(list(enumerate(parents.tolist()))):
+        if needed[segment] and parent >= 0:
+            needed[parent] = True
+    return np.array(needed)
+
+
+def _crossings(graph: VesselGraph, fov: np.ndarray) -> np.ndarray:
+    places, before = find_crossings(graph)
+    kinds = graph.kinds[graph.point_segments()[before]]
+    return places[(kinds[:, 0] != kinds[:, 1]) & inside(places, fov)]
+
+
+def _landmarks(scene: Scene, view: View, fov: np.ndarray) -> Landmarks:
+    graph = scene.vasculature.graph
+    upper, lower = (
+        np.concatenate([graph.points[graph.span(segment)][1:] for segment in vein]).astype(np.float64)
+        for vein in scene.vasculature.main_veins
+    )
+    outline = scene.disc.outline(_OUTLINE_ANGLES)
+    points = view.to_pixels(
+        place_landmarks(np.zeros(2), np.array([scene.fovea_mm, 0]), outline, (upper, lower))
+    )
+    return Landmarks(
+        points,
+        inside(points, fov),
+        "left" if scene.drawn.values["eye.side"] == "left" else "right",
+        scene.disc.radius_mm / view.mm_per_px,
+        (view.to_pixels(upper), view.to_pixels(lower)),
+    )
+
+
+def _vertical_cup_ratio(scene: Scene, view: View) -> float:
+    outlines = scene.disc.cup_outline(_OUTLINE_ANGLES), scene.disc.outline(_OUTLINE_ANGLES)
+    cup, disc = (np.ptp(view.to_pixels(outline)[:, 1]) for outline in outlines)
+    return float(cup / disc)

@@ -1,0 +1,62 @@
+"""One eye, continuous and in mm, before any camera sees it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from fundusforge.generator.disc import CUP_LIMIT, Disc
+from fundusforge.generator.distributions import Setting
+from fundusforge.generator.parameters import Drawn, draw_parameters
+from fundusforge.generator.profile import CHANNELS, COLOUR_FLOOR, Profile
+from fundusforge.generator.streams import Streams
+from fundusforge.generator.vasculature import Vasculature, grow_vasculature
+
+_MOST_WOBBLE = 0.02  # radii
+_PIGMENT_LOG_COLOUR = np.array([-0.45, -0.12, -0.12], np.float32)  # our assumption: melanin takes most red
+
+
+@dataclass(frozen=True)
+class Scene:
+    """All that the picture and its labels derive from.
+
+    ``colours`` is the correspondence map: (3, rows, columns) grey levels on the coarsest lattice. Finer layers
+    are functions of place, fixed by ``streams``.
+    """
+
+    profile: Profile
+    streams: Streams
+    drawn: Drawn
+    colours: np.ndarray
+    disc: Disc
+    vasculature: Vasculature
+
+    @property
+    def fovea_mm(self) -> float:
+        """The fovea's x; its y is 0."""
+        return self.drawn["eye.disc_fovea_mm"]
+
+    def fitted_colour(self, name: str) -> np.ndarray:
+        """(3, 1, 1) a trait that the profile gave for each channel."""
+        return np.array([self.drawn[f"fitted.{name}_{c}"] for c in CHANNELS], np.float32)[:, None, None]
+
+
+def draw_scene(profile: Profile, settings: Mapping[str, Setting], streams: Streams) -> Scene:
+    """Draw the parameters, and build the anatomy that they describe."""
+    log_colours, fitted = profile.draw(streams)
+    drawn = draw_parameters(settings, fitted, streams)
+    log_colours += drawn["retina.pigment"] * _PIGMENT_LOG_COLOUR[:, None, None]
+    colours = np.maximum(np.exp(log_colours) - COLOUR_FLOOR, 1)
+    disc = _disc(drawn)
+    return Scene(profile, streams, drawn, colours, disc, grow_vasculature(drawn, disc, streams))
+
+
+def _disc(drawn: Drawn) -> Disc:
+    radius, ovality, cup_ratio = drawn["disc.diameter_mm"] / 2, drawn["disc.ovality"], drawn["disc.cup_ratio"]
+    wobble = min(max(drawn["fitted.disc_wobble"], -_MOST_WOBBLE), _MOST_WOBBLE)
+    lobes = min(max(round(drawn["fitted.disc_lobes"]), 3), 5)
+    # The cup moves toward the centre as far as it must to stay inside the disc.
+    cup = complex(drawn["fitted.cup_x"], drawn["fitted.cup_y"])
+    room = CUP_LIMIT - cup_ratio
+    cup *= room / max(abs(cup) * max(ovality, 1 / ovality) ** 0.5, room)
+    return Disc(radius, ovality, wobble, lobes, cup * radius, cup_ratio)

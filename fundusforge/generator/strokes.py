@@ -1,0 +1,78 @@
+"""Textures with a direction: a short random stroke from each node of a lattice."""
+
+import numpy as np
+from numba import njit
+
+from fundusforge.generator.lattice import Window
+
+
+def draw_strokes(
+    planes: np.ndarray,
+    from_scene: np.ndarray,
+    window: Window,
+    strengths: np.ndarray,
+    directions: np.ndarray,
+    *,
+    length_mm: float,
+    width_mm: float,
+    colour: tuple[float, ...],
+    key: int,
+) -> None:
+    """Add strokes to (C, H, W) float32 ``planes``, whose pixels the (3, 3) ``from_scene`` maps mm to.
+
+    ``strengths`` (signed; 0 for no stroke) and ``directions`` (unit complex) are given on ``window``. A stroke
+    starts near its node and fades toward both ends. It is one pixel wide, and as strong as if its
+    ``width_mm`` were spread over that pixel.
+    """
+    scale = np.hypot(*from_scene[:2, 0])
+    _draw(
+        planes,
+        from_scene @ window.to_scene,
+        strengths.astype(np.float32) * np.float32(width_mm * scale),
+        directions.astype(np.complex64),
+        window.noise(key, 3),
+        length_mm / window.pitch_mm,
+        np.array(colour, np.float32),
+    )
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _draw(
+    planes: np.ndarray,
+    matrix: np.ndarray,
+    strengths: np.ndarray,
+    directions: np.ndarray,
+    jitter: np.ndarray,
+    length: float,
+    colour: np.ndarray,
+) -> None:
+    height, width = planes.shape[1:]
+    flat = planes.reshape(len(planes), -1)
+    for row in range(strengths.shape[0]):
+        for column in range(strengths.shape[1]):
+            if strengths[row, column] == 0:
+                continue
+            u, v = column + 0.45 * jitter[0, row, column], row + 0.45 * jitter[1, row, column]
+            along = directions[row, column] * complex(length, 0.05 * length * jitter[2, row, column])
+            dx = matrix[0, 0] * along.real + matrix[0, 1] * along.imag
+            dy = matrix[1, 0] * along.real + matrix[1, 1] * along.imag
+            x = matrix[0, 0] * u + matrix[0, 1] * v + matrix[0, 2]
+            y = matrix[1, 0] * u + matrix[1, 1] * v + matrix[1, 2]
+            # Step along the major axis, and share each step between two pixels of the minor one.
+            major, minor, run, rise, major_size, minor_size, major_stride, minor_stride = (
+                (x, y, dx, dy, width, height, 1, width)
+                if abs(dx) > abs(dy)
+                else (y, x, dy, dx, height, width, width, 1)
+            )
+            slope, half = rise / run, abs(run) / 2
+            strength = strengths[row, column] * np.sqrt(1 + slope * slope)
+            for step in range(max(int(np.ceil(major - half)), 0), min(int(major + half) + 1, major_size)):
+                side = minor + slope * (step - major)
+                if 0 <= side < minor_size - 1:
+                    weight = strength * (1 - ((step - major) / half) ** 2)
+                    far = np.float32(weight * (side - int(side)))
+                    near = np.float32(weight) - far
+                    at = np.uint64(step * major_stride + int(side) * minor_stride)
+                    for plane in range(len(colour)):
+                        flat[plane, at] += near * colour[plane]
+                        flat[plane, at + np.uint64(minor_stride)] += far * colour[plane]

@@ -1,0 +1,95 @@
+"""What the retina's inner surface reflects: nerve fibres, the sheen of young eyes, the foveal reflex."""
+
+import cv2
+import numpy as np
+
+from fundusforge.generator.lattice import Window, fibre_directions, refined
+from fundusforge.generator.scene import Scene
+from fundusforge.generator.strokes import draw_strokes
+from fundusforge.generator.view import View
+
+LEVEL = 2  # of the lattice that the maps here are drawn on
+
+# Our own choices, set against HRF. Strengths are grey levels.
+_COLOUR = (0.75, 1.0, 0.95)
+_BUNDLES = {"length_mm": 0.6, "width_mm": 0.028}
+_BUNDLE_STRENGTH = 1.5
+_FIBRES = {"length_mm": 0.17, "width_mm": 0.009}
+_FIBRE_STRENGTH = 2.6
+_FAINTEST = 0.12  # fibre strokes below this share of their strength are not drawn
+_GLOW, _GLINT = 2.5, 4.0
+_SHEEN_VESSEL_MM = 0.06  # the surface rises over vessels wider than this, and catches the light beside them
+
+
+def add_bundles(colours: np.ndarray, scene: Scene, window: Window, level: int) -> None:
+    """Add the coarse striation to ``colours``, which cover the coarsest ``window`` at ``level``."""
+    nodes, key = window.at_level(LEVEL + 1), scene.streams.key("fibre bundles")
+    strengths = _BUNDLE_STRENGTH * refined(_thickness(scene, window)[None])[0] * nodes.noise(key)[0]
+    directions = fibre_directions(*nodes.coordinates(), scene.fovea_mm)
+    from_scene = np.linalg.inv(window.at_level(level).to_scene)
+    draw_strokes(colours, from_scene, nodes, strengths, directions, **_BUNDLES, colour=_COLOUR, key=key + 8)
+
+
+def sheen(scene: Scene, window: Window) -> np.ndarray:
+    """Where the surface glistens, on the coarsest ``window`` taken to LEVEL: round the macula and by vessels."""
+    nodes, graph = window.at_level(LEVEL), scene.vasculature.graph
+    ridges = np.zeros(nodes.shape, np.float32)
+    wide = graph.widths > _SHEEN_VESSEL_MM
+    columns, rows = np.rint(nodes.to_nodes(graph.points[wide])).astype(np.intp).T
+    seen = (columns >= 0) & (columns < nodes.shape[1]) & (rows >= 0) & (rows < nodes.shape[0])
+    ridges[rows[seen], columns[seen]] = graph.widths[wide][seen] / _SHEEN_VESSEL_MM
+    x, y = nodes.coordinates()
+    from_fovea = np.sqrt((x - scene.fovea_mm) ** 2 + (1.15 * y) ** 2)
+    shape = 3.0 * cv2.GaussianBlur(ridges, (0, 0), 2.6) + np.exp(-(((from_fovea - 1.35) / 0.4) ** 2))
+    key = scene.streams.key("sheen")
+    patches = refined(window.smooth_noise(key, 0.6)[None], window.level - LEVEL)[0]
+    patches += 0.7 * nodes.smooth_noise(key + 8, 0.09)
+    return scene.drawn["retina.sheen"] * shape * np.clip(patches - 0.2, 0, 2) / (1 + (from_fovea / 5) ** 4)
+
+
+def add_glow(colours: np.ndarray, shine: np.ndarray) -> None:
+    """Add the smooth part of the `sheen` to colours on the same lattice."""
+    colours += shine * (_GLOW * np.array(_COLOUR, np.float32))[:, None, None]
+
+
+def add_fine_surface(canvas: np.ndarray, scene: Scene, view: View, window: Window, shine: np.ndarray) -> None:
+    """Add fine striation, the glints of the `sheen` and the foveal reflex to a picture."""
+    _add_foveal_reflex(canvas, scene, view)
+    if view.mm_per_px > 2 * _FIBRES["width_mm"]:
+        return
+    nodes, key = window.at_level(LEVEL), scene.streams.key("fibres")
+    thickness = refined(_thickness(scene, window)[None], window.level - LEVEL)[0]
+    strengths = _FIBRE_STRENGTH * thickness * (thickness > _FAINTEST) * nodes.noise(key)[0]
+    directions = fibre_directions(*nodes.coordinates(), scene.fovea_mm)
+    draw_strokes(
+        canvas, view.to_picture, nodes, strengths, directions, **_FIBRES, colour=_COLOUR, key=key + 8
+    )
+    for layer in (16, 24, 32):
+        size, angle = nodes.noise(key + layer, 2)
+        glints = _GLINT * shine * (shine > _FAINTEST) * size * np.abs(size)
+        turned = directions * (1 + 0.7j * angle) / np.sqrt(1 + 0.49 * angle**2)
+        size_mm = {"length_mm": 0.04, "width_mm": 0.009}
+        draw_strokes(
+            canvas, view.to_picture, nodes, glints, turned, **size_mm, colour=_COLOUR, key=key - layer
+        )
+
+
+def _thickness(scene: Scene, window: Window) -> np.ndarray:
+    """How plainly fibres show: most above and below the disc, not at all in the fovea, less in a dim eye."""
+    x, y = window.coordinates()
+    from_disc, from_fovea = np.sqrt(x**2 + y**2) + 1e-3, np.sqrt((x - scene.fovea_mm) ** 2 + y**2)
+    arcuate = 0.55 + 0.45 * np.exp(-(((np.abs(y) - np.sqrt(3.2 * np.maximum(x, 0) + 1)) / 1.6) ** 2))
+    fading = np.minimum(1.25 * np.exp(-from_disc / 4.2), 1) * (1 - np.exp(-((from_fovea / 1.2) ** 2)))
+    return scene.drawn["retina.fibres"] * arcuate * fading * (window.crop(scene.colours[2]) + 10) / 50
+
+
+def _add_foveal_reflex(canvas: np.ndarray, scene: Scene, view: View) -> None:
+    radius, lopsided, bearing = scene.streams.generator("foveal reflex").uniform((0, 0.2, 0), (0.1, 1, 6.3))
+    (rows, columns), x, y = view.patch(scene.fovea_mm, radius + 0.1)
+    x -= scene.fovea_mm
+    width = max(0.018, view.mm_per_px)
+    ring = np.exp(-(((np.hypot(x, y) - radius) / width) ** 2)) * (
+        1 + lopsided * np.cos(np.arctan2(y, x) - bearing)
+    )
+    strength = 6 * min(scene.drawn["retina.sheen"], 2) * 0.018 / width
+    canvas[:, rows, columns] += strength * ring * np.array([1.4, 1, 0.5])[:, None, None]
