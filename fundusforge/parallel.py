@@ -3,7 +3,7 @@
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from contextlib import closing
 from functools import partial
 from typing import TypeVar
@@ -92,6 +92,7 @@ def _on_cluster(
 ) -> Generator[Result, None, None]:
     try:
         from distributed import Client, KilledWorker
+        from distributed.client import ClosedClientError
     except ImportError as error:
         raise InputError("--scheduler needs Dask: install Fundusforge with its `cluster` extra") from error
     try:
@@ -107,6 +108,8 @@ def _on_cluster(
             )
         except KilledWorker as error:
             raise ChildProcessError(f"Workers of {address} keep dying on one item: {error}") from error
+        except (CancelledError, ClosedClientError) as error:
+            raise ConnectionError(f"The Dask scheduler at {address} was lost") from error
 
 
 def _in_order(

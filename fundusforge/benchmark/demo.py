@@ -1,0 +1,26 @@
+"""The whole flow in one call: phantoms, two bundled algorithms, and their scores."""
+
+from fundusforge.benchmark.results import Scores
+from fundusforge.benchmark.running import run
+from fundusforge.benchmark.scoring import score
+from fundusforge.datasets.images import StrPath
+from fundusforge.datasets.outputs import new_folder
+from fundusforge.datasets.pictures import show
+from fundusforge.generator.writing import generate
+
+EYES, SEED = 6, "demo"
+ALGORITHMS = ("segment", "detect")  # `score` adds the mean shape, as the baseline of any landmarks
+
+
+def demo(folder: StrPath = "fundusforge-demo", *, camera: str = "hrf") -> Scores:
+    """Fill a new or empty folder with ``eyes.h5``, ``gallery.png``, ``predictions`` and ``report.html``.
+
+    It all happens in this process, so that each kernel is compiled and loaded only once.
+    """
+    with new_folder(folder) as work:
+        eyes = generate(work / "eyes.h5", EYES, seed=SEED, camera=camera, workers=1)
+        show(eyes, work / "gallery.png", count=EYES)
+        predictions = [work / "predictions" / name for name in ALGORITHMS]
+        for output in predictions:
+            run(output.name, eyes, output, workers=1)
+        return score(eyes, predictions, work, worst=1, workers=1)

@@ -1,0 +1,174 @@
+"""The files that archives and citation managers read: an index, checksums, Croissant and CFF."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from fundusforge.benchmark.release.contents import Contents
+from fundusforge.benchmark.release.recipe import Author
+from fundusforge.datasets.hdf5 import open_hdf5
+from fundusforge.datasets.tables import write_table
+
+INDEX, CROISSANT, CITATION, CHECKSUMS = "index.csv", "croissant.json", "CITATION.cff", "SHA256SUMS"
+_INDEX_COLUMNS = {
+    "image": "The sample's ID, which names its group under /samples in the HDF5 file.",
+    "split": "The split that the sample belongs to.",
+    "file": "The HDF5 file that holds the sample.",
+}
+_MEDIA_TYPES = {".h5": "application/x-hdf5", ".csv": "text/csv"}
+# The JSON-LD context that Croissant 1.0 prescribes.
+_CROISSANT_TERMS = (
+    *("citeAs", "column", "equivalentProperty", "extract", "field", "fileProperty", "fileObject", "fileSet"),
+    *("format", "includes", "isLiveDataset", "jsonPath", "key", "md5", "parentField", "path", "recordSet"),
+    *("references", "regex", "repeated", "replace", "samplingRate", "separator", "source", "subField"),
+    "transform",
+)
+_CONTEXT = {
+    "@language": "en",
+    "@vocab": "https://schema.org/",
+    "sc": "https://schema.org/",
+    "cr": "http://mlcommons.org/croissant/",
+    "rai": "http://mlcommons.org/croissant/RAI/",
+    "dct": "http://purl.org/dc/terms/",
+    "conformsTo": "dct:conformsTo",
+    "data": {"@id": "cr:data", "@type": "@json"},
+    "dataType": {"@id": "cr:dataType", "@type": "@vocab"},
+    "examples": {"@id": "cr:examples", "@type": "@json"},
+    **{term: f"cr:{term}" for term in _CROISSANT_TERMS},
+}
+
+
+def write_metadata(contents: Contents) -> None:
+    """Write the four files. The checksums cover everything else in the folder, so call this last."""
+    folder = contents.folder
+    for name in (CROISSANT, CHECKSUMS):  # An interrupted call may have left them.
+        (folder / name).unlink(missing_ok=True)
+    _write_index(contents)
+    (folder / CITATION).write_text(_citation_file(contents), "utf-8")
+    digests = {contents.name_of(path): _sha256(path) for path in sorted(folder.rglob("*")) if path.is_file()}
+    (folder / CROISSANT).write_text(json.dumps(_croissant(contents, digests), indent=1), "utf-8")
+    digests[CROISSANT] = _sha256(folder / CROISSANT)
+    lines = (f"{digest}  {name}\n" for name, digest in digests.items())
+    (folder / CHECKSUMS).write_text("".join(lines), "utf-8", newline="\n")
+
+
+def citation(contents: Contents) -> str:
+    """The release as one line of a reference list."""
+    release = contents.release
+    authors = "; ".join(author.name for author in release.authors)
+    line = f"{authors} ({contents.date.year}). {release.heading}, version {release.version}."
+    return f"{line} {release.url}" if release.url else line
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _write_index(contents: Contents) -> None:
+    rows = (
+        {"image": sample_id, "split": split, "file": contents.name_of(header.path)}
+        for split, dataset in contents.public.items()
+        for header in dataset.headers
+        for sample_id in open_hdf5(header.path).ids
+    )
+    write_table(contents.folder / INDEX, rows, list(_INDEX_COLUMNS), overwrite=True)
+
+
+def _citation_file(contents: Contents) -> str:
+    """Citation File Format 1.2, whose values are written as JSON, which is also YAML."""
+    release = contents.release
+    fields = {
+        "cff-version": "1.2.0",
+        "message": "If you use this dataset, please cite it and the sources named in its README.",
+        "type": "dataset",
+        "title": release.heading,
+        "abstract": release.description,
+        "version": release.version,
+        "date-released": contents.date.isoformat(),
+        "license": release.licence,
+        "url": release.url,
+        "authors": [_citation_author(author) for author in release.authors],
+    }
+    return "".join(
+        f"{key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in _given(fields).items()
+    )
+
+
+def _citation_author(author: Author) -> dict[str, Any]:
+    family, _, given = (part.strip() for part in author.name.partition(","))
+    person = {"family-names": family, "given-names": given, "affiliation": author.affiliation}
+    return _given({**(person if given else {"name": author.name}), "orcid": _orcid_url(author)})
+
+
+def _orcid_url(author: Author) -> str | None:
+    return author.orcid and f"https://orcid.org/{author.orcid}"
+
+
+def _croissant(contents: Contents, digests: Mapping[str, str]) -> dict[str, Any]:
+    release = contents.release
+    creators = [
+        _given(
+            {
+                "@type": "Person" if "," in one.name else "Organization",
+                "name": one.name,
+                "url": _orcid_url(one),
+            }
+        )
+        for one in release.authors
+    ]
+    described = {
+        "@context": _CONTEXT,
+        "@type": "sc:Dataset",
+        "conformsTo": "http://mlcommons.org/croissant/1.0",
+        "name": release.name,
+        "description": release.description,
+        "version": release.version,
+        "license": f"https://spdx.org/licenses/{release.licence}.html",
+        "url": release.url,
+        "datePublished": contents.date.isoformat(),
+        "creator": creators,
+        "citeAs": citation(contents),
+        "isBasedOn": [f"{one.name}. {one.citation} Licence: {one.licence}" for one in contents.credits],
+        "distribution": [
+            _file_object(contents.folder, name, digest)
+            for name, digest in digests.items()
+            if Path(name).suffix in _MEDIA_TYPES
+        ],
+        "recordSet": [_index_records()],
+    }
+    return _given(described)
+
+
+def _file_object(folder: Path, name: str, digest: str) -> dict[str, str]:
+    return {
+        "@type": "cr:FileObject",
+        "@id": name,
+        "name": name,
+        "contentUrl": name,
+        "contentSize": f"{(folder / name).stat().st_size} B",
+        "encodingFormat": _MEDIA_TYPES[Path(name).suffix],
+        "sha256": digest,
+    }
+
+
+def _index_records() -> dict[str, Any]:
+    fields = [
+        {
+            "@type": "cr:Field",
+            "@id": f"samples/{column}",
+            "name": column,
+            "description": meaning,
+            "dataType": "sc:Text",
+            "source": {"fileObject": {"@id": INDEX}, "extract": {"column": column}},
+        }
+        for column, meaning in _INDEX_COLUMNS.items()
+    ]
+    key = {"@id": "samples/image"}
+    return {"@type": "cr:RecordSet", "@id": "samples", "name": "samples", "key": key, "field": fields}
+
+
+def _given(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value is not None}

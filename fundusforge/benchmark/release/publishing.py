@@ -1,0 +1,164 @@
+"""From a recipe to the folder that one uploads."""
+
+import datetime
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from fundusforge.benchmark.release.contents import Contents
+from fundusforge.benchmark.release.datasheet import write_datasheet
+from fundusforge.benchmark.release.metadata import write_metadata
+from fundusforge.benchmark.release.recipe import Release, read_recipe
+from fundusforge.datasets import blinding
+from fundusforge.datasets.hdf5 import Hdf5Dataset, open_hdf5
+from fundusforge.datasets.hdf5_writer import write_dataset
+from fundusforge.datasets.images import StrPath
+from fundusforge.datasets.journal import Journal
+from fundusforge.datasets.outputs import fill_folder, refuse_filled
+from fundusforge.datasets.shards import Shard
+from fundusforge.datasets.sources import open_dataset
+from fundusforge.datasets.types import Dataset
+from fundusforge.errors import InputError
+
+_DECIDES_FILES = {"name", "seed", "profile", "samples_per_file", "splits"}  # the rest may change on resuming
+
+WriteShards = Callable[[Path, Dataset, str | None], Hdf5Dataset]
+
+
+@dataclass(frozen=True)
+class Published:
+    """The ``folder`` to upload and, if any split is hidden, the ``private`` one with its key and truth."""
+
+    folder: Path
+    private: Path | None
+
+
+def publish(
+    recipe: StrPath,
+    folder: StrPath,
+    *,
+    private: StrPath | None = None,
+    allow_real_tiles: bool = False,
+    resume: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Published:
+    """Build a release in ``folder``, which appears only once it is whole.
+
+    Parameters
+    ----------
+    recipe
+        A TOML file, or the name of a bundled benchmark.
+    private
+        Where the keys and truth of hidden splits go. By default ``FOLDER.private``.
+    allow_real_tiles
+        Publish even though the profile puts pieces of patients' photographs into the phantoms.
+    resume
+        Keep what an interrupted call finished.
+    """
+    folder = Path(folder).resolve()
+    refuse_filled(folder)
+    release = read_recipe(recipe)
+    if release.validation.real:  # Fail now, not after hours of drawing.
+        open_dataset(release.located(release.validation.real), release.validation.real_match)
+    journal = Journal(folder)
+    with journal.locked():
+        plan = {
+            "recipe": hashlib.sha256(release.model_dump_json(include=_DECIDES_FILES).encode()).hexdigest()
+        }
+        resuming = _is_resuming(journal, plan, resume)
+        has_secrets = len(release.public_splits) < len(release.splits)
+        private = blinding.private_path(folder, private, ".private", reuse=resuming) if has_secrets else None
+        splits, keys = _plan_splits(release, private)
+        _check(splits, allow_real_tiles)
+        if not resuming:
+            journal.start(plan)
+        stage = journal.stage()
+        write = partial(_write_shards, per_file=release.samples_per_file, workers=workers)
+        contents = _write_splits(release, splits, keys, stage, private, write, scheduler)
+        write_datasheet(contents, workers)
+        write_metadata(contents)
+        fill_folder(stage, folder)
+    return Published(folder, private)
+
+
+def _is_resuming(journal: Journal, plan: Mapping[str, Any], resume: bool) -> bool:
+    earlier = journal.plan()
+    if earlier and not resume:
+        raise InputError(f"{journal.folder} holds an unfinished release; pass --resume, or delete it")
+    if earlier and earlier != plan:
+        raise InputError(
+            f"{journal.folder} was begun with another recipe; restore that, or delete the folder"
+        )
+    return bool(earlier)
+
+
+def _plan_splits(
+    release: Release, private: Path | None
+) -> tuple[dict[str, Dataset], dict[str, blinding.Key]]:
+    """Each split's phantoms, and each hidden split's key. A key of an interrupted call keeps its seed."""
+    splits: dict[str, Dataset] = {}
+    keys = {}
+    for name, split in release.splits.items():
+        if private and _key_path(private, name).exists():
+            keys[name] = blinding.read_key(_key_path(private, name))
+        splits[name] = release.phantoms(name, keys[name].description["seed"] if name in keys else None)
+        if split.hidden and name not in keys:
+            keys[name] = blinding.new_key(splits[name])
+    return splits, keys
+
+
+def _key_path(private: Path, split: str) -> Path:
+    return private / f"{split}.key.json"
+
+
+def _check(splits: Mapping[str, Dataset], allow_real_tiles: bool) -> None:
+    owners: dict[str, str] = {}
+    for name, dataset in splits.items():
+        description: Any = dataset.description
+        if (owner := owners.setdefault(description["seed"], name)) != name:
+            raise InputError(f"The splits {owner} and {name} have the same seed, so they would share eyes")
+        if description["profile"]["real_tiles"] and not allow_real_tiles:
+            raise InputError(
+                "The profile holds real tiles, so its phantoms contain pieces of patients' photographs. "
+                "If you may publish those, pass --allow-real-tiles"
+            )
+
+
+def _write_splits(
+    release: Release,
+    splits: Mapping[str, Dataset],
+    keys: Mapping[str, blinding.Key],
+    stage: Path,
+    private: Path | None,
+    write: WriteShards,
+    scheduler: str | None,
+) -> Contents:
+    public, labelled = {}, {}
+    for name, dataset in splits.items():
+        if private and name in keys:
+            if not _key_path(private, name).exists():
+                private.mkdir(mode=0o700, parents=True, exist_ok=True)
+                blinding.write_key(_key_path(private, name), keys[name])
+            labelled[name] = write(private / name, dataset, scheduler)
+            # A cluster's workers may not see these files, so the copy is made here.
+            public[name] = write(stage / name, blinding.blind_copy(labelled[name], keys[name]), None)
+        else:
+            labelled[name] = public[name] = write(stage / name, dataset, scheduler)
+    return Contents(release, release.date or datetime.date.today(), stage, public, labelled)
+
+
+def _write_shards(
+    folder: Path, dataset: Dataset, scheduler: str | None, *, per_file: int, workers: int | None
+) -> Hdf5Dataset:
+    count = -(-len(dataset) // per_file)
+    paths = [folder / f"{folder.name}-{number:05}-of-{count:05}.h5" for number in range(1, count + 1)]
+    for number, path in enumerate(paths, 1):
+        shard = Shard(number, count)
+        write_dataset(
+            path, dataset, shard=shard, resume=True, workers=workers, scheduler=scheduler, progress=path.name
+        )
+    return open_hdf5(paths)
