@@ -8,8 +8,10 @@ import pytest
 from sklearn import metrics
 
 from fundusforge import InputError, Prediction, open_dataset, score
+from fundusforge.benchmark.tasks.catalogue import FIXED_TASKS
 from fundusforge.datasets.images import write_png
-from fundusforge.datasets.layout import truth_as_prediction
+from fundusforge.datasets.layout import truth_as_prediction, write_sample, write_tables
+from fundusforge.generator.phantoms import phantoms
 
 
 def assert_perfect(scores):
@@ -174,3 +176,18 @@ def test_vascx_output(real_data):
     assert scores.entrants[0].values["vessels_dice"].round(2).tolist() == [0.77, 0.77]
     with pytest.raises(InputError, match="--from vascx"):
         score(real_data / "HRF", output)
+
+
+def test_an_export_of_phantoms_is_perfect(tmp_path):
+    dataset = phantoms(2, seed=0, camera="drive")
+    write_tables(tmp_path, [write_sample(tmp_path, sample) for sample in dataset])
+    scores = score(dataset, tmp_path, workers=1)
+    assert set(FIXED_TASKS) < set(scores.tasks)
+    assert_perfect(scores)
+
+
+def test_a_blind_submission_is_scored_with_its_key(cli, exported, tmp_path):
+    blind, key = tmp_path / "blind", tmp_path / "key.json"
+    assert cli("export", exported, blind, "--blind", "--key", key, "--workers", 1).returncode == 0
+    given = {each.id: Prediction(vessels=each.image[..., 0] == 130) for each in open_dataset(blind)}
+    assert score(exported, {"blind": given}, key=key, workers=1).mean("vessels_dice") == 1

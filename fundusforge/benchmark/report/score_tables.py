@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from fundusforge.benchmark.metrics.agreement import Agreement
 from fundusforge.benchmark.report.page import Cell, Table, Tone, number
 from fundusforge.benchmark.results import Entrant, Scores
-from fundusforge.benchmark.statistics import Estimate, Standing
+from fundusforge.benchmark.statistics import LEAST_IMAGES, Estimate, Standing
 from fundusforge.benchmark.tasks.base import Metric, Task
 from fundusforge.benchmark.tasks.measurements import Measurement
 
@@ -153,7 +153,7 @@ def _ranking_table(task: Task, entrants: Sequence[Entrant], places: Sequence[Sta
 
 
 def _headline(scores: Scores, task: Task, entrant: Entrant, place: Standing | None) -> Cell:
-    tone: Tone = "good" if place and place.rank == 1 else ""
+    tone: Tone = "good" if place and place.rank == 1 and place.behind_best.count >= LEAST_IMAGES else ""
     if isinstance(task, Measurement):
         found = scores.agreement(task, entrant)
         if not task.comparable:
@@ -173,6 +173,8 @@ def _agreement_cells(found: Agreement, digits: int) -> list[Cell]:
 
 
 def _rank(place: Standing) -> str:
+    if place.behind_best.count < LEAST_IMAGES:
+        return "undecided"
     return f"{place.rank} (tie)" if place.tied_with else str(place.rank)
 
 

@@ -52,7 +52,7 @@ def worst_cases(
             for place, index in enumerate(_worst(entrant, task, count)):
                 image_id, value = scores.ids[index], entrant.values[headline.name][index]
                 filed = submissions[entrant.name].filed.get(image_id, Filed())
-                caption = f"{image_id}: {headline.label} {number(value, headline.digits)}"
+                caption = f"{image_id}: {headline.label} = {number(value, headline.digits)}"
                 wanted[index].append(_Wanted(task, entrant.name, place, filed, caption))
     workers = workers if len(wanted) >= _IMAGES_WORTH_WORKERS else 1
     drawn = ordered_map(partial(_draw_case, open_case), list(wanted.items()), workers=workers)

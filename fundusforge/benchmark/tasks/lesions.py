@@ -12,7 +12,7 @@ from fundusforge.datasets.types import Prediction
 
 # Ours: loose enough for a lesion of a few pixels, while a blot over a whole cluster earns nothing.
 LEAST_IOU = 0.1
-FROC_THRESHOLDS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
+FROC_THRESHOLDS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 1.0)
 FROC_FALSE_PER_IMAGE = (1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8)  # as in the Retinopathy Online Challenge
 _LABELS = {
     "f1": "Lesion F1",
