@@ -26,6 +26,12 @@ MASK_FOLDERS = {
 }
 PREDICTION_TABLES = ("landmarks", "measurements", *records.POINT_COLUMNS)
 _DISC_TABLE = "optic_disk_centers.csv"
+# The folder of a database's vessel masks, and the form of its IDs.
+_DATABASES = {
+    "HRF": ("manual1", r"\d\d_(h|dr|g)"),
+    "DRIVE": ("1st_manual", r"\d\d_(test|training)"),
+    "FIVES": ("ground truth", r"(train_|test_)?\d+_[ADGN]"),
+}
 _POPULATIONS_BY_NAME = {
     "manual1": {"h": "healthy", "dr": "diabetic", "g": "glaucoma"},  # HRF
     "ground truth": {"n": "healthy", "d": "diabetic", "g": "glaucoma", "a": "amd"},  # FIVES
@@ -67,6 +73,15 @@ def layout_entries(folder: Path) -> list[Entry]:
         )
         for image_id, image in images.items()
     ]
+
+
+def layout_name(entries: Sequence[Entry]) -> str:
+    """The public database that these entries come from, or else "folder"."""
+    folders = {entry.masks["vessels"].parent.name.casefold() for entry in entries if "vessels" in entry.masks}
+    for name, (folder, ids) in _DATABASES.items():
+        if folders == {folder} and all(re.fullmatch(ids, entry.id) for entry in entries):
+            return name
+    return "folder"
 
 
 def read_part(name: str, table: Table) -> Mapping[str, Any]:

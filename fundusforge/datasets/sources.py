@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fundusforge.datasets.databases import DATABASES, is_database_name
 from fundusforge.datasets.files import Entry, FileDataset
-from fundusforge.datasets.folders import is_layout, layout_entries
+from fundusforge.datasets.folders import is_layout, layout_entries, layout_name
 from fundusforge.datasets.images import StrPath, picture_name
 from fundusforge.datasets.pairing import children, pictures_in
 from fundusforge.datasets.types import Dataset, Subset
@@ -118,7 +118,7 @@ def _find_entries(path: Path) -> tuple[str, list[Entry]]:
     layouts = {"": path} if is_layout(path) else splits
     entries = _with_splits([(name, e) for name, folder in layouts.items() for e in layout_entries(folder)])
     if any(map(_is_labelled, entries)):
-        return "folder", entries
+        return layout_name(entries), entries
     own = entries or [Entry(picture_name(file) or "", file) for file in pictures_in(path)]
     # A database further down must not hide the photographs that the folder itself holds.
     files = _files_under(path) if not own or any(is_database_name(entry.id) for entry in own) else []

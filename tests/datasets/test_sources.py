@@ -43,7 +43,7 @@ def test_drive(tmp_path):
     make(tmp_path / "training", "images/21_training.tif", "1st_manual/21_manual1.gif")
     dataset = open_dataset(tmp_path)
     truth = dataset["01_test"].truth
-    assert sorted(dataset.ids) == ["01_test", "21_training"]
+    assert (sorted(dataset.ids), dataset.description["layout"]) == (["01_test", "21_training"], "DRIVE")
     assert [truth.vessels.sum(), truth.second_observer.sum(), truth.fov.sum()] == [2, 3, 4]
     assert open_dataset(tmp_path / "training")[0].truth.second_observer is None
 
@@ -96,6 +96,8 @@ def test_idrid_as_officially_released(tmp_path):
 def test_hrf_as_officially_released(tmp_path):
     (sample,) = open_dataset(make(tmp_path, "images/01_dr.JPG", "manual1/01_dr.tif", "mask/01_dr_mask.tif"))
     assert (sample.population, sample.truth.fov.sum(), sample.truth.landmarks) == ("diabetic", 3, None)
+    assert open_dataset(tmp_path).description["layout"] == "HRF"
+    assert open_dataset(make(tmp_path, "images/mine.png")).description["layout"] == "folder"
 
 
 def test_hrf_keeps_the_expert_whom_the_image_bears_out(real_data):
