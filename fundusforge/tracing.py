@@ -20,7 +20,7 @@ RAY_SLACK_PX = 2.0  # a ray that runs this far past the inscribed circle has ent
 JUNCTION_RADII = 1.5  # edges within this many inscribed radii of a junction belong to several vessels
 BULGE = (1.25, 1.0)  # a width above (factor x the usual one + pixels) is two vessels side by side
 USUAL_WIDTH_SPAN = 8  # the usual width is the median over this many widths of length
-SMOOTHING_WIDTHS, MIN_SMOOTHING_PX = 0.5, 2.5  # Gaussian sigma along a vessel; removes the pixel stairs
+SMOOTHING_WIDTHS, MIN_SMOOTHING_PX = 1.0, 2.5  # Gaussian sigma along a vessel; removes the pixel stairs
 AIM_WIDTHS = 1.5  # a vessel aims at its junction with this much of its clear length
 NODE_PULL = 0.03  # weight of the skeleton's junction against the lines of the arms; holds parallel arms
 LABEL_REACH_PX = 9  # side of the square within which unlabelled vessel pixels take their neighbours' kind
@@ -105,7 +105,7 @@ def _measure(
     """Centre each branch between its edges, and tell where that can be trusted."""
     inscribed = [radii[branch.pixels[:, 1], branch.pixels[:, 0]] for branch in branches]
     lines = [
-        _smooth(branch.pixels @ np.array([1, 1j]), 2 * float(np.median(radius)))
+        _smooth(branch.pixels @ np.array([1, 1j]), float(np.median(radius)))
         for branch, radius in zip(branches, inscribed, strict=True)
     ]
     points, limits = np.concatenate(lines), np.concatenate(inscribed) + RAY_SLACK_PX
@@ -209,14 +209,14 @@ def _finish(course: _Course, first: complex | None, last: complex | None) -> tup
     along = np.concatenate([[0], np.cumsum(np.abs(np.diff(knots)))])
     even = np.linspace(0, along[-1], max(round(along[-1]), 1) + 1)
     usual = float(np.median(course.widths[known]))
-    sigma = max(SMOOTHING_WIDTHS * usual, MIN_SMOOTHING_PX)
+    sigma = max(SMOOTHING_WIDTHS * usual / 2, MIN_SMOOTHING_PX)
     widths = ndimage.gaussian_filter1d(course.widths[known], sigma, mode="mirror")
     return _smooth(np.interp(even, along, knots), usual), np.interp(even, along[1:-1], widths)
 
 
-def _smooth(line: np.ndarray, width: float) -> np.ndarray:
+def _smooth(line: np.ndarray, breadth: float) -> np.ndarray:
     """Smooth a line, keeping its ends. A second pass over the residue keeps bends from shrinking."""
-    sigma = max(SMOOTHING_WIDTHS * width, MIN_SMOOTHING_PX)
+    sigma = max(SMOOTHING_WIDTHS * breadth, MIN_SMOOTHING_PX)
     margin = int(6 * sigma)
     padded = np.pad(line, margin, mode="reflect", reflect_type="odd")
     kernel = cv2.getGaussianKernel(margin | 1, sigma).ravel()

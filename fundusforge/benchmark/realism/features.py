@@ -78,7 +78,7 @@ def _spectrum(ycc: np.ndarray) -> Features:
     power = waves.real**2 + waves.imag**2 + FLOOR**2
     down, across = np.meshgrid(np.abs(fft.fftfreq(side)), fft.rfftfreq(side), indexing="ij")
     frequency = np.hypot(down, across)
-    rings = np.searchsorted(1 / np.array(RING_PERIODS_PX), frequency)
+    rings = np.digitize(frequency, 1 / np.array(RING_PERIODS_PX), right=True)
     ring_power = _zone_means(power, rings, len(RING_PERIODS_PX)) + FLOOR**2
     whitened = power / ring_power[..., rings]
     ways = np.digitize(np.degrees(np.arctan2(down, across)), (22.5, 67.5))

@@ -18,8 +18,8 @@ CROP_SIDE_PX, LEAST_CROP_SIDE_PX = 512, 96
 def cut_patches(eye: Eye, random: np.random.Generator) -> dict[str, np.ndarray]:
     """For each kind, up to PATCHES_PER_KIND patches wholly in view, as (N, side, side, 3) uint8.
 
-    A background patch holds no vessel (or the least that can be found), a vessel patch is centred on a
-    centreline, and a disc patch is centred within the disc.
+    A background patch holds no vessel (or the least that can be found), and a disc patch is centred
+    within the disc. Vessel patches are centred on centrelines, at even quantiles of width, thinnest first.
     """
     side = min(PATCH_SIDES_PX, key=lambda side: abs(np.log(side / (PATCH_SIDES_PX[0] * eye.unit))))
     in_view, in_vessels = (cv2.integral(mask.view(np.uint8)) for mask in (eye.fov, eye.labelled))
@@ -27,7 +27,7 @@ def cut_patches(eye: Eye, random: np.random.Generator) -> dict[str, np.ndarray]:
     on_disc = complex(*eye.disc) + radii * np.exp(2j * np.pi * angles)
     candidates = {
         "background": random.integers(eye.fov.shape, size=(CANDIDATES, 2)),
-        "vessel": random.permutation(np.column_stack(eye.centreline))[:CANDIDATES],
+        "vessel": _centreline_by_width(eye, random),
         "disc": np.rint([on_disc.imag, on_disc.real]).astype(np.intp).T,
     }
     patches = {}
@@ -40,6 +40,10 @@ def cut_patches(eye: Eye, random: np.random.Generator) -> dict[str, np.ndarray]:
         corners = corners[_box_sums(in_view, corners, side) == side**2]
         if kind == "background":
             corners = corners[np.argsort(_box_sums(in_vessels, corners, side), kind="stable")]
+        elif kind == "vessel" and len(corners):
+            corners = corners[
+                ((np.arange(PATCHES_PER_KIND) + 0.5) / PATCHES_PER_KIND * len(corners)).astype(int)
+            ]
         squares = [
             eye.image[row : row + side, column : column + side] for row, column in corners[:PATCHES_PER_KIND]
         ]
@@ -63,6 +67,11 @@ def cut_crops(eye: Eye) -> dict[str, np.ndarray]:
         left, top = np.clip(eye.disc + offset - side / 2, 0, room).astype(int)
         crops[name] = eye.image[top : top + side, left : left + side].copy()
     return crops
+
+
+def _centreline_by_width(eye: Eye, random: np.random.Generator) -> np.ndarray:
+    """(N, 2) rows and columns of the centreline, from the thinnest vessel to the widest; ties at random."""
+    return np.column_stack(eye.centreline)[np.lexsort((random.random(len(eye.widths)), eye.widths))]
 
 
 def _box_sums(integral: np.ndarray, corners: np.ndarray, side: int) -> np.ndarray:

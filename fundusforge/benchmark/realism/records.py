@@ -62,4 +62,9 @@ def measure_sample(
 
 def _features(eye: Eye, sample_id: str) -> dict[str, dict[str, np.ndarray]]:
     patches = cut_patches(eye, np.random.default_rng(zlib.crc32(sample_id.encode())))
-    return {kind: patch_features(squares) for kind, squares in patches.items() if len(squares)}
+    features = {kind: patch_features(squares) for kind, squares in patches.items() if len(squares)}
+    if "vessel" in features:
+        # The same in every eye, so no clue in itself. It lets the classifier compare like with like:
+        # without it, a thin vessel drawn twice too wide passes for a medium one.
+        features["vessel"]["width_rank"] = np.linspace(0, 1, len(patches["vessel"]), dtype=np.float32)
+    return features
