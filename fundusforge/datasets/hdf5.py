@@ -110,7 +110,7 @@ class Hdf5Dataset(Dataset):
 
 
 def open_hdf5(paths: StrPath | Sequence[StrPath]) -> Hdf5Dataset:
-    """Open one file, or several as one dataset. Shards may come in any order, but none may be missing."""
+    """Open one file, or a list of them as one dataset. A list's shards, in any order, must be complete."""
     if isinstance(paths, str | os.PathLike):
         return Hdf5Dataset([read_header(Path(paths))])
     datasets: dict[str, list[Header]] = {}
@@ -121,8 +121,7 @@ def open_hdf5(paths: StrPath | Sequence[StrPath]) -> Hdf5Dataset:
         raise InputError("No HDF5 file was given")
     for shards in datasets.values():
         shards.sort(key=lambda header: header.shard.number)
-        if len(paths) > 1:
-            _check_complete(shards)
+        _check_complete(shards)
     return Hdf5Dataset([header for shards in datasets.values() for header in shards])
 
 

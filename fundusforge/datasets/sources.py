@@ -87,7 +87,8 @@ def _open_paths(paths: list[Path], need_images: bool) -> Dataset:
     if all(shards):
         from fundusforge.datasets.hdf5 import open_hdf5
 
-        return open_hdf5([file for files in shards for file in files])
+        named_alone = shards == [paths]  # may be one shard; a folder must hold them all
+        return open_hdf5(paths[0] if named_alone else [file for files in shards for file in files])
     if any(shards):
         raise InputError(f"{next(filter(None, shards))[0]}: HDF5 files cannot be mixed with other sources")
     layouts, groups = zip(*(_find_entries(path.absolute()) for path in paths), strict=True)

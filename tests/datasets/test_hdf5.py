@@ -80,6 +80,11 @@ def test_shards_open_as_one_dataset(tmp_path, toys, assert_same, numbers):
         open_hdf5([shard for shard in paths if shard.name != "2.h5"])
     with pytest.raises(InputError, match="same samples"):
         open_hdf5([*paths, paths[0]])
+    for shard in paths[1:]:
+        shard.unlink()
+    assert len(open_dataset(paths[0])) < 7
+    with pytest.raises(InputError, match="is missing"):
+        open_dataset(tmp_path)
 
 
 @pytest.mark.parametrize("shard", ["4/3", "1/0", "-1/3", "2", "a/b"])
