@@ -6,6 +6,7 @@ from fundusforge.benchmark.scoring import score
 from fundusforge.datasets.images import StrPath
 from fundusforge.datasets.outputs import new_folder
 from fundusforge.datasets.pictures import show
+from fundusforge.errors import InputError
 from fundusforge.generator.writing import generate
 
 EYES, SEED = 6, "demo"
@@ -15,12 +16,14 @@ ALGORITHMS = ("segment", "detect")  # `score` adds the mean shape, as the baseli
 def demo(folder: StrPath = "fundusforge-demo", *, camera: str = "hrf") -> Scores:
     """Fill a new or empty folder with ``eyes.h5``, ``gallery.png``, ``predictions`` and ``report.html``.
 
-    It all happens in this process, so that each kernel is compiled and loaded only once.
+    One worker does it all: more would each compile the same kernels on first use.
     """
     with new_folder(folder) as work:
         eyes = generate(work / "eyes.h5", EYES, seed=SEED, camera=camera, workers=1)
         show(eyes, work / "gallery.png", count=EYES)
         predictions = [work / "predictions" / name for name in ALGORITHMS]
         for output in predictions:
-            run(output.name, eyes, output, workers=1)
+            failures = run(output.name, eyes, output, workers=1).failures
+            if len(failures) == EYES:
+                raise InputError(f"{output.name} failed on every eye: {failures[eyes.ids[0]]}")
         return score(eyes, predictions, work, worst=1, workers=1)
