@@ -13,12 +13,11 @@ from fundusforge.detector.appearance import Appearance
 from fundusforge.detector.atlas import SIDE, Atlas
 from fundusforge.detector.classifier import HIDDEN_UNITS, PixelClassifier
 from fundusforge.detector.features import FEATURES
-from fundusforge.detector.networks.runtime import BUNDLED
+from fundusforge.detector.resources import MODEL, MODEL_FORMAT
 from fundusforge.detector.shape import MODES, ShapeModel
 from fundusforge.errors import InputError
 from fundusforge.landmarks import COUNT
 
-KIND, VERSION = "detector model", 1
 _PARTS = {"classifier": PixelClassifier, "shape": ShapeModel, "atlas": Atlas, "appearance": Appearance}
 
 
@@ -37,7 +36,7 @@ class DetectorModel:
         arrays = {
             f"{part}.{name}": array for part in _PARTS for name, array in vars(getattr(self, part)).items()
         }
-        save_arrays(path, KIND, VERSION, self.record, arrays, overwrite=overwrite)
+        save_arrays(path, *MODEL_FORMAT, self.record, arrays, overwrite=overwrite)
 
 
 ModelSource = DetectorModel | str | Path | None
@@ -49,9 +48,9 @@ def load_model(source: ModelSource = None) -> DetectorModel:
         return source
     if source is None:
         return _bundled()
-    record, arrays = load_arrays(source, KIND, VERSION)
+    record, arrays = load_arrays(source, *MODEL_FORMAT)
     if not _is_sound(arrays):
-        raise InputError(f"{source} is a damaged {KIND}: its arrays do not fit together")
+        raise InputError(f"{source} is a damaged detector model: its arrays do not fit together")
     parts = {
         part: kind(*(np.ascontiguousarray(arrays[f"{part}.{field.name}"]) for field in fields(kind)))
         for part, kind in _PARTS.items()
@@ -61,7 +60,7 @@ def load_model(source: ModelSource = None) -> DetectorModel:
 
 @cache
 def _bundled() -> DetectorModel:
-    return load_model(BUNDLED / "detector.model")
+    return load_model(MODEL)
 
 
 def _is_sound(arrays: Mapping[str, np.ndarray]) -> bool:

@@ -69,8 +69,9 @@ class Ellipse:
         return self.centre + (point - self.centre) / max(reach, 1e-9)
 
 
-def disc_region(layout: Layout, centre: np.ndarray) -> np.ndarray:
-    """(h, w) bool: the part of the disc map that holds ``centre``; empty if none does."""
+def disc_region(layout: Layout) -> np.ndarray:
+    """(h, w) bool: the part of the disc map that holds the disc's centre; empty if none does."""
+    centre = anchor(layout, DISC)
     regions = cv2.connectedComponents((layout.probability(specification.DISC) > 0.5).view(np.uint8))[1]
     if not inside(centre[None], regions > 0)[0]:
         return np.zeros(regions.shape, bool)
@@ -82,9 +83,9 @@ def disc_outline(layout: Layout) -> Ellipse:
     centre = anchor(layout, DISC)
     edge = np.array([mode(layout, row, centre, 50.0) for row in range(DISC_EDGE.start, DISC_EDGE.stop)])
     circle = Ellipse(centre, np.full(2, np.median(np.hypot(*(edge - centre).T))))
-    contours = cv2.findContours(
-        disc_region(layout, centre).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
-    )[0]
+    contours = cv2.findContours(disc_region(layout).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[
+        0
+    ]
     outline = np.concatenate([np.empty((0, 1, 2), np.int32), *contours])[:, 0]
     outline = outline[
         inside(outline, cv2.erode(layout.view.mask.view(np.uint8), None, iterations=2).view(bool))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fundusforge.detector.networks.specification import LAYOUT
-from fundusforge.landmarks import DISC, FOVEA, Eye
+from fundusforge.landmarks import DISC, DISC_EDGE, FOVEA, Eye
 
 MODES = 8  # the paper's
 LIMIT_SD = 3.0  # the paper's range of a shape parameter
@@ -38,6 +38,11 @@ def fit_shape_model(shapes: np.ndarray) -> ShapeModel:
     _, lengths, axes = np.linalg.svd((shapes - mean).reshape(len(shapes), -1), full_matrices=False)
     modes = axes[:MODES] * lengths[:MODES, None] / np.sqrt(len(shapes) - 1)
     return ShapeModel(mean, modes.reshape(MODES, *mean.shape))
+
+
+def edge_radius(points: np.ndarray) -> float:
+    """The disc's radius by (16, 2) landmarks: the mean distance of 3 to 6 from its centre."""
+    return float(np.hypot(*(points[DISC_EDGE] - points[DISC]).T).mean())
 
 
 @dataclass(frozen=True)

@@ -102,9 +102,9 @@ def _mean(colours: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
 def _lit(colours: torch.Tensor, mask: torch.Tensor, draws: Draws, unit: float) -> torch.Tensor:
     """Another contrast, white balance and exposure, under uneven light, shadow and veiling glare."""
     level = _mean(colours, mask)
-    power = draws.log_uniform(0.65, 1.5) * draws.log_uniform(0.8, 1.25, 3)
-    light = draws.field(120 * unit, 400 * unit) * draws.uniform(0, 0.25)
-    light = light - _patches(draws, 120 * unit, 300 * unit, 1.0) * draws.chance(0.25) * draws.uniform(0, 1.6)
+    power = draws.log_uniform(0.7, 1.3) * draws.log_uniform(0.8, 1.25, 3)
+    light = draws.field(120 * unit, 400 * unit) * draws.uniform(0, 0.2)
+    light = light - _patches(draws, 120 * unit, 300 * unit, 1.0) * draws.chance(0.15) * draws.uniform(0, 1.6)
     relative = (colours / level) ** power * (
         light + draws.field(150 * unit, 400 * unit, 3) * draws.uniform(0, 0.07)
     ).exp()
@@ -113,7 +113,7 @@ def _lit(colours: torch.Tensor, mask: torch.Tensor, draws: Draws, unit: float) -
 
     green = draws.uniform(0.3, 0.75)
     palette = torch.cat([torch.ones_like(green), green, green * draws.log_uniform(0.08, 1)], 1)
-    palette = torch.where(draws.chance(0.7) > 0, palette * draws.uniform(0.45, 0.95), level)
+    palette = torch.where(draws.chance(0.7) > 0, palette * draws.uniform(0.4, 0.85), level)
     colours = relative * palette * torch.where(draws.chance(0.2) > 0, draws.log_uniform(0.25, 1.6), 1)
     grey = torch.lerp(colours.mean(1, keepdim=True), colours[:, GREEN : GREEN + 1], draws.uniform(0, 1))
     return torch.lerp(colours, grey, draws.chance(0.05))

@@ -42,7 +42,8 @@ def reframe_crop(planes: torch.Tensor, draws: Draws) -> torch.Tensor:
     shrink = draws.side / planes.shape[-1] * draws.log_uniform(0.75, 1.2)
     matrix = _turned(draws, draws.uniform(-math.pi, math.pi), shrink)
     bend = draws.field(24, 96, 2) * draws.chance(0.5) * draws.uniform(0, 7 / planes.shape[-1])
-    return _resample(planes, _unit_grid(draws).flatten(0, 1) @ matrix.mT + bend.flatten(2).mT, draws)
+    shift = bend + draws.uniform(-0.25, 0.25, 2)  # which brings the rim into more of the crops
+    return _resample(planes, _unit_grid(draws).flatten(0, 1) @ matrix.mT + shift.flatten(2).mT, draws)
 
 
 def _turned(draws: Draws, turn: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:

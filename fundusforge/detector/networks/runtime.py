@@ -18,11 +18,10 @@ from fundusforge.detector.networks.specification import (
     VOTE_UNIT_PX,
     Specification,
 )
+from fundusforge.detector.resources import BUNDLED
 from fundusforge.detector.view import View, standard_view
 from fundusforge.errors import InputError
 from fundusforge.fov import FieldOfView
-
-BUNDLED = Path(__file__).parents[1] / "bundled"
 
 
 @dataclass(frozen=True)
