@@ -9,7 +9,10 @@ from fundusforge.datasets.types import Dataset
 from fundusforge.errors import InputError
 from fundusforge.fov import find_fov
 
-FIELD_TOLERANCE = 1.4  # eyes and their discs vary by less; a 30 and a 45 degree field differ by 1.5
+# Factors between the extents of retina that two fields show. A 30 and a 45 degree field differ by 1.5.
+STATED_TOLERANCE = 1.2  # long and short eyes magnify by less
+ESTIMATED_TOLERANCE = 1.4  # where discs are the ruler, which vary too
+NOTED_FACTOR = 1.1
 DISC_RADIUS_MM = 0.92  # from the mean disc area in Br J Ophthalmol 90:353
 PROBED_DISCS = 5
 
@@ -21,6 +24,7 @@ class Scale:
     name: str
     field_px: float
     field_mm: float
+    estimated: bool = False
     reducible: bool = True
 
 
@@ -39,7 +43,7 @@ def dataset_scale(dataset: Dataset, name: str) -> Scale:
     fields = [
         find_fov(sample.image).diameter_px / locate_disc(sample)[1] for sample in dataset[:PROBED_DISCS]
     ]
-    return Scale(name, field_px, DISC_RADIUS_MM * median(fields))
+    return Scale(name, field_px, DISC_RADIUS_MM * median(fields), estimated=True)
 
 
 def common_field_px(real: Scale, phantoms: Scale) -> float:
@@ -47,12 +51,9 @@ def common_field_px(real: Scale, phantoms: Scale) -> float:
 
     Refuses fields that show different extents of retina, which no resampling can make alike.
     """
-    narrow, wide = sorted((real.field_mm, phantoms.field_mm))
-    if wide > FIELD_TOLERANCE * narrow:
-        raise InputError(
-            f"The field of view spans {phantoms.field_mm:.1f} mm of retina in {phantoms.name} and "
-            f"{real.field_mm:.1f} mm in {real.name}. Compare pictures of one field angle"
-        )
+    tolerance = ESTIMATED_TOLERANCE if real.estimated or phantoms.estimated else STATED_TOLERANCE
+    if _factor(real, phantoms) > tolerance:
+        raise InputError(f"{_extents(real, phantoms)} Compare pictures of one field angle")
     if same_scale(real.field_px, phantoms.field_px) or real.field_px < phantoms.field_px:
         return real.field_px
     if not real.reducible:
@@ -61,3 +62,21 @@ def common_field_px(real: Scale, phantoms: Scale) -> float:
             f"hold for {real.field_px:.0f} px. Give real photographs with --real, or use the hrf camera"
         )
     return phantoms.field_px
+
+
+def extent_notes(real: Scale, phantoms: Scale) -> list[str]:
+    """A note if the fields differ in extent, though by too little to be refused."""
+    if _factor(real, phantoms) <= NOTED_FACTOR:
+        return []
+    return [f"{_extents(real, phantoms)} Lengths in pixels differ by that factor too."]
+
+
+def _factor(one: Scale, other: Scale) -> float:
+    return max(one.field_mm / other.field_mm, other.field_mm / one.field_mm)
+
+
+def _extents(real: Scale, phantoms: Scale) -> str:
+    return (
+        f"The field of view spans about {phantoms.field_mm:.1f} mm of retina in {phantoms.name} and "
+        f"{real.field_mm:.1f} mm in {real.name}."
+    )

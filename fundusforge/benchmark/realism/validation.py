@@ -14,7 +14,7 @@ from fundusforge.benchmark.realism.reference import REFERENCE_CHECKS, REFERENCE_
 from fundusforge.benchmark.realism.report import write_report
 from fundusforge.benchmark.realism.result import Side, Validation
 from fundusforge.benchmark.realism.rows import Row
-from fundusforge.benchmark.realism.scale import REFERENCE_SCALE, common_field_px, dataset_scale
+from fundusforge.benchmark.realism.scale import REFERENCE_SCALE, common_field_px, dataset_scale, extent_notes
 from fundusforge.datasets.images import StrPath
 from fundusforge.datasets.outputs import new_folder, refuse_filled
 from fundusforge.datasets.sources import Source, open_dataset
@@ -112,7 +112,7 @@ def _validate(
     """``sources`` names the phantoms and then, unless the bundled figures serve, the real photographs."""
     scales = [*(dataset_scale(dataset, name) for name, dataset in sources), REFERENCE_SCALE]
     field_px = common_field_px(scales[1], scales[0])
-    sides, notes = [], []
+    sides, notes = [], extent_notes(scales[1], scales[0])
     for name, dataset in sources:
         records = measure_dataset(dataset[:limit], field_px, checks, workers=workers)
         sides.append(Side(name, dataset.description, records))
