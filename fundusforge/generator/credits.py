@@ -6,6 +6,7 @@ _CREDITS = {
     "IDRiD": ("Porwal, Pachade, Kokare et al. Data 2018;3(3):25", "CC BY 4.0"),
     "CHASE_DB1": ("Fraz et al. IEEE Trans Biomed Eng 2012;59(9):2538", "reported as CC BY 4.0"),
 }
+CAMERA_SOURCES = {"chase": "CHASE_DB1", "idrid": "IDRiD"}  # what the bundled cameras were matched to
 
 
 def credit(name: str) -> dict[str, str]:

@@ -5,6 +5,7 @@ from bisect import bisect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from numbers import Real
 from statistics import NormalDist
 from typing import Any
 
@@ -16,9 +17,10 @@ Setting = Value | Mapping[str, Any]  # a value, or a distribution such as {"norm
 FITTED = "profile"  # the setting that leaves a parameter to the profile's own distribution
 _FORMS = (
     "{normal = [mean, sd]}, {lognormal = [median, sd of the logarithm]}, {uniform = [low, high]} "
-    "or {choice = [values], weights = [numbers]}"
+    "or {choice = [values or distributions], weights = [numbers]}"
 )
 _STANDARD = NormalDist()
+_LARGEST = 1e300  # also refuses NaN, and whole numbers that no float holds
 _TAIL = 1e-12  # keeps a quantile off 0 and 1, where the normal's inverse is infinite
 
 
@@ -60,14 +62,18 @@ class Parameter:
     def draw(self, setting: Mapping[str, Any], quantile: float) -> Value:
         """The value of a checked distribution at a quantile. Normal ones are truncated to the range."""
         if "choice" in setting:
-            return setting["choice"][weighted_index(setting["weights"], quantile)]
+            weights = setting["weights"]
+            index = weighted_index(weights, quantile)
+            chosen, within = setting["choice"][index], quantile * sum(weights) - sum(weights[:index])
+            return self.draw(chosen, within / weights[index]) if isinstance(chosen, Mapping) else chosen
         ((name, (first, second)),) = setting.items()
         if name == "uniform":
             return first + quantile * (second - first)
         if name == "normal":
             return _truncated_normal(first, second, self.low, self.high, quantile)
         low = math.log(self.low) if self.low > 0 else -math.inf
-        return math.exp(_truncated_normal(math.log(first), second, low, math.log(self.high), quantile))
+        value = math.exp(_truncated_normal(math.log(first), second, low, math.log(self.high), quantile))
+        return min(max(value, self.low), self.high)
 
     def _checked_value(self, value: Any) -> Value:
         if isinstance(value, str) and value.lower() in self.words:
@@ -83,23 +89,25 @@ class Parameter:
         weights = setting.get("weights", [1] * len(values))
         if not isinstance(weights, list | tuple) or len(weights) != len(values):
             raise InputError("choice needs one weight for each value")
-        return {"choice": [self._checked_value(v) for v in values], "weights": checked_weights(weights)}
+        options = [self.checked(v) if isinstance(v, Mapping) else self._checked_value(v) for v in values]
+        return {"choice": options, "weights": checked_weights(weights)}
 
 
 def checked_weights(weights: Sequence[Any]) -> list[float]:
-    """Weights as shares that sum to 1."""
+    """Weights in their stored form. They need not sum to 1."""
     if not all(_is_number(weight) and weight >= 0 for weight in weights) or not sum(weights):
         raise InputError(f"weights must be numbers of 0 or more, and not all 0; got {list(weights)}")
-    return [weight / sum(weights) for weight in weights]
+    return [float(weight) for weight in weights]
 
 
-def weighted_index(shares: Sequence[float], quantile: float) -> int:
-    """Which of several shares a quantile falls in."""
-    return min(bisect(list(accumulate(shares)), quantile), len(shares) - 1)
+def weighted_index(weights: Sequence[float], quantile: float) -> int:
+    """Whose share of the total weight a quantile falls in. One of no weight is never chosen."""
+    totals = list(accumulate(weights))
+    return bisect(totals, min(quantile, 1 - _TAIL) * totals[-1])
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < _LARGEST
 
 
 def _truncated_normal(mean: float, sd: float, low: float, high: float, quantile: float) -> float:

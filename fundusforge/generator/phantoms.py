@@ -10,7 +10,10 @@ from typing import Any
 
 from fundusforge.datasets.types import Dataset, Sample
 from fundusforge.errors import InputError
+from fundusforge.generator.credits import CAMERA_SOURCES, credit
 from fundusforge.generator.distributions import checked_weights, weighted_index
+from fundusforge.generator.lesions.forms import uses_fitted_lesions
+from fundusforge.generator.lesions.statistics import SOURCE
 from fundusforge.generator.profile import load_profile
 from fundusforge.generator.recipe import Component, checked_settings, resolve
 from fundusforge.generator.rendering import render
@@ -37,7 +40,7 @@ class Phantoms(Dataset):
     def from_description(
         cls, description: Mapping[str, Any], profile: str | Path | None = None
     ) -> "Phantoms":
-        """The phantoms that a `description` came from. ``profile`` must be the one that they were drawn with."""
+        """The phantoms that a `description` came from. ``profile`` must be the one that drew them."""
         try:
             recipe, wanted = description["recipe"], description["profile"]["hash"]
             checked_weights([part["share"] for part in recipe["components"]])
@@ -73,7 +76,7 @@ class Phantoms(Dataset):
                 "real_tiles": profile.real_tiles,
                 "sources": list(profile.sources),
             },
-            "sources": [],
+            "sources": [credit(name) for name in self._sources()],
         }
 
     @property
@@ -93,6 +96,12 @@ class Phantoms(Dataset):
 
     def __len__(self) -> int:
         return self.size
+
+    def _sources(self) -> list[str]:
+        """The databases behind the camera and the lesions; the profile names its own."""
+        names = {name for camera, name in CAMERA_SOURCES.items() if camera == self.camera.lower()}
+        names |= {SOURCE for component in self.components if uses_fitted_lesions(component.settings)}
+        return sorted(names)
 
     def _id(self, index: int) -> str:
         return f"p{self._tag}-{index:06d}"

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,8 @@ from fundusforge.generator.parameters import PARAMETERS
 
 POPULATIONS = Path(__file__).with_name("populations")
 CAMERAS = Path(__file__).with_name("cameras")
-MAX_MIX_DEPTH = 4  # mixtures of mixtures; also what stops a recipe that includes itself
+MAX_DEPTH = 12  # of bases and mixtures; also what stops a recipe that includes itself
+MAX_COMPONENTS = 200
 PLAIN_FIELD_SHARE = 0.96  # of the shorter side, for a camera given only as a size
 
 
@@ -29,7 +30,26 @@ class Component:
 
 def bundled(folder: Path) -> dict[str, Path]:
     """The recipes in POPULATIONS or CAMERAS, by name."""
-    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+    return dict(sorted((path.stem, path) for path in folder.glob("*.toml")))
+
+
+def find_recipe(name: str, folder: Path, beside: Path = Path()) -> Path:
+    """The recipe of that name in POPULATIONS or CAMERAS, or else the file at that path from ``beside``."""
+    known = bundled(folder)
+    path = known.get(name.strip().lower().replace("_", "-"), beside / name)
+    if not path.is_file():
+        raise InputError(
+            f"{beside / name} is neither a file nor one of the {folder.name}: {', '.join(known)}"
+        )
+    return path
+
+
+def read_recipe(path: Path) -> dict[str, Any]:
+    """A recipe's TOML table, unchecked."""
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is not valid TOML in UTF-8: {error}") from None
 
 
 def resolve(
@@ -43,7 +63,7 @@ def resolve(
     last = checked_settings({key: _parsed(value) for key, value in (overrides or {}).items()}, "--set")
     return tuple(
         Component(part.name, part.share, {**first, **part.settings, **last})
-        for part in _components(str(population), Path(), MAX_MIX_DEPTH)
+        for part in _components(str(population), Path(), MAX_DEPTH)
     )
 
 
@@ -57,6 +77,8 @@ def checked_settings(table: Mapping[str, Any], origin: object) -> dict[str, Sett
                 f"{origin}: no parameter is called {key}; the nearest is {nearest} "
                 f"({PARAMETERS[nearest].range}). `fundusforge parameters` lists them all"
             )
+        if key in settings:
+            raise InputError(f"{origin}: {key} is given twice")
         try:
             settings[key] = PARAMETERS[key].checked(setting)
         except InputError as error:
@@ -83,14 +105,8 @@ def _parsed(value: object) -> object:
 
 
 def _read(name: str, folder: Path, beside: Path) -> tuple[Path, dict[str, Any]]:
-    known = bundled(folder)
-    path = known.get(name.lower(), beside / name)
-    if not path.is_file():
-        raise InputError(f"{name} is neither a file nor one of the {folder.name}: {', '.join(known)}")
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
+    path = find_recipe(name, folder, beside)
+    table = read_recipe(path)
     table.pop("description", None)
     return path, table
 
@@ -109,21 +125,37 @@ def _camera_settings(camera: str) -> dict[str, Setting]:
 
 def _components(name: str, beside: Path, depth: int) -> list[Component]:
     path, table = _read(name, POPULATIONS, beside)
-    mix = table.pop("mix", None)
+    base, mix = table.pop("base", None), table.pop("mix", None)
     own = checked_settings(table, path)
-    if mix is None:
+    if base is None and mix is None:
         return [Component(path.stem, 1.0, own)]
     if not depth:
-        raise InputError(f"{path}: mixtures nest more than {MAX_MIX_DEPTH} deep; does it include itself?")
+        raise InputError(f"{path}: recipes nest more than {MAX_DEPTH} deep; does it include itself?")
+    if base is None:
+        return _mixed(mix, own, path, depth - 1)
+    if mix is not None:
+        raise InputError(f"{path} has both a base and [[mix]] tables; keep one")
+    parts = _components(str(base), path.parent, depth - 1)
+    return [replace(part, name=path.stem) for part in _changed(parts, own)]
+
+
+def _mixed(mix: object, own: dict[str, Setting], path: Path, depth: int) -> list[Component]:
+    """A row's settings beat the mixture's ``own``, which beat those of the population that the row names."""
     if not isinstance(mix, list) or not all(isinstance(row, dict) and "population" in row for row in mix):
         raise InputError(f"{path}: each [[mix]] table needs a population, and may have a weight")
     try:
-        shares = checked_weights([row.pop("weight", 1) for row in mix])
+        weights = checked_weights([row.pop("weight", 1) for row in mix])
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    components = []
-    for row, share in zip(mix, shares, strict=True):
-        parts = _components(str(row.pop("population")), path.parent, depth - 1)
+    components: list[Component] = []
+    for row, weight in zip(mix, weights, strict=True):
+        parts = _components(str(row.pop("population")), path.parent, depth)
         changes = own | checked_settings(row, path)
-        components += [Component(p.name, share * p.share, {**p.settings, **changes}) for p in parts]
+        components += [replace(p, share=p.share * weight / sum(weights)) for p in _changed(parts, changes)]
+        if len(components) > MAX_COMPONENTS:
+            raise InputError(f"{path} mixes more than the limit of {MAX_COMPONENTS} populations")
     return components
+
+
+def _changed(parts: list[Component], changes: Mapping[str, Setting]) -> list[Component]:
+    return [replace(part, settings={**part.settings, **changes}) for part in parts]

@@ -10,6 +10,7 @@ from fundusforge.generator.background import paint_background
 from fundusforge.generator.camera import photograph
 from fundusforge.generator.crossings import find_crossings
 from fundusforge.generator.disc_painting import paint_disc
+from fundusforge.generator.lesions.painting import paint_lesions
 from fundusforge.generator.scene import Scene
 from fundusforge.generator.vessel_painting import paint_vessels
 from fundusforge.generator.view import View
@@ -24,6 +25,7 @@ def render(scene: Scene, view: View) -> tuple[np.ndarray, Truth]:
     graph = _in_pixels(scene.vasculature.graph, view)
     canvas = paint_background(scene, view)
     disc, cup = paint_disc(canvas, scene, view)
+    lesions, lesion_records = paint_lesions(canvas, scene, view)
     labels = paint_vessels(canvas, scene, view, graph)
     image = photograph(canvas, scene.drawn, scene.streams, view)
 
@@ -40,6 +42,8 @@ def render(scene: Scene, view: View) -> tuple[np.ndarray, Truth]:
         artery_vein=labels.artery_vein,
         disc=np.logical_and(disc, fov, out=disc),
         cup=np.logical_and(cup, fov, out=cup),
+        lesions=lesions,
+        lesion_records=lesion_records,
         graph=shown,
         bifurcations=morphometry.bifurcations(shown, fov),
         crossings=_crossings(shown, fov),

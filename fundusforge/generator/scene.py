@@ -1,12 +1,16 @@
 """One eye, continuous and in mm, before any camera sees it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fundusforge.generator.disc import CUP_LIMIT, Disc
 from fundusforge.generator.distributions import Setting
+from fundusforge.generator.lattice import Window
+from fundusforge.generator.lesions.nicking import nick_veins
+from fundusforge.generator.lesions.placing import Anatomy
+from fundusforge.generator.lesions.spots import Spots, draw_spots
 from fundusforge.generator.parameters import Drawn, draw_parameters
 from fundusforge.generator.profile import CHANNELS, COLOUR_FLOOR, Profile
 from fundusforge.generator.streams import Streams
@@ -20,8 +24,8 @@ _PIGMENT_LOG_COLOUR = np.array([-0.45, -0.12, -0.12], np.float32)  # our assumpt
 class Scene:
     """All that the picture and its labels derive from.
 
-    ``colours`` is the correspondence map: (3, rows, columns) grey levels on the coarsest lattice. Finer layers
-    are functions of place, fixed by ``streams``.
+    ``colours`` is the correspondence map: (3, rows, columns) grey levels on the coarsest lattice. Finer
+    layers are functions of place, fixed by ``streams``.
     """
 
     profile: Profile
@@ -30,6 +34,7 @@ class Scene:
     colours: np.ndarray
     disc: Disc
     vasculature: Vasculature
+    spots: tuple[Spots, ...]
 
     @property
     def fovea_mm(self) -> float:
@@ -42,13 +47,24 @@ class Scene:
 
 
 def draw_scene(profile: Profile, settings: Mapping[str, Setting], streams: Streams) -> Scene:
-    """Draw the parameters, and build the anatomy that they describe."""
+    """Draw the parameters, and build the anatomy and the lesions that they describe."""
     log_colours, fitted = profile.draw(streams)
     drawn = draw_parameters(settings, fitted, streams)
-    log_colours += drawn["retina.pigment"] * _PIGMENT_LOG_COLOUR[:, None, None]
-    colours = np.maximum(np.exp(log_colours) - COLOUR_FLOOR, 1)
     disc = _disc(drawn)
-    return Scene(profile, streams, drawn, colours, disc, grow_vasculature(drawn, disc, streams))
+    colours = np.maximum(np.exp(log_colours + _pigment(drawn, disc)) - COLOUR_FLOOR, 1)
+    vasculature = grow_vasculature(drawn, disc, streams)
+    anatomy = Anatomy(disc, drawn["eye.disc_fovea_mm"], vasculature.graph)
+    spots = draw_spots(drawn, anatomy, streams)
+    if nicks := round(drawn["lesions.nicked_crossings"]):
+        graph, marks = nick_veins(anatomy, nicks, drawn["lesions.nicking_depth"], streams)
+        vasculature, spots = replace(vasculature, graph=graph), [*spots, marks]
+    return Scene(profile, streams, drawn, colours, disc, vasculature, tuple(spots))
+
+
+def _pigment(drawn: Drawn, disc: Disc) -> np.ndarray:
+    """The change of log colour on the coarsest lattice. The disc has no pigment, and keeps its colour."""
+    retina = 1 - np.exp(-(np.minimum(disc.rho(*Window().coordinates()), 2) ** 6))
+    return drawn["retina.pigment"] * _PIGMENT_LOG_COLOUR[:, None, None] * retina
 
 
 def _disc(drawn: Drawn) -> Disc:

@@ -1,0 +1,175 @@
+"""Painting spots, and rasterising their masks from the same outlines.
+
+A spot's density passes half its depth on its outline, but for its texture. Its mask holds the pixels whose
+centres are inside the outline, and the pixel under its own centre, so that no camera loses one.
+"""
+
+from functools import cache
+
+import numpy as np
+from numba import njit
+
+from fundusforge.generator.lattice import FINEST_MM, Window
+from fundusforge.generator.lesions.spots import SHEARS, Spots
+from fundusforge.generator.profile import COLOUR_FLOOR
+from fundusforge.generator.view import View
+
+# Our own choices, set by eye against IDRiD and HRF.
+_WAVELENGTHS = 3.3 * 0.73 ** np.arange(SHEARS)[::-1]  # in radii; the finest first, so that none is stretched
+_SWAYS = 0.7 * 0.79 ** np.arange(SHEARS)[::-1]  # their amplitudes at a raggedness of 1
+_SMOOTHEST_MM = 0.05  # shears of a shorter wavelength fade out
+_GOLDEN_TURN = 2.4  # radians from one shear to the next, so that no two run alike
+_SHEET_NODES, _NODES_PER_GRAIN = 256, 4.0
+PIGMENT_COLOUR = (0.52, 0.8, 0.9)  # of the retina's; melanin takes most red
+
+# Columns of the table of spots.
+_X, _Y, _REACH, _UX, _UY, _VX, _VY, _EDGE, _PEAK, _GRAIN_U, _GRAIN_V, _SHEET_U, _SHEET_V, _PIGMENT = range(14)
+
+
+def paint_spots(
+    canvas: np.ndarray, mask: np.ndarray, spots: Spots, retina: np.ndarray, view: View
+) -> np.ndarray:
+    """Paint spots on a (3, H, W) canvas and add them to a mask. ``retina`` is the (N, 3) colour under each.
+
+    Returns (N, 3): the number of pixels that each added to the mask, and the sums of their x and of their y.
+    """
+    look, ratios, shears = spots.look, np.exp(spots.colours), _shears(spots)
+    factors = (1 - look.hiding) * ratios - 1
+    terms = (look.hiding * retina + COLOUR_FLOOR) * ratios - COLOUR_FLOOR
+    return _paint(
+        canvas,
+        mask,
+        view.aperture,
+        _table(spots, shears, view),
+        shears.astype(np.float32),
+        np.stack([factors, terms], axis=1).astype(np.float32),
+        _sheet(),
+        np.float32(look.texture),
+    )
+
+
+def _shears(spots: Spots) -> np.ndarray:
+    """(N, SHEARS, 5) each one's wave vector in cycles a radius, its phase, and its sway across that."""
+    turns, phases = spots.luck[:, :SHEARS].transpose(2, 0, 1)
+    ways = np.exp(1j * (_GOLDEN_TURN * np.arange(SHEARS) + 2 * np.pi * turns[:, :1] + turns))
+    fading = np.minimum(_WAVELENGTHS * spots.radii_mm[:, None] / _SMOOTHEST_MM, 1) ** 2
+    waves, sways = ways / _WAVELENGTHS, 1j * ways * spots.look.raggedness * _SWAYS * fading
+    return np.stack([waves.real, waves.imag, phases, sways.real, sways.imag], axis=-1)
+
+
+def _table(spots: Spots, shears: np.ndarray, view: View) -> np.ndarray:
+    """A row for each spot. u and v run along and across it, from -1 to 1."""
+    look, lengths = spots.look, np.abs(spots.axes)
+    widths, from_picture = lengths / spots.elongations, np.linalg.inv(view.to_picture[:2, :2])
+    along, across = spots.axes / lengths**2, 1j * spots.axes / (lengths * widths)
+    edge = np.hypot(look.softness, 0.5 * view.mm_per_px / widths)
+    sway = np.hypot(shears[..., 3], shears[..., 4]).sum(axis=1)
+    return np.column_stack(
+        [
+            view.to_pixels(np.column_stack([spots.places.real, spots.places.imag])),
+            (1 + edge + sway) * lengths / view.mm_per_px,
+            *(np.column_stack([way.real, way.imag]) @ from_picture for way in (along, across)),
+            edge,
+            np.minimum(np.pi * lengths * widths / view.mm_per_px**2, 1),  # a speck fills part of its pixel
+            np.column_stack([lengths, widths]) / look.grain_mm * _NODES_PER_GRAIN,
+            _SHEET_NODES * (16 + spots.luck[:, SHEARS]),  # far enough along to stay positive
+            spots.pigment,
+        ]
+    ).astype(np.float32)
+
+
+@cache
+def _sheet() -> np.ndarray:
+    """Unit noise at the size of the grain and at three times that, which joins up with itself."""
+    window, sigma_mm = Window(0, shape=(_SHEET_NODES // 2 + 1,) * 2), 0.35 * _NODES_PER_GRAIN * FINEST_MM
+    noise = 0.75 * window.smooth_noise(0, sigma_mm) + 0.65 * window.smooth_noise(8, 3 * sigma_mm)
+    return np.pad(noise, (0, _SHEET_NODES // 2), mode="reflect")
+
+
+@njit(inline="always")
+def _step(value: float) -> float:
+    """Rises smoothly from 0 at -1 to 1 at 1."""
+    cut = min(max(value, np.float32(-1)), np.float32(1))
+    return np.float32(0.5) + cut * (np.float32(0.75) - np.float32(0.25) * cut * cut)
+
+
+@njit(inline="always")
+def _grain(sheet: np.ndarray, u: float, v: float) -> float:
+    column, row = np.uint32(np.int32(u) & (_SHEET_NODES - 1)), np.uint32(np.int32(v) & (_SHEET_NODES - 1))
+    right, down, one = u - np.floor(u), v - np.floor(v), np.uint32(1)
+    upper = sheet[row, column] + right * (sheet[row, column + one] - sheet[row, column])
+    lower = sheet[row + one, column] + right * (sheet[row + one, column + one] - sheet[row + one, column])
+    return upper + down * (lower - upper)
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _radii(rho: np.ndarray, u: np.ndarray, v: np.ndarray, shears: np.ndarray) -> None:
+    """Shear places, in radii, and put their distance from the centre in ``rho``. A wave is two parabolas."""
+    half, one, eight = np.float32(0.5), np.float32(1), np.float32(8)
+    for shear in shears:
+        wave_u, wave_v, phase, sway_u, sway_v = shear[0], shear[1], shear[2], shear[3], shear[4]
+        for at in range(len(rho)):
+            cycles = wave_u * u[at] + wave_v * v[at] + phase
+            part = cycles - np.floor(cycles) - half
+            wave = eight * part * (one - abs(part + part))
+            u[at] += sway_u * wave
+            v[at] += sway_v * wave
+    for at in range(len(rho)):
+        rho[at] = np.sqrt(u[at] * u[at] + v[at] * v[at])
+
+
+@njit(inline="always")
+def _shade(pixel: np.ndarray, rho: float, grain: float, spot: np.ndarray, colour: np.ndarray) -> None:
+    """``grain`` scales the density, and so frays the edge."""
+    one, edge = np.float32(1), spot[_EDGE]
+    density = spot[_PEAK] * (_step((one - rho) / edge) - _step((-one - rho) / edge))
+    density *= max(one + grain * (np.float32(2) - density), np.float32(0))
+    dark = np.float32(0)
+    if spot[_PIGMENT] > 0:
+        dark = _step((spot[_PIGMENT] * (one + grain) - rho) / edge * np.float32(2)) * min(density, one)
+    for channel in range(3):
+        level = pixel[channel]
+        lit = level + density * (colour[0, channel] * level + colour[1, channel])
+        pixel[channel] = lit + dark * (np.float32(PIGMENT_COLOUR[channel]) * level - lit)
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _paint(
+    canvas: np.ndarray,
+    mask: np.ndarray,
+    aperture: np.ndarray,
+    table: np.ndarray,
+    shears: np.ndarray,
+    colours: np.ndarray,
+    sheet: np.ndarray,
+    texture: float,
+) -> np.ndarray:
+    height, width = mask.shape
+    sums, line = np.zeros((len(table), 3)), np.empty((3, width), np.float32)
+    for number, spot in enumerate(table):
+        x, y, reach = spot[_X], spot[_Y], spot[_REACH] + 1
+        for row in range(max(int(y - reach), 0), min(int(y + reach) + 1, height)):
+            down = np.float32(row - y)
+            chord = np.sqrt(max(reach * reach - down * down, 0))
+            left, right = max(int(x - chord), 0), min(int(x + chord) + 1, width)
+            if left >= right:
+                continue
+            rho, u, v = line[0, : right - left], line[1], line[2]
+            for at in range(len(rho)):
+                across = np.float32(left + at) - x
+                u[at], v[at] = spot[_UX] * across + spot[_UY] * down, spot[_VX] * across + spot[_VY] * down
+            _radii(rho, u, v, shears[number])
+            for column in range(left, right):
+                across, distance = np.float32(column) - x, rho[column - left]
+                inside = distance <= 1 or max(abs(across), abs(down)) <= 0.5
+                if inside and aperture[row, column] >= 128 and not mask[row, column]:
+                    mask[row, column] = True
+                    sums[number, 0] += 1
+                    sums[number, 1] += column
+                    sums[number, 2] += row
+                if distance < 1 + spot[_EDGE]:
+                    sheet_u = spot[_SHEET_U] + spot[_GRAIN_U] * (spot[_UX] * across + spot[_UY] * down)
+                    sheet_v = spot[_SHEET_V] + spot[_GRAIN_V] * (spot[_VX] * across + spot[_VY] * down)
+                    grain = texture * _grain(sheet, sheet_u, sheet_v)
+                    _shade(canvas[:, row, column], distance, grain, spot, colours[number])
+    return sums
