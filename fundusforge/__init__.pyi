@@ -6,6 +6,7 @@ from .benchmark.release.publishing import publish as publish
 from .benchmark.running import run as run
 from .benchmark.scoring import score as score
 from .benchmark.table2 import table2 as table2
+from .benchmark.stress.study import stress as stress
 from .benchmark.tasks.catalogue import score_prediction as score_prediction
 from .datasets.exporting import export as export
 from .datasets.hdf5_writer import write_dataset as write_dataset

@@ -1,0 +1,131 @@
+"""The factors that a study varies, from the bundled list, a user's file or ``KEY=LEVELS``."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fundusforge.datasets.images import StrPath
+from fundusforge.errors import InputError
+from fundusforge.generator.distributions import Setting
+from fundusforge.generator.parameters import PARAMETERS
+from fundusforge.generator.recipe import checked_settings, read_recipe
+
+BUNDLED = Path(__file__).with_name("factors.toml")
+ALL = "all"
+_FIELDS = ("key", "levels", "with", "real_world", "basis")
+
+
+@dataclass(frozen=True)
+class Factor:
+    """One parameter at several levels, the first of which is the reference.
+
+    Attributes
+    ----------
+    settings : what each level sets: the parameter, and any that go with it
+    real_world : the lowest and the highest level that real photographs show, by ``basis``
+    """
+
+    name: str
+    key: str
+    levels: tuple[float, ...]
+    settings: tuple[Mapping[str, Setting], ...]
+    real_world: tuple[float, float]
+    basis: str
+
+    @property
+    def unit(self) -> str:
+        """The parameter's unit, which may be empty."""
+        return PARAMETERS[self.key].unit
+
+    def is_realistic(self, level: float) -> bool:
+        """Whether a level lies in the real-world range."""
+        return self.real_world[0] <= level <= self.real_world[1]
+
+    def weights(self) -> np.ndarray:
+        """(levels,) the weights that average a curve, straight between levels, over the real-world range."""
+        low, high = self.real_world
+        knots = np.unique(np.clip(self.levels, low, high))
+        middles, shares = (knots[1:] + knots[:-1]) / 2, np.diff(knots) / (high - low)
+        return np.array([shares @ self.between(middles, curve) for curve in np.eye(len(self.levels))])
+
+    def between(self, levels: np.ndarray, curve: np.ndarray) -> np.ndarray:
+        """A curve, given at the factor's own levels, at any others."""
+        order = np.argsort(self.levels)
+        return np.interp(levels, np.array(self.levels)[order], curve[order])
+
+
+def chosen_factors(choices: Sequence[StrPath]) -> tuple[Factor, ...]:
+    """The factors for each choice: a bundled name, ``all``, a TOML file, or ``KEY=LEVEL,LEVEL,...``."""
+    bundled = {factor.name: factor for factor in _read(BUNDLED)}
+    chosen: dict[str, Factor] = {}
+    for choice in choices:
+        for factor in _chosen(str(choice), bundled):
+            if chosen.setdefault(factor.name, factor) != factor:
+                raise InputError(f"Two different factors are called {factor.name}; name them in a TOML file")
+    return tuple(chosen.values())
+
+
+def _chosen(choice: str, bundled: Mapping[str, Factor]) -> list[Factor]:
+    name = choice.strip().lower()
+    if name == ALL:
+        return list(bundled.values())
+    if name in bundled:
+        return [bundled[name]]
+    if Path(choice).is_file():
+        return _read(Path(choice))
+    key, equals, text = (part.strip() for part in name.partition("="))
+    if not equals:
+        raise InputError(
+            f"--factor {choice} is no file, no KEY=LEVEL,LEVEL,... and none of {', '.join([ALL, *bundled])}"
+        )
+    try:
+        levels = [float(level) for level in text.strip("[]").split(",")]
+    except ValueError:
+        raise InputError(f"--factor {choice}: the levels must be numbers, with commas between") from None
+    return [_factor(key, {"key": key, "levels": levels}, f"--factor {key}")]
+
+
+def _read(path: Path) -> list[Factor]:
+    tables = read_recipe(path)
+    if not tables:
+        raise InputError(f"{path} holds no factor")
+    return [_factor(name, table, f"{path}: {name}") for name, table in tables.items()]
+
+
+def _factor(name: str, table: Any, origin: str) -> Factor:
+    if not isinstance(table, dict) or not isinstance(table.get("key"), str) or set(table) - set(_FIELDS):
+        raise InputError(f"{origin}: a factor is a table of {', '.join(_FIELDS)}; it needs the first two")
+    key, levels = table["key"].strip().lower(), _numbers(table.get("levels"), f"{origin}: levels")
+    steps = np.diff(levels)
+    if not ((steps > 0).all() or (steps < 0).all()):
+        raise InputError(f"{origin}: the levels must all rise or all fall, starting from the reference")
+    settings = tuple(
+        checked_settings({**further, key: level}, origin)
+        for level, further in zip(levels, _by_level(table.get("with", {}), len(levels), origin), strict=True)
+    )
+    span = sorted(_numbers(table.get("real_world", [levels[0], levels[-1]]), f"{origin}: real_world"))
+    if len(span) != 2 or not min(levels) <= span[0] < span[1] <= max(levels):
+        raise InputError(f"{origin}: real_world must be two different numbers within the levels' span")
+    basis = table.get("basis", "assumed" if "real_world" in table else "all the levels")
+    return Factor(name, key, levels, settings, (span[0], span[1]), str(basis))
+
+
+def _numbers(values: Any, origin: str) -> tuple[float, ...]:
+    if not isinstance(values, list) or len(values) < 2 or any(type(v) not in (int, float) for v in values):
+        raise InputError(f"{origin} must be a list of two or more numbers")
+    return tuple(map(float, values))
+
+
+def _by_level(further: Any, count: int, origin: str) -> list[dict[str, object]]:
+    """The settings of ``with`` for each level. A list has a value for each; anything else holds for all."""
+    if not isinstance(further, dict) or any(
+        isinstance(v, list) and len(v) != count for v in further.values()
+    ):
+        raise InputError(f"{origin}: `with` must give each key one value, or a list of one for each level")
+    return [
+        {key: value[index] if isinstance(value, list) else value for key, value in further.items()}
+        for index in range(count)
+    ]

@@ -1,0 +1,124 @@
+"""What a study's trials show: curves, paired drops, breaking levels and harm."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fundusforge.benchmark.statistics import Estimate, estimates
+from fundusforge.benchmark.stress.design import Condition, Design
+from fundusforge.benchmark.stress.factors import Factor
+from fundusforge.benchmark.stress.trials import Trial
+from fundusforge.benchmark.stress.yardsticks import Yardstick
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One metric under one condition.
+
+    Attributes
+    ----------
+    drop : how much worse each eye is than under the reference condition
+    broken : whether the whole interval of that drop reaches the study's stated one
+    error_um, median_error_um : the task's error; NaN for a task that has no length
+    """
+
+    score: Estimate
+    drop: Estimate
+    broken: bool
+    error_um: Estimate
+    median_error_um: float
+
+
+Curves = Mapping[str, Sequence[Reading]]  # by metric, with a reading for each condition
+
+
+@dataclass(frozen=True)
+class Effect:
+    """One factor's results. A harm is the mean drop over its real-world range; ``harm`` averages them."""
+
+    factor: Factor
+    curves: Curves
+    harms: Mapping[str, Estimate]
+    harm: Estimate
+
+    def breaking_level(self, metric: str | None = None) -> float | None:
+        """The first level that breaks this metric, or by default any; None if no level does."""
+        curves = self.curves.values() if metric is None else [self.curves[metric]]
+        levels = enumerate(self.factor.levels)
+        return next((level for index, level in levels if any(curve[index].broken for curve in curves)), None)
+
+
+@dataclass(frozen=True)
+class Study:
+    """The outcome of `stress`. ``drop`` is the loss of a metric that counts as breaking."""
+
+    algorithm: str
+    design: Design
+    trials: Mapping[str, Sequence[Trial]]
+    yardsticks: Sequence[Yardstick]
+    drop: float
+
+    @cached_property
+    def effects(self) -> dict[str, Effect]:
+        """Each factor's effect by its name, the most harmful first. Equals go by their greatest drop."""
+
+        def severity(effect: Effect) -> list[float]:
+            drops = [reading.drop.mean for curve in effect.curves.values() for reading in curve]
+            return np.nan_to_num([effect.harm.mean, np.fmax.reduce(drops)]).tolist()
+
+        ranked = sorted(map(self._effect, self.design.factors), key=severity, reverse=True)
+        return {effect.factor.name: effect for effect in ranked}
+
+    @cached_property
+    def populations(self) -> dict[str, dict[str, Reading]]:
+        """Each population's readings by metric, paired with the study's own population."""
+        curves = self._curves(list(self.design.populations.values()))
+        return {
+            name: {metric: curve[index] for metric, curve in curves.items()}
+            for index, name in enumerate(self.design.populations)
+        }
+
+    def values(self, metric: str | None, conditions: Sequence[Condition]) -> np.ndarray:
+        """(eyes, conditions) a metric, which is NaN where its truth is out of view."""
+        columns = [self.trials[condition.identity] for condition in conditions]
+        return np.array([[trial.values.get(metric or "", np.nan) for trial in each] for each in columns]).T
+
+    def errors_um(self, yardstick: Yardstick, conditions: Sequence[Condition]) -> np.ndarray:
+        """(eyes, conditions) the error of a yardstick's task."""
+        return self.values(yardstick.error.name if yardstick.error else None, conditions)
+
+    def drops(self, conditions: Sequence[Condition]) -> np.ndarray:
+        """(eyes, conditions, yardsticks) how much worse each eye is than under the first condition."""
+        losses = np.stack([each.worse * self.values(each.name, conditions) for each in self.yardsticks], -1)
+        return losses - losses[:, :1]
+
+    def _curves(self, conditions: Sequence[Condition]) -> Curves:
+        curves = {}
+        for yardstick, drops in zip(self.yardsticks, np.moveaxis(self.drops(conditions), -1, 0), strict=True):
+            errors = self.errors_um(yardstick, conditions)
+            columns = map(estimates, (self.values(yardstick.name, conditions), drops, errors))
+            curves[yardstick.name] = [
+                Reading(score, drop, drop.low >= self.drop, error, _median(each))
+                for score, drop, error, each in zip(*columns, errors.T, strict=True)
+            ]
+        return curves
+
+    def _effect(self, factor: Factor) -> Effect:
+        conditions = self.design.levels[factor.name]
+        harms = mean_of_known(self.drops(conditions).swapaxes(1, 2), factor.weights())
+        overall, *each = estimates(np.column_stack([mean_of_known(harms), harms]))
+        names = (yardstick.name for yardstick in self.yardsticks)
+        return Effect(factor, self._curves(conditions), dict(zip(names, each, strict=True)), overall)
+
+
+def mean_of_known(values: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
+    """The weighted mean along the last axis of the values that are not NaN, or NaN if there are none."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(values * weights, axis=-1) / (~np.isnan(values) * weights).sum(axis=-1)
+
+
+def _median(values: np.ndarray) -> float:
+    known = values[~np.isnan(values)]
+    return float(np.median(known)) if len(known) else np.nan

@@ -1,0 +1,137 @@
+"""Finding where an algorithm breaks, by changing one thing at a time about the same eyes."""
+
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from hashlib import sha256
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fundusforge.benchmark.algorithms.base import TIME_LIMIT_S, Algorithm
+from fundusforge.benchmark.algorithms.loading import load_algorithm
+from fundusforge.benchmark.stress.cases import illustrate
+from fundusforge.benchmark.stress.design import Design, chosen_populations
+from fundusforge.benchmark.stress.factors import ALL, chosen_factors
+from fundusforge.benchmark.stress.findings import Study
+from fundusforge.benchmark.stress.report import FILES, write_report
+from fundusforge.benchmark.stress.trials import Bench, Trial, run_trials
+from fundusforge.benchmark.stress.yardsticks import Yardstick, chosen_yardsticks
+from fundusforge.benchmark.tasks.base import check_threshold
+from fundusforge.benchmark.tasks.catalogue import tasks_for
+from fundusforge.datasets.images import StrPath
+from fundusforge.datasets.journal import Journal
+from fundusforge.datasets.outputs import refuse_existing
+from fundusforge.errors import InputError
+from fundusforge.generator.profile import load_profile
+from fundusforge.generator.streams import seed_text
+
+Choices = StrPath | Sequence[StrPath]
+
+_JOURNAL = ".trials"
+
+
+def stress(
+    algorithm: str | Callable[..., Any] | Algorithm,
+    output: StrPath,
+    *,
+    factors: Choices = (),
+    compare: Choices = (),
+    n: int = 30,
+    seed: int | str = 0,
+    population: StrPath = "healthy",
+    camera: StrPath = "drive",
+    overrides: Mapping[str, object] | None = None,
+    profile: StrPath | None = None,
+    metrics: str | Sequence[str] = (),
+    drop: float = 0.05,
+    worst: int = 6,
+    task: str | None = None,
+    tool: StrPath | None = None,
+    threshold: float = 0.5,
+    resize: bool = False,
+    time_limit_s: float = TIME_LIMIT_S,
+    resume: bool = False,
+    overwrite: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Study:
+    """Score an algorithm on the same eyes under many conditions, and write the report into ``output``.
+
+    Parameters
+    ----------
+    algorithm, task, tool, time_limit_s, workers, scheduler
+        As for `run`.
+    factors, compare
+        The factors to vary (bundled names, TOML files or ``"KEY=LEVEL,LEVEL,..."``), and the populations to
+        compare with ``population``. ``"all"`` is every bundled one. With neither given, both are ``"all"``.
+    n, seed, population, camera, overrides, profile
+        The eyes, as for `phantoms`. The seed is fixed, so that two algorithms meet the same eyes.
+    metrics, drop
+        The metrics to judge (by default one for each task that the algorithm answers), and the loss in a
+        metric that counts as breaking.
+    worst
+        How many factors and how many populations have their worst case shown; 0 for no photographs.
+    threshold, resize
+        As for `score`.
+    resume, overwrite
+        Keep the scores that an earlier call left in ``output``, or discard them.
+    """
+    check_threshold(threshold)
+    if not 0 < drop < math.inf or worst < 0:
+        raise InputError(f"The drop must be above 0 and the worst cases 0 or more, not {drop} and {worst}")
+    varied, compared = (_listed(factors), _listed(compare)) if factors or compare else ([ALL], [ALL])
+    eyes = n, seed_text(seed), str(camera), str(population), overrides or {}, profile
+    design = Design(*eyes, chosen_factors(varied), chosen_populations(compared))
+    runner = load_algorithm(algorithm, task=task, tool=tool, time_limit_s=time_limit_s)
+    bench = Bench(runner, threshold, resize, workers or (1 if runner.batch > 1 else None), scheduler)
+    folder, journal = Path(output), Journal(Path(output) / _JOURNAL)
+    for name in FILES:
+        refuse_existing(folder / name, overwrite or (resume and journal.has_parts()))
+    with closing(runner), journal.locked():
+        _begin(journal, _plan(bench, design, task, tool), resume, overwrite)
+        trials = run_trials(bench, design, journal)
+        study = Study(runner.name, design, trials, _yardsticks(design, trials, _listed(metrics)), drop)
+        write_report(folder, study, illustrate(study, bench, worst))
+    return study
+
+
+def _listed(choices: Choices) -> list[str]:
+    return [str(choice) for choice in ([choices] if isinstance(choices, str | os.PathLike) else choices)]
+
+
+def _plan(bench: Bench, design: Design, task: str | None, tool: StrPath | None) -> dict[str, object]:
+    """All that a trial's scores depend on."""
+    identities = "".join(condition.identity for condition in design.conditions)
+    return {
+        "algorithm": bench.algorithm.name,
+        "task or tool": [task, str(tool)],
+        "threshold or --resize": [bench.threshold, bench.resize],
+        "seed": design.seed,
+        "number of eyes": design.eyes,
+        "camera, factor, population or setting": sha256(identities.encode()).hexdigest(),
+        "profile": load_profile(design.profile).hash,
+        "version of Fundusforge": version("fundusforge"),
+    }
+
+
+def _begin(journal: Journal, plan: Mapping[str, object], resume: bool, overwrite: bool) -> None:
+    folder = journal.folder.parent
+    earlier = None if overwrite and not resume else journal.plan()
+    if earlier is None:
+        journal.start(plan)
+    elif not resume:
+        raise InputError(
+            f"{folder} holds an unfinished study; --resume continues it, --overwrite discards it"
+        )
+    elif changed := [key for key, value in plan.items() if earlier.get(key) != value]:
+        raise InputError(f"{folder}: cannot resume, because it was begun with another {changed[0]}")
+
+
+def _yardsticks(
+    design: Design, trials: Mapping[str, Sequence[Trial]], names: Sequence[str]
+) -> list[Yardstick]:
+    every = [trial for own in trials.values() for trial in own]
+    tasks = tasks_for(every[0].parts, lambda: design.conditions[0].phantoms[0].truth.measurements)
+    return chosen_yardsticks(tasks, {name for trial in every for name in trial.values}, names)

@@ -1,0 +1,143 @@
+"""Giving an algorithm every phantom of a study and scoring it. No picture is kept, only its scores."""
+
+import json
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing
+from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache, partial
+
+from fundusforge.benchmark.algorithms.base import DECLINED, Algorithm
+from fundusforge.benchmark.stress.design import Design
+from fundusforge.benchmark.tasks.base import Case
+from fundusforge.benchmark.tasks.catalogue import score_case, tasks_for
+from fundusforge.datasets.journal import Journal
+from fundusforge.datasets.submissions import parts_of
+from fundusforge.datasets.types import Prediction, Sample
+from fundusforge.errors import InputError
+from fundusforge.generator.phantoms import Phantoms
+from fundusforge.parallel import Item, Result, ordered_map
+
+Subject = tuple[Phantoms, int]  # one eye under one condition
+
+
+@dataclass(frozen=True)
+class Trial:
+    """An algorithm's result on one phantom.
+
+    Attributes
+    ----------
+    failure : why it gave no answer at all
+    parts : the tasks that have been scored, or found to have no truth in view
+    values : by metric; a length in pixels is there in microns too
+    hints : what looks like a slip of format
+    """
+
+    seconds: float
+    failure: str
+    parts: Sequence[str] = ()
+    values: dict[str, float] = field(default_factory=dict)
+    hints: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Bench:
+    """An algorithm, how its masks are read, and where the work is done."""
+
+    algorithm: Algorithm
+    threshold: float
+    resize: bool
+    workers: int | None
+    scheduler: str | None
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item], label: str) -> Iterator[Result]:
+        """The function's results, in order, from the workers."""
+        if items:
+            yield from ordered_map(
+                function, items, workers=self.workers, scheduler=self.scheduler, progress=label
+            )
+
+    def case(self, sample: Sample) -> Case:
+        """The sample, ready for scoring."""
+        return Case(sample, self.threshold, self.resize)
+
+
+def run_trials(bench: Bench, design: Design, journal: Journal) -> dict[str, list[Trial]]:
+    """Every eye's trial, by the identity of its condition. Those in the journal are not run again."""
+    subjects = [(condition.phantoms, eye) for condition in design.conditions for eye in range(design.eyes)]
+    stored = {index: journal.get(index) for index in range(len(subjects))}
+    trials = {index: Trial(**json.loads(content)) for index, content in stored.items() if content}
+    parts = {part for trial in trials.values() for part in trial.parts}
+
+    def keep(index: int, trial: Trial) -> None:
+        trials[index] = trial
+        parts.update(trial.parts)
+        if not trial.failure:  # as in `run`, a failure is tried again on resuming
+            journal.put(index, json.dumps(asdict(trial)).encode())
+        if len(trials) == design.eyes and not parts:
+            raise InputError(
+                f"{bench.algorithm.name} answered for none of the unchanged eyes: {trial.failure}"
+            )
+
+    todo, size = [index for index in stored if index not in trials], bench.algorithm.batch
+    batches = [
+        [subjects[index] for index in todo[start : start + size]] for start in range(0, len(todo), size)
+    ]
+    with closing(bench.map(partial(_attempt, bench), batches, "Stressing")) as results:
+        for index, trial in zip(todo, (trial for batch in results for trial in batch), strict=True):
+            keep(index, trial)
+
+    # Only now is it known which tasks the algorithm takes on, and so where it left one unanswered.
+    gaps = [index for index, trial in trials.items() if parts.difference(trial.parts)]
+    items = [(subjects[index], trials[index]) for index in gaps]
+    with closing(
+        bench.map(partial(_fill_gaps, bench, frozenset(parts)), items, "Scoring failures")
+    ) as filled:
+        for index, trial in zip(gaps, filled, strict=True):
+            keep(index, trial)
+    return {
+        condition.identity: [trials[place * design.eyes + eye] for eye in range(design.eyes)]
+        for place, condition in enumerate(design.conditions)
+    }
+
+
+def in_microns(name: str) -> str:
+    """The name of a metric in pixels, once it is converted."""
+    return name.removesuffix("_px") + "_um"
+
+
+def _attempt(bench: Bench, subjects: Sequence[Subject]) -> list[Trial]:
+    places: dict[str, int] = {}
+
+    @lru_cache(maxsize=1)  # a program that takes folders has its phantoms drawn twice, to keep memory flat
+    def draw(place: int) -> Sample:
+        phantoms, eye = subjects[place]
+        sample = phantoms[eye]
+        places[sample.id] = place
+        return sample
+
+    trials = {}
+    for attempt in bench.algorithm.attempts(draw(place).photograph for place in range(len(subjects))):
+        place, prediction = places[attempt.id], attempt.prediction or Prediction()
+        parts = parts_of(prediction)
+        unscored = Trial(attempt.seconds, attempt.failure or ("" if parts else DECLINED))
+        trials[place] = _scored(unscored, bench.case(draw(place)), prediction, parts)
+    return [trials[place] for place in range(len(subjects))]
+
+
+def _fill_gaps(bench: Bench, parts: frozenset[str], item: tuple[Subject, Trial]) -> Trial:
+    (phantoms, eye), trial = item
+    return _scored(trial, bench.case(phantoms[eye]), Prediction(), parts.difference(trial.parts))
+
+
+def _scored(trial: Trial, case: Case, prediction: Prediction, parts: Collection[str]) -> Trial:
+    """The trial with these parts' scores added."""
+    outcomes = score_case(case, prediction, tasks_for(parts, case.truth.measurements.keys)).values()
+    values = {name: float(value) for outcome in outcomes for name, value in outcome.values.items()}
+    scale = case.sample.um_per_px or float("nan")
+    microns = {in_microns(name): value * scale for name, value in values.items() if name.endswith("_px")}
+    return replace(
+        trial,
+        parts=sorted({*trial.parts, *parts}),
+        values=trial.values | values | microns,
+        hints=[*trial.hints, *(hint for outcome in outcomes for hint in outcome.hints)],
+    )
