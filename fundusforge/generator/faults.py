@@ -11,11 +11,21 @@ from fundusforge.generator.parameters import Drawn
 from fundusforge.generator.streams import Streams
 from fundusforge.generator.view import View
 
-_HAZE_SCATTER_MM, _HAZE_BLUR_UM = 2.0, 45.0  # the wide and the narrow part of a cataract's blur
-_HAZE_BACKSCATTER = np.array([135, 100, 58], np.float32)  # the yellowed lens's own glow
-_FLARE_COLOUR = np.array([150, 170, 130], np.float32)
-_DUST_RADII = (0.008, 0.04)  # of a speck, in radii of the field
+_HAZE_BLUR_UM = 45.0  # of the light that a cataract lets through
+# Of the light that it scatters, some stays near enough for the disc to glow, some spreads over the field,
+# and the rest is replaced by the lens's own glow, which is yellow in one eye and grey in another.
+_HAZE_SCATTER = ((0.25, 0.42), (2.0, 0.22))  # SD in mm, and share
+_HAZE_GLOW_SHARE = 1 - sum(share for _, share in _HAZE_SCATTER)
+_HAZE_YELLOW, _HAZE_GREY = np.array([165, 110, 40]), np.array([130, 105, 85])
+_HAZE_PATCHES, _HAZE_UNEVENNESS = 4, 0.12  # patches across the picture, and the SD of their glow
+
+_FLARE_COLOUR = (165, 200, 205)  # grey levels far outside the field, at strength 1
+_FLARE_REACH = (1.0, 1.0, 1.2)  # blue spreads furthest, and fringes the crescent
+_FLARE_OFF_CENTRE, _FLARE_EDGE = 0.3, 0.1  # in radii of the field
+
+_DUST_RADII = (0.008, 0.05)  # of a speck, in radii of the field
 _DUST_GLOW = np.array([22, 28, 26], np.float32)[:, None, None]
+_DUST_SHADE = 0.3  # the most light that a speck takes
 
 
 def spoil(canvas: np.ndarray, drawn: Drawn, streams: Streams, view: View) -> None:
@@ -27,8 +37,7 @@ def spoil(canvas: np.ndarray, drawn: Drawn, streams: Streams, view: View) -> Non
     if drawn["optics.motion_um"]:
         _smear(canvas, drawn["optics.motion_um"] * px_per_um, np.pi * streams.quantile("motion's bearing"))
     if haze:
-        for plane, glow in zip(canvas, _HAZE_BACKSCATTER, strict=True):
-            plane += haze * (0.6 * _wide_blur(plane, _HAZE_SCATTER_MM / view.mm_per_px) + 0.4 * glow - plane)
+        _veil(canvas, haze, streams.generator("haze"), view)
     if drawn["optics.flare"]:
         _flare(canvas, drawn["optics.flare"], 2 * np.pi * streams.quantile("flare's bearing"), view)
     if specks := round(drawn["optics.dust"]):
@@ -54,24 +63,36 @@ def _smear(canvas: np.ndarray, length_px: float, bearing: float) -> None:
         plane[:] = cv2.filter2D(plane, -1, (line / line.sum()).astype(np.float32))
 
 
+def _veil(canvas: np.ndarray, haze: float, rng: np.random.Generator, view: View) -> None:
+    """Scatter a share of the light, as a cataract does."""
+    colour = _HAZE_YELLOW + rng.random() * (_HAZE_GREY - _HAZE_YELLOW)
+    patches = 1 + _HAZE_UNEVENNESS * rng.standard_normal((_HAZE_PATCHES, _HAZE_PATCHES), np.float32)
+    glow = cv2.resize(_HAZE_GLOW_SHARE * patches, view.shape[::-1], interpolation=cv2.INTER_CUBIC)
+    for plane, level in zip(canvas, colour.tolist(), strict=True):
+        scattered = level * glow
+        for sigma_mm, share in _HAZE_SCATTER:
+            cv2.scaleAdd(_wide_blur(plane, sigma_mm / view.mm_per_px), share, scattered, scattered)
+        cv2.addWeighted(plane, 1 - haze, scattered, haze, 0, plane)
+
+
 def _flare(canvas: np.ndarray, strength: float, bearing: float, view: View) -> None:
     """The bright crescent that the iris throws when the camera is off centre."""
     x, y = field_grid(view)
-    from_ring = np.hypot(x + 0.3 * np.cos(bearing), y + 0.3 * np.sin(bearing))
-    crescent = enlarged(strength / (1 + np.exp((1.25 - 0.2 * strength - from_ring) / 0.07)), view)
-    for plane, level in zip(canvas, _FLARE_COLOUR, strict=True):
-        plane += level * crescent
+    radii = np.hypot(x + _FLARE_OFF_CENTRE * np.cos(bearing), y + _FLARE_OFF_CENTRE * np.sin(bearing))
+    inside = 1 + _FLARE_OFF_CENTRE * (1 - 0.6 * strength) - radii  # a stronger crescent is wider too
+    for plane, level, reach in zip(canvas, _FLARE_COLOUR, _FLARE_REACH, strict=True):
+        plane += enlarged(level * strength / (1 + np.exp(inside / (_FLARE_EDGE * reach))), view)
 
 
 def _dust(canvas: np.ndarray, specks: np.ndarray, view: View) -> None:
-    """Out-of-focus specks: on the lens they glow, and on the sensor they shade."""
+    """Out-of-focus specks: on the lens they glow as discs, and on the sensor they cast soft shadows."""
     for distance, bearing, size, kind in specks.tolist():
         place = np.sqrt(distance) * np.exp(2j * np.pi * bearing) * view.field_px / 2
         centre = complex(*view.to_scene(place.real + view.shape[1] / 2, place.imag + view.shape[0] / 2))
         radius_mm = float(np.interp(size**2, (0, 1), _DUST_RADII)) * view.field_px / 2 * view.mm_per_px
         (rows, columns), x, y = view.patch(centre, 1.3 * radius_mm)
-        speck = np.clip((1.3 - np.hypot(x - centre.real, y - centre.imag) / radius_mm) / 0.6, 0, 1)
+        radii = np.hypot(x - centre.real, y - centre.imag) / radius_mm
         if kind < 0.5:
-            canvas[:, rows, columns] += _DUST_GLOW * (0.5 + kind) * speck
+            canvas[:, rows, columns] += _DUST_GLOW * (0.3 + 1.4 * kind) * np.clip((1.3 - radii) / 0.6, 0, 1)
         else:
-            canvas[:, rows, columns] *= 1 - 0.35 * kind * speck
+            canvas[:, rows, columns] *= 1 - _DUST_SHADE * kind * np.maximum(1 - (radii / 1.3) ** 2, 0) ** 2
