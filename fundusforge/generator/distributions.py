@@ -107,7 +107,8 @@ def weighted_index(weights: Sequence[float], quantile: float) -> int:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < _LARGEST
+    numeric = isinstance(value, Real) and not isinstance(value, bool)
+    return numeric and abs(value) < _LARGEST
 
 
 def _truncated_normal(mean: float, sd: float, low: float, high: float, quantile: float) -> float:

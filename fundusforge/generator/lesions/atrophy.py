@@ -3,7 +3,6 @@
 import cv2
 import numpy as np
 
-from fundusforge.generator.disc import within_edge
 from fundusforge.generator.lattice import Window
 from fundusforge.generator.lesions.spot_painting import PIGMENT_COLOUR
 from fundusforge.generator.profile import COLOUR_FLOOR, at_disc
@@ -39,12 +38,17 @@ def paint_atrophy(canvas: np.ndarray, scene: Scene, view: View) -> np.ndarray:
     rho = disc.rho(x, y)
     mask[rows, columns] = (depth > 0) & (rho > 1) & (view.aperture[rows, columns] >= 128)
 
-    patch, outside = canvas[:, rows, columns], 1 - within_edge(rho)
+    patch, outside = canvas[:, rows, columns], _rising((rho - 1) * disc.radius_mm)
     retina = (at_disc(scene.colours)[:, None, None] + COLOUR_FLOOR).astype(np.float32)
     bared = retina * np.exp(pallor * _LOG_COLOUR * (1 - _CHOROID_CONTRAST * choroid)) - COLOUR_FLOOR
-    patch += (bared - patch) * (outside * np.clip(0.5 + depth / (2 * _EDGE_MM), 0, 1))
+    patch += (bared - patch) * (outside * _rising(depth))
     patch *= 1 + (np.array(PIGMENT_COLOUR, np.float32)[:, None, None] - 1) * (pigment * outside * clumps)
     return mask
+
+
+def _rising(inside_mm: np.ndarray) -> np.ndarray:
+    """From 0 to 1 across an edge."""
+    return np.clip(0.5 + inside_mm / (2 * _EDGE_MM), 0, 1)
 
 
 def _maps(scene: Scene, window: Window, bearing: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

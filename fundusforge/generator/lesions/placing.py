@@ -16,6 +16,7 @@ from fundusforge.graph import VesselGraph
 # Our own choices.
 _TRIES = 12  # a spot that finds no room in these lies where the last one fell
 _VESSEL_WINDOW = Window().at_level(2)
+_UNSEEN_SPREAD = 1.1  # a spread that was measured inside a field of view is this much too small
 _GAP_SD = 0.6  # of the logarithm of the distance at which a spot joins a cluster
 _RINGS, _RING_RADII_MM, _RING_SHARE = 2, (0.6, 1.6), 0.65  # exudates settle in rings round leaks
 _ARCADE_MM, _ARCADE_DEG, _ARCADE_SD_DEG = (1.4, 5.5), 60, 28  # from the disc, and from the way to the fovea
@@ -79,7 +80,7 @@ def _region(
     form: Form, anatomy: Anatomy, uniform: np.ndarray, normal: np.ndarray, streams: Streams
 ) -> np.ndarray:
     """Places from the form's own region, one for each of three uniform and two normal numbers."""
-    across, down = form.statistics.spread_mm
+    across, down = (_UNSEEN_SPREAD * spread for spread in form.statistics.spread_mm)
     scatter, turn = across * normal[0] + 1j * down * normal[1], np.exp(2j * np.pi * uniform[0])
     match form.region:
         case "macula":
@@ -93,7 +94,7 @@ def _region(
             return np.interp(uniform[1], (0, 1), _ARCADE_MM) * np.exp(1j * bearing)
         case "rings":
             rng, ring = streams.generator("leaks"), (uniform[1] * _RINGS).astype(np.intp)
-            leaks = 0.7 * (rng.normal(0, across, _RINGS) + 1j * rng.normal(0, down, _RINGS))
+            leaks = 0.8 * (rng.normal(0, across, _RINGS) + 1j * rng.normal(0, down, _RINGS))
             on_ring = leaks[ring] + rng.uniform(*_RING_RADII_MM, _RINGS)[ring] * turn
             return form.statistics.centre_mm + np.where(uniform[2] < _RING_SHARE, on_ring, scatter)
         case "scattered":

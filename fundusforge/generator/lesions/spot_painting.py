@@ -5,6 +5,7 @@ centres are inside the outline, and the pixel under its own centre, so that no c
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -19,11 +20,12 @@ _WAVELENGTHS = 3.3 * 0.73 ** np.arange(SHEARS)[::-1]  # in radii; the finest fir
 _SWAYS = 0.7 * 0.79 ** np.arange(SHEARS)[::-1]  # their amplitudes at a raggedness of 1
 _SMOOTHEST_MM = 0.05  # shears of a shorter wavelength fade out
 _GOLDEN_TURN = 2.4  # radians from one shear to the next, so that no two run alike
-_SHEET_NODES, _NODES_PER_GRAIN = 256, 4.0
+_SHEET_NODES, _NODES_PER_GRAIN = 512, 10.0
 PIGMENT_COLOUR = (0.52, 0.8, 0.9)  # of the retina's; melanin takes most red
 
 # Columns of the table of spots.
-_X, _Y, _REACH, _UX, _UY, _VX, _VY, _EDGE, _PEAK, _GRAIN_U, _GRAIN_V, _SHEET_U, _SHEET_V, _PIGMENT = range(14)
+_X, _Y, _REACH, _UX, _UY, _VX, _VY, _EDGE, _PEAK, _PIGMENT = range(10)
+_TEXTURE, _GRAIN_U, _GRAIN_V, _SHEET_U, _SHEET_V = range(10, 15)
 
 
 def paint_spots(
@@ -33,19 +35,13 @@ def paint_spots(
 
     Returns (N, 3): the number of pixels that each added to the mask, and the sums of their x and of their y.
     """
-    look, ratios, shears = spots.look, np.exp(spots.colours), _shears(spots)
-    factors = (1 - look.hiding) * ratios - 1
-    terms = (look.hiding * retina + COLOUR_FLOOR) * ratios - COLOUR_FLOOR
-    return _paint(
-        canvas,
-        mask,
-        view.aperture,
-        _table(spots, shears, view),
-        shears.astype(np.float32),
-        np.stack([factors, terms], axis=1).astype(np.float32),
-        _sheet(),
-        np.float32(look.texture),
-    )
+    # Blood takes a share of whatever light is there. A deposit adds its own, even on the dark macula.
+    change, hiding, shears = np.expm1(spots.colours), spots.look.hiding, _shears(spots)
+    factors = np.minimum(change, 0) - hiding
+    terms = (np.maximum(change, 0) + hiding) * retina + change * COLOUR_FLOOR
+    colours = np.stack(np.broadcast_arrays(factors, terms, PIGMENT_COLOUR), axis=-1, dtype=np.float32)
+    table = _table(spots, shears, view)
+    return _paint(canvas, mask, view.aperture, table, shears.astype(np.float32), colours.copy("C"), _sheet())
 
 
 def _shears(spots: Spots) -> np.ndarray:
@@ -71,9 +67,10 @@ def _table(spots: Spots, shears: np.ndarray, view: View) -> np.ndarray:
             *(np.column_stack([way.real, way.imag]) @ from_picture for way in (along, across)),
             edge,
             np.minimum(np.pi * lengths * widths / view.mm_per_px**2, 1),  # a speck fills part of its pixel
+            spots.pigment,
+            np.full(len(lengths), look.texture),
             np.column_stack([lengths, widths]) / look.grain_mm * _NODES_PER_GRAIN,
             _SHEET_NODES * (16 + spots.luck[:, SHEARS]),  # far enough along to stay positive
-            spots.pigment,
         ]
     ).astype(np.float32)
 
@@ -81,25 +78,25 @@ def _table(spots: Spots, shears: np.ndarray, view: View) -> np.ndarray:
 @cache
 def _sheet() -> np.ndarray:
     """Unit noise at the size of the grain and at three times that, which joins up with itself."""
-    window, sigma_mm = Window(0, shape=(_SHEET_NODES // 2 + 1,) * 2), 0.35 * _NODES_PER_GRAIN * FINEST_MM
+    window, sigma_mm = Window(0, shape=(_SHEET_NODES // 2,) * 2), 0.35 * _NODES_PER_GRAIN * FINEST_MM
     noise = 0.75 * window.smooth_noise(0, sigma_mm) + 0.65 * window.smooth_noise(8, 3 * sigma_mm)
-    return np.pad(noise, (0, _SHEET_NODES // 2), mode="reflect")
+    return np.pad(noise, (0, _SHEET_NODES // 2), mode="symmetric")
 
 
 @njit(inline="always")
 def _step(value: float) -> float:
     """Rises smoothly from 0 at -1 to 1 at 1."""
-    cut = min(max(value, np.float32(-1)), np.float32(1))
+    cut: Any = min(max(value, np.float32(-1)), np.float32(1))
     return np.float32(0.5) + cut * (np.float32(0.75) - np.float32(0.25) * cut * cut)
 
 
-@njit(inline="always")
-def _grain(sheet: np.ndarray, u: float, v: float) -> float:
-    column, row = np.uint32(np.int32(u) & (_SHEET_NODES - 1)), np.uint32(np.int32(v) & (_SHEET_NODES - 1))
-    right, down, one = u - np.floor(u), v - np.floor(v), np.uint32(1)
-    upper = sheet[row, column] + right * (sheet[row, column + one] - sheet[row, column])
-    lower = sheet[row + one, column] + right * (sheet[row + one, column + one] - sheet[row + one, column])
-    return upper + down * (lower - upper)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _grains(grain: np.ndarray, u: np.ndarray, v: np.ndarray, spot: np.ndarray, sheet: np.ndarray) -> None:
+    """Put the sheet's nearest node to each place, in radii, in ``grain``."""
+    start_u, start_v, scale_u, scale_v = spot[_SHEET_U], spot[_SHEET_V], spot[_GRAIN_U], spot[_GRAIN_V]
+    for at in range(len(grain)):
+        column, row = np.int32(start_u + scale_u * u[at]), np.int32(start_v + scale_v * v[at])
+        grain[at] = spot[_TEXTURE] * sheet[row & (_SHEET_NODES - 1), column & (_SHEET_NODES - 1)]
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -118,19 +115,20 @@ def _radii(rho: np.ndarray, u: np.ndarray, v: np.ndarray, shears: np.ndarray) ->
         rho[at] = np.sqrt(u[at] * u[at] + v[at] * v[at])
 
 
-@njit(inline="always")
-def _shade(pixel: np.ndarray, rho: float, grain: float, spot: np.ndarray, colour: np.ndarray) -> None:
-    """``grain`` scales the density, and so frays the edge."""
-    one, edge = np.float32(1), spot[_EDGE]
-    density = spot[_PEAK] * (_step((one - rho) / edge) - _step((-one - rho) / edge))
-    density *= max(one + grain * (np.float32(2) - density), np.float32(0))
-    dark = np.float32(0)
-    if spot[_PIGMENT] > 0:
-        dark = _step((spot[_PIGMENT] * (one + grain) - rho) / edge * np.float32(2)) * min(density, one)
-    for channel in range(3):
-        level = pixel[channel]
-        lit = level + density * (colour[0, channel] * level + colour[1, channel])
-        pixel[channel] = lit + dark * (np.float32(PIGMENT_COLOUR[channel]) * level - lit)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _shade(
+    pixels: np.ndarray, left: int, rho: np.ndarray, grain: np.ndarray, spot: np.ndarray, colour: np.ndarray
+) -> None:
+    """Paint a run of one row of one channel. ``grain`` scales the density, and so frays the edge."""
+    zero, one, two, sharpness = np.float32(0), np.float32(1), np.float32(2), np.float32(1) / spot[_EDGE]
+    peak, pigment, (factor, term, melanin) = spot[_PEAK], spot[_PIGMENT], colour
+    run = pixels[left:]
+    for at in range(len(rho)):
+        density = peak * (_step((one - rho[at]) * sharpness) - _step((-one - rho[at]) * sharpness))
+        density *= max(one + grain[at] * (two - density), zero)
+        dark = _step((pigment * (one + grain[at]) - rho[at]) * two * sharpness) * min(density, one)
+        lit = run[at] + density * (factor * run[at] + term)
+        run[at] = lit + (dark if pigment > 0 else zero) * (melanin * run[at] - lit)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -142,10 +140,9 @@ def _paint(
     shears: np.ndarray,
     colours: np.ndarray,
     sheet: np.ndarray,
-    texture: float,
 ) -> np.ndarray:
     height, width = mask.shape
-    sums, line = np.zeros((len(table), 3)), np.empty((3, width), np.float32)
+    sums, line = np.zeros((len(table), 3)), np.empty((4, width), np.float32)
     for number, spot in enumerate(table):
         x, y, reach = spot[_X], spot[_Y], spot[_REACH] + 1
         for row in range(max(int(y - reach), 0), min(int(y + reach) + 1, height)):
@@ -154,22 +151,19 @@ def _paint(
             left, right = max(int(x - chord), 0), min(int(x + chord) + 1, width)
             if left >= right:
                 continue
-            rho, u, v = line[0, : right - left], line[1], line[2]
+            rho, u, v, grain = line[0, : right - left], line[1], line[2], line[3]
             for at in range(len(rho)):
                 across = np.float32(left + at) - x
                 u[at], v[at] = spot[_UX] * across + spot[_UY] * down, spot[_VX] * across + spot[_VY] * down
+            _grains(grain[: len(rho)], u, v, spot, sheet)
             _radii(rho, u, v, shears[number])
+            for channel in range(3):
+                _shade(canvas[channel, row], left, rho, grain, spot, colours[number, channel])
             for column in range(left, right):
-                across, distance = np.float32(column) - x, rho[column - left]
-                inside = distance <= 1 or max(abs(across), abs(down)) <= 0.5
+                inside = rho[column - left] <= 1 or max(abs(column - x), abs(down)) <= 0.5
                 if inside and aperture[row, column] >= 128 and not mask[row, column]:
                     mask[row, column] = True
                     sums[number, 0] += 1
                     sums[number, 1] += column
                     sums[number, 2] += row
-                if distance < 1 + spot[_EDGE]:
-                    sheet_u = spot[_SHEET_U] + spot[_GRAIN_U] * (spot[_UX] * across + spot[_UY] * down)
-                    sheet_v = spot[_SHEET_V] + spot[_GRAIN_V] * (spot[_VX] * across + spot[_VY] * down)
-                    grain = texture * _grain(sheet, sheet_u, sheet_v)
-                    _shade(canvas[:, row, column], distance, grain, spot, colours[number])
     return sums

@@ -13,8 +13,10 @@ from fundusforge.generator.parameters import Drawn
 from fundusforge.generator.streams import Streams
 
 SHEARS = 8
+_ELLIPSE_POWER = 0.8  # the shears supply the rest of a measured elongation
 _STRONGEST = 1.15  # log contrast of green; about that of the brightest disc
-_CONTRAST_LIMITS_SD = (-1.3, 2.2)  # fainter lesions than these would be labelled but could not be seen
+_BLURRED_MM = 0.05  # the blur of IDRiD's camera halved the measured contrast of a lesion this wide
+_CONTRAST_LIMITS_SD = (-1.0, 1.7)  # fainter lesions than these would be labelled but could not be seen
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ def _draw(
     diameters = drawn["lesions.size_scale"] * np.exp(
         np.interp(size, QUANTILES, np.log(statistics.diameters_mm))
     )
-    elongations = np.interp(slenderness, QUANTILES, statistics.elongations)
+    elongations = np.interp(slenderness, QUANTILES, statistics.elongations) ** _ELLIPSE_POWER
     lengths = diameters / 2 * np.sqrt(elongations)
     earlier = np.hstack([[], *(s.places for s in kin)]), np.hstack([[], *(s.radii_mm for s in kin)])
     places = place_spots(form, _packing_radii(lengths, elongations), earlier, anatomy, streams)
@@ -103,5 +105,6 @@ def _colours(form: Form, diameters: np.ndarray, contrast: float, streams: Stream
     strength = (diameters / REFERENCE_DIAMETER_MM) ** statistics.colour_power * np.exp(
         statistics.colour_sd * scatter
     )
+    strength *= 1 + (_BLURRED_MM / np.maximum(diameters, _BLURRED_MM / 2)) ** 2
     strength = np.minimum(contrast * form.look.gain * strength, _STRONGEST / abs(statistics.colour[1]))
     return strength[:, None] * statistics.colour
