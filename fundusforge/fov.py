@@ -45,6 +45,11 @@ class FieldOfView:
         across = np.where((x >= left - 0.5) & (x <= right + 0.5), np.abs(x - self.centre[0]), np.inf)
         return across < half_chord
 
+    def nearest(self, point: np.ndarray) -> np.ndarray:
+        """The (x, y) itself if it lies a pixel inside the field, else a place that does and is near to it."""
+        way = np.clip(point, self.box[:2], self.box[2:]) - self.centre
+        return self.centre + way * min(1, (self.diameter_px / 2 - 1) / max(np.hypot(*way), 1))
+
     @cached_property
     def mask(self) -> np.ndarray:
         """(H, W) bool. A notch that marks the picture's top is left out."""

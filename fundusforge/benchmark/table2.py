@@ -1,4 +1,4 @@
-"""Table 2 of Niemeijer et al., on phantoms: their six systems and the mean shape, beside the default system."""
+"""Table 2 of Niemeijer et al., on phantoms: their six systems, the default one and the mean shape."""
 
 from functools import partial
 from pathlib import Path

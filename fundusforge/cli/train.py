@@ -59,6 +59,5 @@ def command(
     refuse_existing(output, overwrite)
     model = train(detector_phantoms(n, seed) if dataset is None else dataset, seed=seed, workers=workers)
     model.save(output, overwrite=overwrite)
-    print(
-        f"Wrote {output}, from the {model.record['used']} of {model.record['samples']} samples that have all 16 landmarks"
-    )
+    used, offered = model.record["used"], model.record["samples"]
+    print(f"Wrote {output}, from the {used} of {offered} samples that have all 16 landmarks")

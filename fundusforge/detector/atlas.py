@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
 from fundusforge.detector.centrelines import Centrelines
 from fundusforge.detector.networks.specification import LAYOUT
+from fundusforge.detector.view import nearest_cells
 
 NEIGHBOURS = 121  # the paper's
 CELL_PX = 2  # the atlases are averages over 121 pixels, so nothing finer is lost
@@ -21,13 +21,17 @@ class Atlas:
     orientation: np.ndarray
 
     def misfit(
-        self, planes: np.ndarray, thicknesses: np.ndarray, orientations: np.ndarray
+        self, points: np.ndarray, thicknesses: np.ndarray, orientations: np.ndarray
     ) -> tuple[float, float]:
-        """The paper's equation 2, for centreline pixels warped to the (2, N) positions ``planes``.
+        """The paper's equation 2, for centreline pixels warped to the (N, 2) ``points``.
 
         A pixel beyond the atlas is compared with its edge, so that pushing pixels out gains nothing.
         """
-        return _misfit(planes, thicknesses, orientations, self.thickness, self.orientation)
+        rows, columns = nearest_cells(points, CELL_PX, SIDE)
+        cells = rows * SIDE + columns
+        turns = np.abs(orientations - self.orientation.take(cells))
+        thickness = np.abs(thicknesses - self.thickness.take(cells)).sum()
+        return float(thickness), float(thicknesses @ np.minimum(turns, np.pi - turns))
 
 
 def build_atlas(warped: Centrelines) -> Atlas:
@@ -45,21 +49,3 @@ def build_atlas(warped: Centrelines) -> Atlas:
             for plane in (thickness, orientation)
         )
     )
-
-
-@numba.njit(cache=True, nogil=True)
-def _misfit(
-    planes: np.ndarray,
-    thicknesses: np.ndarray,
-    orientations: np.ndarray,
-    usual_thickness: np.ndarray,
-    usual_orientation: np.ndarray,
-) -> tuple[float, float]:
-    thickness_sum = orientation_sum = 0.0
-    for i in range(len(thicknesses)):
-        column = min(max(int((planes[0, i] + 0.5) / CELL_PX), 0), usual_thickness.shape[1] - 1)
-        row = min(max(int((planes[1, i] + 0.5) / CELL_PX), 0), usual_thickness.shape[0] - 1)
-        turn = abs(orientations[i] - usual_orientation[row, column])
-        thickness_sum += abs(thicknesses[i] - usual_thickness[row, column])
-        orientation_sum += thicknesses[i] * min(turn, np.pi - turn)
-    return thickness_sum, orientation_sum

@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fundusforge.detector.appearance import DistanceRegression
 from fundusforge.detector.centrelines import Centrelines, find_centrelines, summed_inverted_distances
 from fundusforge.detector.features import MIRROR_SIGNS, even_green, filter_bank
 from fundusforge.detector.model import DetectorModel
 from fundusforge.detector.networks.specification import HEAT_STRIDE
 from fundusforge.detector.shape import LIMIT_SD, MODES, Pose
-from fundusforge.detector.view import View
-from fundusforge.detector.warp import warp_planes
+from fundusforge.detector.view import View, nearest_cells
+from fundusforge.detector.warp import multiquadric_warp
 from fundusforge.landmarks import ARCH, COUNT
 
 ATLAS_PIXELS = 1500  # at most so many centreline pixels, evenly taken, are warped for each shape
@@ -61,11 +60,13 @@ class Terms:
         self.model, self.evidence, self.pose = model, evidence, pose
         lines = evidence.centrelines
         taken = slice(None, None, len(lines.points) // ATLAS_PIXELS + 1)
-        self._planes = np.ascontiguousarray(lines.points[taken].T)
+        self._pixels = np.asfortranarray(lines.points[taken])
         self._thicknesses = lines.thicknesses[taken] / np.float32(pose.scale)
         self._orientations = pose.orientations_to_model(lines.orientations[taken]).astype(np.float32)
         self._regression = None
         if evidence.features is not None:
+            from fundusforge.detector.regression import DistanceRegression  # which loads the compiler
+
             signs = MIRROR_SIGNS if pose.eye == "right" else np.abs(MIRROR_SIGNS)
             self._regression = DistanceRegression(model.appearance, evidence.features, evidence.mask, signs)
 
@@ -77,23 +78,17 @@ class Terms:
         """(5,) in the order of `Weights`. Terms without weight are skipped."""
         points, evidence, terms = self.points(parameters), self.evidence, np.zeros(len(weights))
         if weights.thickness or weights.orientation:
-            warped = warp_planes(self._planes, points, self.model.shape.mean)
+            warped = multiquadric_warp(self._pixels, points, self.model.shape.mean)
             terms[:2] = self.model.atlas.misfit(warped, self._thicknesses, self._orientations)
         if weights.sidm:
-            terms[2] = -evidence.sidm[_cells(points[ARCH], 1, len(evidence.sidm))].sum()
+            terms[2] = -evidence.sidm[nearest_cells(points[ARCH], 1, len(evidence.sidm))].sum()
         if weights.distance and self._regression:
             terms[3] = self._regression.total(points)
         if weights.heat and evidence.heat is not None:
             terms[4] = -evidence.heat[
-                np.arange(COUNT), *_cells(points, HEAT_STRIDE, evidence.heat.shape[1])
+                np.arange(COUNT), *nearest_cells(points, HEAT_STRIDE, evidence.heat.shape[1])
             ].sum()
         return terms
-
-
-def _cells(points: np.ndarray, stride: int, side: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows and columns of the nearest cells of a square map."""
-    x, y = np.minimum(np.maximum((points.T + 0.5) / stride, 0), side - 1).astype(np.intp)
-    return y, x
 
 
 @dataclass(frozen=True)

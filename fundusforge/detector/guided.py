@@ -15,6 +15,7 @@ from fundusforge.landmarks import ARCH, COUNT, FOVEA, Eye, inside, ray_direction
 
 WEIGHTS = Weights(thickness=0.25, orientation=0.25, sidm=0.25, heat=1.0)
 ARCH_SPREAD = 0.3  # of the distance from disc to fovea: how far an arch point may lie from the fitted shape
+RIM_DOUBT_PX = 12  # an arch point guessed so little beyond the rim may well be on it, and is put there
 
 
 def fit_guided(layout: Layout, model: DetectorModel, optimiser: str) -> tuple[np.ndarray, Eye, float]:
@@ -56,5 +57,14 @@ def _arch(layout: Layout, disc: Ellipse, fovea: np.ndarray, fitted: np.ndarray) 
     for row, ray in enumerate(ray_directions(disc.centre, fovea), ARCH.start):
         on_ray = fovea + ray * np.hypot(*(fitted[row] - fovea))
         peak = mode(layout, row, on_ray, spread_px)
-        points.append(peak if inside(np.array([peak, on_ray]), layout.view.mask).any() else on_ray)
+        seen = _nearest_in_view(layout, peak)
+        if np.hypot(*(seen - peak)) <= RIM_DOUBT_PX:
+            points.append(seen)
+        else:
+            points.append(peak if inside(on_ray[None], layout.view.mask)[0] else on_ray)
     return points
+
+
+def _nearest_in_view(layout: Layout, point: np.ndarray) -> np.ndarray:
+    view = layout.view
+    return view.from_picture(view.fov.nearest(view.to_picture(point)))

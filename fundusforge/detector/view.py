@@ -81,6 +81,12 @@ def values_at(plane: np.ndarray, points: np.ndarray) -> np.ndarray:
     return cv2.remap(plane, points.astype(np.float32), None, cv2.INTER_LINEAR)
 
 
+def nearest_cells(points: np.ndarray, stride: int, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and columns nearest to (N, 2) points, in a square map with ``stride`` pixels to a cell."""
+    x, y = np.minimum(np.maximum((points.T + 0.5) / stride, 0), side - 1).astype(np.intp)
+    return y, x
+
+
 def _resize(plane: np.ndarray, size: np.ndarray | tuple[int, ...]) -> np.ndarray:
     width, height = map(int, size)
     return cv2.resize(

@@ -1,7 +1,6 @@
 """The radial-basis warp between two sets of landmarks: Hardy's multiquadrics over an affine map."""
 
 import cv2
-import numba
 import numpy as np
 
 from fundusforge.errors import InputError
@@ -21,7 +20,7 @@ def warp_points(points: np.ndarray, source: np.ndarray, target: np.ndarray) -> n
     source, target = source[known], target[known]
     if len(source) < 3 or np.linalg.matrix_rank(source - source[0]) < 2:
         raise InputError("A warp needs at least three landmarks known in both sets, and not on one line")
-    return warp_planes(np.ascontiguousarray(np.transpose(points), np.float32), source, target).T
+    return multiquadric_warp(np.asarray(points, np.float64), source, target)
 
 
 def warp_image(
@@ -29,51 +28,34 @@ def warp_image(
 ) -> np.ndarray:
     """Co-register: move an image's landmarks ``source`` to ``target``, in a frame of (height, width)."""
     height, width = shape or image.shape[:2]
-    y, x = (
-        np.mgrid[-1 : height // GRID_STEP_PX + 2, -1 : width // GRID_STEP_PX + 2] + 0.5
-    ) * GRID_STEP_PX - 0.5
+    step = GRID_STEP_PX
+    y, x = (np.mgrid[-1 : height // step + 2, -1 : width // step + 2] + 0.5) * step - 0.5
     coarse = warp_points(np.column_stack([x.ravel(), y.ravel()]), target, source).reshape(*x.shape, 2)
-    origins = cv2.resize(coarse, None, fx=GRID_STEP_PX, fy=GRID_STEP_PX)[GRID_STEP_PX:, GRID_STEP_PX:]
-    return cv2.remap(image, np.ascontiguousarray(origins[:height, :width]), None, cv2.INTER_LINEAR)
+    origins = cv2.resize(coarse.astype(np.float32), None, fx=step, fy=step)
+    return cv2.remap(image, origins[step : step + height, step : step + width], None, cv2.INTER_LINEAR)
 
 
-def warp_planes(planes: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """`warp_points` for the optimiser's inner loop: float32 (2, N) in and out, and no checks."""
-    centre = source.sum(axis=0) / len(source)
-    spread = np.sqrt(((source - centre) ** 2).sum() / len(source))
+def multiquadric_warp(points: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """`warp_points` for the optimiser's inner loop: no checks, and in the precision of ``points``."""
+    count, centre = len(source), source.sum(axis=0) / len(source)
+    spread = np.sqrt(((source - centre) ** 2).sum() / count)
     knots = (source - centre) / spread
-    system = np.zeros((len(knots) + 3,) * 2)
-    _fill_system(knots, system)
-    weights = np.linalg.solve(system, np.concatenate([target, np.zeros((3, 2))]))
-    scaled = (planes - centre[:, None].astype(np.float32)) * np.float32(1 / spread)
-    moved = np.empty_like(planes)
-    _evaluate(scaled, knots.astype(np.float32), weights.astype(np.float32), moved)
-    return moved
+    system = np.zeros((count + 3, count + 3))
+    system[:, :count] = _basis(knots.T, knots)
+    system[:count, count:] = system[count:, :count].T
+    system.flat[: count * (count + 4) : count + 4] -= RIDGE
+    weights = np.linalg.solve(system, np.concatenate([target, np.zeros((3, 2))])).astype(points.dtype)
+    scaled = (points.T - centre[:, None].astype(points.dtype)) / points.dtype.type(spread)
+    return (weights.T @ _basis(scaled, knots)).T
 
 
-@numba.njit(cache=True, nogil=True)
-def _fill_system(knots: np.ndarray, system: np.ndarray) -> None:
+def _basis(coordinates: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """(K + 3, N) at (2, N) positions: the multiquadric of each knot, then x, y and 1."""
     count = len(knots)
-    for i in range(count):
-        for j in range(count):
-            gap = (knots[i, 0] - knots[j, 0]) ** 2 + (knots[i, 1] - knots[j, 1]) ** 2
-            system[i, j] = np.sqrt(gap + SOFTNESS**2)
-        system[i, i] -= RIDGE
-        system[i, count] = system[count, i] = knots[i, 0]
-        system[i, count + 1] = system[count + 1, i] = knots[i, 1]
-        system[i, count + 2] = system[count + 2, i] = 1
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _evaluate(planes: np.ndarray, knots: np.ndarray, weights: np.ndarray, moved: np.ndarray) -> None:
-    count, x, y, moved_x, moved_y = len(knots), planes[0], planes[1], moved[0], moved[1]
-    for i in range(len(x)):
-        moved_x[i] = weights[count, 0] * x[i] + weights[count + 1, 0] * y[i] + weights[count + 2, 0]
-        moved_y[i] = weights[count, 1] * x[i] + weights[count + 1, 1] * y[i] + weights[count + 2, 1]
-    for k in range(count):
-        knot_x, knot_y, weight_x, weight_y = knots[k, 0], knots[k, 1], weights[k, 0], weights[k, 1]
-        for i in range(len(x)):
-            dx, dy = x[i] - knot_x, y[i] - knot_y
-            basis = np.sqrt(dx * dx + dy * dy + np.float32(SOFTNESS**2))
-            moved_x[i] += weight_x * basis
-            moved_y[i] += weight_y * basis
+    rows = np.empty((count + 4, coordinates.shape[1]), coordinates.dtype)
+    rows[count : count + 2], rows[-2], rows[-1] = coordinates, 1, coordinates[0] ** 2 + coordinates[1] ** 2
+    # The squared distances as one product: -2 k.p + (k.k + c^2) + p.p
+    factors = np.ones((count, 4), coordinates.dtype)
+    factors[:, :2], factors[:, 2] = -2 * knots, (knots**2).sum(axis=1) + SOFTNESS**2
+    np.sqrt(factors @ rows[count:], out=rows[:count])
+    return rows[:-1]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fundusforge.detector import appearance
+from fundusforge.detector import appearance, regression
 from fundusforge.detector.features import FEATURES, MIRROR_SIGNS, filter_bank
 
 
@@ -15,14 +15,14 @@ def test_the_regression_matches_a_sort_of_all_the_neighbours():
     )
     shapes[3, 15] = (-40, 10)
 
-    expected = appearance.UNSEEN_SHARE * appearance.RADII_PX[15]
+    expected = regression.UNSEEN_SHARE * appearance.RADII_PX[15]
     for row, (x, y) in enumerate(np.rint(shapes[3, :15]).astype(int)):
         own = slice(*model.offsets[row : row + 2])
         query = (features[3, :, y, x] - model.means[row]) / model.spreads[row] * appearance.LEVELS_PER_SD
         nearest = np.argsort(np.linalg.norm(model.samples[:, own].T - query, axis=1))[:5]
         expected += np.median(model.distances[own][nearest])
-    regression = appearance.DistanceRegression(model, features[3], mask, np.abs(MIRROR_SIGNS))
-    assert [regression.total(shapes[3]) for _ in range(2)] == pytest.approx([expected] * 2)
+    estimates = regression.DistanceRegression(model, features[3], mask, np.abs(MIRROR_SIGNS))
+    assert [estimates.total(shapes[3]) for _ in range(2)] == pytest.approx([expected] * 2)
 
 
 def test_a_mirror_image_has_the_same_responses_but_for_their_signs():

@@ -13,7 +13,7 @@ def test_misfit_matches_a_slow_sum_even_beyond_the_atlas():
     x, y = np.clip((planes + 0.5) // CELL_PX, 0, SIDE - 1).astype(int)
     turns = np.abs(np.angle(np.exp(2j * (orientations - atlas.orientation[y, x])))) / 2
     expected = np.abs(thicknesses - atlas.thickness[y, x]).sum(), thicknesses @ turns
-    assert atlas.misfit(planes, thicknesses, orientations) == pytest.approx(expected, rel=1e-4)
+    assert atlas.misfit(planes.T, thicknesses, orientations) == pytest.approx(expected, rel=1e-4)
 
 
 def test_holes_are_filled_and_orientations_average_across_zero():

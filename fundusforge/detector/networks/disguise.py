@@ -67,7 +67,7 @@ def _spots(draws: Draws, unit: float) -> torch.Tensor:
     """Ragged spots of three sizes, in the colours of exudate, of blood and of pigment."""
     ragged = draws.field(1.5 * unit, 4 * unit)
     marks = torch.zeros((), device=draws.device)
-    for size_px, rarity in ((2.5, 2.2), (8, 2.2), (35, 1.9)):
+    for size_px, rarity in ((2.5, 2.3), (8, 2.3), (45, 1.8)):
         relief = draws.field(size_px * unit, 2.5 * size_px * unit) + ragged * draws.uniform(0, 0.35)
         relief = relief + 0.5 * draws.field(50 * unit, 150 * unit)
         edge, level = draws.log_uniform(3, 15), rarity + draws.uniform(-0.4, 1)
@@ -83,16 +83,19 @@ def _spots(draws: Draws, unit: float) -> torch.Tensor:
 
 
 def _landmark_marks(planes: torch.Tensor, points: torch.Tensor, draws: Draws) -> torch.Tensor:
-    """A fainter or brighter disc and macula, and an uneven halo round the disc."""
+    """A disc of another tint, an uneven halo round it, and a fainter or darker macula."""
     disc = planes[:, DISC : DISC + 1]
-    tone = blur(disc, draws.uniform(0.5, 4), 8) * draws.chance(0.5) * draws.uniform(-0.3, 0.25)
+    glow = blur(disc, draws.uniform(0.5, 5), 10) * (1 + 0.4 * draws.field(25, 60))
+    tint = torch.cat([draws.uniform(-0.05, 0.4), draws.uniform(-0.25, 0.3).expand(-1, 2, -1, -1)], 1)
     ring = (4 * blur(disc, draws.uniform(2, 9), 18)).clamp(max=1) * (1 - disc) * _patches(draws, 30, 90)
     halo = ring * draws.chance(0.35) * draws.uniform(-0.3, 0.4)
     steps = torch.arange(draws.side, device=draws.device)
     x, y = points[:, FOVEA].nan_to_num(-1e4).view(-1, 2, 1, 1, 1).unbind(1)
     macula = torch.exp(-((steps - x) ** 2 + (steps[:, None] - y) ** 2) / (2 * draws.log_uniform(10, 55) ** 2))
     pigment = macula * draws.chance(0.5) * draws.uniform(-0.3, 0.15)
-    return (tone + halo) * draws.colour(0.7, 1, 1) + pigment * draws.colour(1, 1, 0.7)
+    return (
+        glow * tint * draws.chance(0.65) + halo * draws.colour(0.7, 1, 1) + pigment * draws.colour(1, 1, 0.7)
+    )
 
 
 def _mean(colours: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
