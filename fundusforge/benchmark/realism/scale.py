@@ -10,7 +10,7 @@ from fundusforge.errors import InputError
 from fundusforge.fov import find_fov
 
 # Factors between the extents of retina that two fields show. A 30 and a 45 degree field differ by 1.5.
-STATED_TOLERANCE = 1.2  # long and short eyes magnify by less
+STATED_TOLERANCE = 1.2  # a 35 and a 45 degree field differ by more
 ESTIMATED_TOLERANCE = 1.4  # where discs are the ruler, which vary too
 NOTED_FACTOR = 1.1
 DISC_RADIUS_MM = 0.92  # from the mean disc area in Br J Ophthalmol 90:353

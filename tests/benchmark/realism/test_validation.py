@@ -15,7 +15,7 @@ from fundusforge.datasets.hdf5_writer import write_dataset
 from fundusforge.fov import find_fov
 from fundusforge.generator.phantoms import phantoms
 
-EYES = 8
+EYES, HRF_EYES = 8, 15
 CAMERA = "drive"
 CHECKS = ("noise", "segmenters", "measures", "patches")
 
@@ -116,7 +116,8 @@ def test_doubled_widths_fail(records):
     failed = {row.name for row in compare(records[1], spoiled, ["measures"]) if row.verdict == "fail"}
     assert {"vessel_share", "width_p90_px", "width_p99_px"} <= failed
     # At full size: in a small picture half of the vessels measure one pixel, and cannot be ranked by width.
-    sides = phantoms(EYES, seed=1), phantoms(EYES, seed=2, overrides=doubled)
+    # With as many eyes as HRF has: fewer teach too little of how healthy calibres vary.
+    sides = phantoms(HRF_EYES, seed=1), phantoms(HRF_EYES, seed=2, overrides=doubled)
     assert aucs(*(measured(side, ["patches"]) for side in sides))["vessel"] > 0.9
 
 
