@@ -5,15 +5,14 @@ import numpy as np
 
 from fundusforge.generator import choroid, surface
 from fundusforge.generator.lattice import COARSEST, FINEST_MM, Window, refined
-from fundusforge.generator.profile import COLOUR_FLOOR, MACULA_SIGMAS_MM
+from fundusforge.generator.profile import COLOUR_FLOOR, FINE_LEVELS, MACULA_SIGMAS_MM
 from fundusforge.generator.quilting import quilt
 from fundusforge.generator.scene import Scene
 from fundusforge.generator.view import View
 
-# The share of the measured texture that is left to mottle, from the finest lattice to the coarsest, and to
-# grain. The rest comes from the other layers and the sensor. Set against HRF.
-_MOTTLE_SHARES = (0.7, 0.9, 0.9, 0.85, 0.85)
-_GRAIN_SHARE = 0.6
+# Real tiles hold the sensor's noise too, which the camera adds afresh, so only this share of them is grain.
+_GRAIN_SHARE = 0.45
+_PATCHINESS = (0.5, 0.3)  # size in mm, and SD of the logarithm, of changes in the strength of the mottle
 
 
 def paint_background(scene: Scene, view: View) -> np.ndarray:
@@ -21,15 +20,19 @@ def paint_background(scene: Scene, view: View) -> np.ndarray:
     window = Window.around(view.outline_mm())
     finest = int(np.clip(np.ceil(np.log2(0.9 * view.mm_per_px / FINEST_MM)), 0, surface.LEVEL))
     shine = surface.sheen(scene, window)
+    patches = np.exp(
+        _PATCHINESS[1] * window.smooth_noise(scene.streams.key("mottle patches"), _PATCHINESS[0])
+    )
     colours = window.crop(scene.colours) + np.float32(COLOUR_FLOOR)
     for level in range(COARSEST, finest - 1, -1):
         colours = colours if level == COARSEST else refined(colours)
-        _add_mottle(colours, scene, window.at_level(level))
+        _add_mottle(colours, scene, window.at_level(level), patches)
         if level == choroid.LEVEL:
             colours *= (1 + choroid.tessellation(scene, window)) * _macula(scene, window.at_level(level))
             surface.add_glow(colours, shine)
         if level == max(finest, 1):
             surface.add_bundles(colours, scene, window, level)
+            surface.add_capillaries(colours, scene, window, level)
     colours -= COLOUR_FLOOR
     canvas = _projected(colours, window.at_level(finest), view)
     # Coarser pixels than the tiles' own average the grain away.
@@ -52,10 +55,14 @@ def _macula(scene: Scene, window: Window) -> np.ndarray:
     return np.exp(scene.drawn["retina.macula"] * sum(map(np.multiply, parts, shapes)))
 
 
-def _add_mottle(colours: np.ndarray, scene: Scene, window: Window) -> None:
-    strength = _MOTTLE_SHARES[window.level] * scene.drawn["retina.mottle"] * scene.drawn["fitted.mottle"]
+def _add_mottle(colours: np.ndarray, scene: Scene, window: Window, patches: np.ndarray) -> None:
+    fine = window.level in FINE_LEVELS
+    strength = (
+        scene.drawn["retina.mottle"] * scene.drawn["fitted.fine_mottle" if fine else "fitted.coarse_mottle"]
+    )
     mixing = (strength * scene.profile.mottle[window.level]).astype(np.float32)
     relative = mixing @ window.noise(scene.streams.key("mottle"), 3).reshape(3, -1)
+    relative *= cv2.resize(patches, window.shape[::-1]).ravel()
     relative += 1
     colours *= relative.reshape(colours.shape)
 

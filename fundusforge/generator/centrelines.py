@@ -11,11 +11,16 @@ POINT_SPACING_MM = 0.03
 ANGLE_SCATTER_DEG = 9.0
 
 # Our own choices, set so that masks of phantoms measure like HRF's.
-_TIP_LOAD_MM = 0.3  # retina that a tip supplies, as a length of vessel
-_ARCADE_LOAD_MM = 12.0  # what an arcade goes on to supply beyond the scene
-_SHARE_POWER = 0.9  # daughters share their parent's flow as this power of their loads
-_ARCADE_LEAST_SHARE = 0.6  # so that the arcade is always the wider daughter
-_TAPER = 0.4  # share of the load lost along a segment that narrows it
+_TIP_LOAD_MM = 0.05  # retina that a tip supplies, as a length of vessel
+_ARCADE_LOAD_MM, _TRUNK_LOAD_MM = (
+    10.0,
+    20.0,
+)  # what an arcade and any other trunk go on to supply beyond the scene
+_DEMAND = ((3.0, 9.0), (1.5, 0.6))  # for blood, by mm from the fovea
+_ANGLE_GAIN = 1.3  # the spline turns back toward its chord before the place where angles are measured
+_SHARE_POWER = 1.1  # daughters share their parent's flow as this power of their loads
+_ARCADE_LEAST_SHARE = 0.58  # so that the arcade is always the wider daughter
+_TAPER = 0.1  # share of the load lost along a segment that narrows it
 _KINK_ROUNDS = 7
 _SPACING_SD = 0.3  # of the distance between control points, relative to its mean
 
@@ -32,14 +37,15 @@ class Style:
     branching_scale: float
     offset_mm: float
     spacing_mm: float
+    fovea_mm: float
 
 
 @dataclass(frozen=True)
 class Segments:
     """A tree's segments, each after its parent, which is -1 for the stem.
 
-    ``places`` are complex, in mm, and ``calibres`` are shares of the stem's. ``last_nodes`` holds the node
-    of the grown tree at which each segment ends, and ``arcade`` which segments make up the arcades.
+    ``places`` are complex, in mm, and ``calibres`` are shares of the stem's. ``arcade`` is 1 for the
+    segments of the superior arcade, 2 for those of the inferior one, and otherwise 0.
     """
 
     places: np.ndarray
@@ -50,13 +56,18 @@ class Segments:
 
 
 def shape_segments(
-    tree: Tree, arcade_ends: tuple[int, int], style: Style, rng: np.random.Generator
+    tree: Tree, arcade_ends: tuple[int, int], other_ends: list[int], style: Style, rng: np.random.Generator
 ) -> Segments:
     """Give a grown tree its calibres and its centrelines."""
-    children, arcade, calibres = _calibres(tree.parents, np.array(arcade_ends), style.exponent)
+    demands = np.interp(np.abs(tree.places - style.fovea_mm), *_DEMAND)
+    children, arcade, calibres = _calibres(
+        tree.parents, np.array(arcade_ends), np.array(other_ends), demands, style.exponent
+    )
     places = _kinked(tree.places, tree.parents, children, calibres)
     draws = rng.standard_normal((len(places), 3))  # by node, so that each branch keeps its own
-    leaving, arriving = _tangents(places, tree.parents, children, calibres, style.branching_scale, draws)
+    leaving, arriving = _tangents(
+        places, tree.parents, children, calibres, _ANGLE_GAIN * style.branching_scale, draws
+    )
     points, widths, offsets, parents, firsts = _splines(
         places, tree.parents, children, calibres, leaving, arriving, style.offset_mm, style.spacing_mm, draws
     )
@@ -72,7 +83,7 @@ def branch_deviation(own: float, other: float) -> float:
 
 @njit(cache=True, nogil=True)
 def _calibres(
-    parents: np.ndarray, arcade_ends: np.ndarray, exponent: float
+    parents: np.ndarray, arcade_ends: np.ndarray, other_ends: np.ndarray, demands: np.ndarray, exponent: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each node's children, its arcade (1 superior, 2 inferior, 0 none) and the calibre that reaches it."""
     count = len(parents)
@@ -80,9 +91,11 @@ def _calibres(
     arcade, loads, calibres = np.zeros(count, np.int64), np.zeros(count), np.ones(count)
     for side in range(2):
         arcade[arcade_ends[side]], loads[arcade_ends[side]] = side + 1, _ARCADE_LOAD_MM
+    for node in other_ends:
+        loads[node] = _TRUNK_LOAD_MM
     for node in range(count - 1, 0, -1):
         parent = parents[node]
-        loads[node] += STEP_MM if children[node, 0] >= 0 else _TIP_LOAD_MM
+        loads[node] += STEP_MM * demands[node] if children[node, 0] >= 0 else _TIP_LOAD_MM
         loads[parent] += loads[node]
         children[parent, 1], children[parent, 0] = children[parent, 0], node
         if arcade[node] and parent > 1:
@@ -198,17 +211,17 @@ def _splines(
         length, end = along[last], chain[last]
 
         # Wide vessels bend in longer waves.
-        stiffness = 0.7 + 2.0 * calibres[first]
+        stiffness = 0.5 + 2.6 * calibres[first]
         controls[0], count, link = places[chain[0]], 1, 1
         while True:
             step = spacing_mm * stiffness * max(1 + _SPACING_SD * draws[chain[link], 0], 0.5)
             knots[count] = knots[count - 1] + max(step, 1.1 * STEP_MM)
-            if knots[count] > length - 0.5 * spacing_mm * stiffness:
+            if knots[count] > length - 0.55 * spacing_mm * stiffness:
                 break
             while along[link] < knots[count]:
                 link += 1
             direction = (places[chain[link]] - places[chain[link - 1]]) / (along[link] - along[link - 1])
-            aside = offset_mm * step / spacing_mm * min(max(draws[chain[link], 1], -2.2), 2.2)
+            aside = offset_mm * (step / spacing_mm) ** 0.3 * min(max(draws[chain[link], 1], -2.2), 2.2)
             controls[count] = places[chain[link]] + direction * complex(knots[count] - along[link], aside)
             count += 1
         knots[count], controls[count] = length, places[end]

@@ -11,7 +11,7 @@ LEVEL = 2  # of the lattice that it is drawn on
 
 # Our own choices, set against HRF.
 _RELATIVE_COLOUR = np.array([0.075, 0.012, -0.008], np.float32)  # of a vessel, at a tessellation of 1
-_NETWORKS = ((1.5, 1.25, 0.36), (0.8, 0.8, 0.42))  # stroke length in mm, blur in nodes, half width of a ridge
+_NETWORKS = ((3.0, 1.3, 0.34), (1.8, 0.9, 0.36))  # stroke length in mm, blur in nodes, half width of a ridge
 
 
 def tessellation(scene: Scene, window: Window) -> np.ndarray:
@@ -25,7 +25,7 @@ def tessellation(scene: Scene, window: Window) -> np.ndarray:
     gaps = np.ones(window.at_level(LEVEL).shape, np.float32)
     for number, (length_mm, blur, half_width) in enumerate(_NETWORKS):
         key = scene.streams.key(f"choroid {number}")
-        turned = rays / np.abs(rays) * np.exp(0.5j * window.smooth_noise(key, 0.7))
+        turned = rays / np.abs(rays) * np.exp(0.35j * window.smooth_noise(key, 0.7))
         field = np.zeros((1, *coarse.shape), np.float32)
         draw_strokes(
             field,
@@ -41,7 +41,7 @@ def tessellation(scene: Scene, window: Window) -> np.ndarray:
         spread = np.sqrt(length_mm / coarse.pitch_mm / 4 * 8 / 15 / (2 * np.sqrt(np.pi) * blur))
         field = refined(cv2.GaussianBlur(field[0], (0, 0), blur)[None])[0] / np.float32(spread * half_width)
         gaps *= 1 - 0.85 / (1 + field * field * field * field)
-    pattern = (0.45 - gaps) * 2.2 * refined(_visibility(scene, window)[None], window.level - LEVEL)[0]
+    pattern = (0.55 - gaps) * 2.4 * refined(_visibility(scene, window)[None], window.level - LEVEL)[0]
     return pattern * _RELATIVE_COLOUR[:, None, None]
 
 
@@ -51,4 +51,5 @@ def _visibility(scene: Scene, window: Window) -> np.ndarray:
     outside_macula = 1 - np.exp(-(((x - scene.fovea_mm) ** 2 + y**2) / 3.0**2))
     below_disc = 0.8 + 0.9 * np.exp(-((x + 0.3) ** 2 + (y - 4) ** 2) / 4.0**2)
     patchy = np.exp(0.35 * window.smooth_noise(scene.streams.key("choroid patches"), 1.2))
-    return scene.drawn["retina.tessellation"] * outside_macula * below_disc * patchy
+    outside_disc = np.clip(np.sqrt(x**2 + y**2) / scene.disc.radius_mm - 1, 0, 1)
+    return scene.drawn["retina.tessellation"] * outside_disc * outside_macula * below_disc * patchy

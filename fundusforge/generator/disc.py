@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 CUP_LIMIT = 0.95  # the cup stays within this rho
-EDGE_WIDTH = 0.035  # of the scleral edge, in radii
+EDGE_WIDTH, NASAL_EDGE_WIDTH = 0.04, 0.085  # in radii; thicker nerve fibres blur the nasal edge
 LEAST_RISE = 4.0  # grey levels; below about 1, equation 2 has no plateau
 
 
@@ -69,20 +69,30 @@ def pallor(cup_rho: np.ndarray, cup_ratio: float) -> np.ndarray:
     return np.exp2(-((cup_rho * cup_rho) ** steepness))
 
 
-def within_edge(rho: np.ndarray) -> np.ndarray:
-    """1 inside the outline and 0 outside, passing 0.5 on it."""
-    return 0.5 + 0.5 * np.tanh((1 - rho) / EDGE_WIDTH)
+def within_edge(rho: np.ndarray, temporal: np.ndarray) -> np.ndarray:
+    """1 inside the outline and 0 outside, passing 0.5 on it. ``temporal`` is x in radii."""
+    width = EDGE_WIDTH + (NASAL_EDGE_WIDTH - EDGE_WIDTH) * np.clip(0.6 - 0.7 * temporal, 0, 1)
+    return 0.5 + 0.5 * np.tanh((1 - rho) / width)
 
 
-LAYER_NAMES = ("edge", "slope", "halo", "side_halo", "cup")
+LAYER_NAMES = ("edge", "slope", "halo", "side_halo", "cup", "cup_wall")
 
 
 def layers(disc: Disc, x: np.ndarray, rho: np.ndarray, cup_rho: np.ndarray) -> list[np.ndarray]:
     """What real discs have beyond equations 2 and 3, in the order of LAYER_NAMES.
 
-    A sharp edge, a temporal side paler than the nasal one, a halo, the halo's excess on one side, and the cup.
+    A sharp edge, a temporal side paler than the nasal one, a halo, the halo's excess on one side, the cup, and
+    the steepness of its wall.
     """
-    inside, temporal = within_edge(rho), x / disc.radius_mm
+    temporal = x / disc.radius_mm
+    inside, cup = within_edge(rho, temporal), pallor(cup_rho, disc.cup_ratio)
     halo = np.exp(-(((rho - 1.05) / 0.2) ** 2)) * (1 - inside)
     edge = inside - plateau(rho, 50.0) / 50
-    return [edge, temporal * inside, halo, halo * temporal, pallor(cup_rho, disc.cup_ratio) * inside]
+    return [
+        edge,
+        temporal * inside,
+        halo,
+        halo * temporal,
+        cup * inside,
+        (pallor(cup_rho, 0.8) - cup) * inside,
+    ]

@@ -12,9 +12,10 @@ from fundusforge.generator.view import View
 _REACH_RADII = 1.6  # equation 2 and the halo have faded by here
 
 # Our own choices, set against HRF.
-_TEXTURE_KEPT = 0.3  # share of the background's texture that shows on the disc
+_TEXTURE_KEPT = 0.65  # share of the background's texture that shows on the disc
 _CRESCENT_COLOUR = np.array([14, 26, 14], np.float32)[:, None, None]
 _PIGMENT_COLOUR = np.array([0.2, 0.13, 0.2], np.float32)[:, None, None]
+_TINT_COLOUR = np.array([0.5, -0.2, 1.1], np.float32)[:, None, None]
 _PORE_COLOUR = np.array([0.008, 0.022, 0.035], np.float32)[:, None, None]
 
 
@@ -29,7 +30,7 @@ def paint_disc(canvas: np.ndarray, scene: Scene, view: View) -> tuple[np.ndarray
     rho, cup_rho = disc.rho(x, y), disc.cup_rho(x, y)
     masks[0][rows, columns], masks[1][rows, columns] = rho <= 1, cup_rho <= 1
 
-    patch, inside = canvas[:, rows, columns], within_edge(rho)
+    patch, inside = canvas[:, rows, columns], within_edge(rho, x / disc.radius_mm)
     patch += (at_disc(scene.colours)[:, None, None] - patch) * ((1 - _TEXTURE_KEPT) * inside)
     contrast = scene.drawn["disc.contrast"]
     for plane, rise in zip(patch, scene.fitted_colour("disc_rise").ravel().tolist(), strict=True):
@@ -37,19 +38,24 @@ def paint_disc(canvas: np.ndarray, scene: Scene, view: View) -> tuple[np.ndarray
     for name, shape in zip(LAYER_NAMES, layers(disc, x, rho, cup_rho), strict=True):
         patch += contrast * scene.fitted_colour(f"disc_{name}") * shape
 
-    fine, coarse = _noises(scene, x, y, reach_mm)
+    fine, coarse, tint = _noises(scene, x, y, reach_mm)
     _paint_margin(patch, scene, x, y, rho, fine + coarse)
-    pores = np.maximum(fine, 0) * pallor(1.25 * cup_rho, 1) + 0.3 * (coarse + 0.6 * fine) * inside
+    pores = np.maximum(fine, 0) * pallor(1.25 * cup_rho, 1) + 0.45 * (coarse + 0.8 * fine) * inside
     patch *= 1 - _PORE_COLOUR * pores
+    patch += _TINT_COLOUR * (tint * inside)
     return masks
 
 
 def _noises(scene: Scene, x: np.ndarray, y: np.ndarray, reach_mm: float) -> list[np.ndarray]:
-    """Unit noise at the size of the lamina's pores, and at the size of clumps of pigment."""
+    """Unit noise at the sizes of the lamina's pores, of clumps of pigment, and of the rim's tint."""
     window, key = Window.around(np.array([[-reach_mm] * 2, [reach_mm] * 2]), 0), scene.streams.key("disc")
     left, top = window.to_scene[:2, 2].tolist()
     columns, rows = (x - left) / window.pitch_mm, (y - top) / window.pitch_mm
-    fields = window.smooth_noise(key, 0.02), window.smooth_noise(key + 8, 0.06)
+    fields = (
+        window.smooth_noise(key, 0.02),
+        window.smooth_noise(key + 8, 0.06),
+        window.smooth_noise(key + 16, 0.016),
+    )
     return [cv2.remap(field, columns, rows, cv2.INTER_LINEAR) for field in fields]
 
 
@@ -61,9 +67,9 @@ def _paint_margin(
     angles, crescent = np.arctan2(y, x), scene.drawn["disc.crescent"]
     facing = np.exp(1.6 * (np.cos(angles - crescent_turn) - 1))
     width = 0.03 + 0.13 * crescent * facing
-    across = (rho - 1 + 0.008 * noise) / width - 0.4
+    across = (rho - 1 + 0.004 * noise) / width - 0.4
     patch += _CRESCENT_COLOUR * (min(crescent, 1.3) * (0.25 + facing) * np.exp(-2.5 * across * across))
     line = np.exp(
-        -(((rho - 1.015 - width + 0.012 * noise) / 0.04) ** 2) + 1.5 * (np.cos(angles - pigment_turn) - 1)
+        -(((rho - 1.015 - width + 0.006 * noise) / 0.05) ** 2) + 1.5 * (np.cos(angles - pigment_turn) - 1)
     )
     patch *= np.exp(-_PIGMENT_COLOUR * (scene.drawn["disc.pigment"] * line * np.maximum(1 + 0.4 * noise, 0)))

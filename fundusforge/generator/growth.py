@@ -40,8 +40,11 @@ class Tree:
 
 def grow(
     trunks: tuple[Tree, Tree], disc_radius_mm: float, fovea_mm: float, gap_mm: float, rng: np.random.Generator
-) -> tuple[Tree, Tree]:
-    """The arterial and the venous tree. The trunks' nodes keep their numbers."""
+) -> tuple[list[Tree], np.ndarray]:
+    """The arterial and the venous tree, and for each a map that `clearances` reads.
+
+    The trunks' nodes keep their numbers.
+    """
     wishes, gaps = _wishes(disc_radius_mm, fovea_mm, gap_mm, rng)
     places = np.zeros((2, _CAPACITY), np.complex128)
     parents = np.zeros((2, _CAPACITY), np.int64)
@@ -52,8 +55,13 @@ def grow(
     shapes = rng.standard_normal((len(wishes), 4))
     distances = np.full((2, *_GRID.shape), 1e4, np.float32)
     _grow(places, parents, counts, distances, wishes, gaps, shapes, flow, disc_radius_mm, fovea_mm)
-    arteries, veins = (Tree(places[kind, :count], parents[kind, :count]) for kind, count in enumerate(counts))
-    return arteries, veins
+    return [Tree(places[kind, :count], parents[kind, :count]) for kind, count in enumerate(counts)], distances
+
+
+def clearances(squared: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """How far complex places are from a tree, in mm, up to about the final gap."""
+    columns, rows = np.rint(_GRID.to_nodes(np.column_stack([places.real, places.imag]))).astype(np.intp).T
+    return np.sqrt(squared[rows.clip(0, len(squared) - 1), columns.clip(0, squared.shape[1] - 1)])
 
 
 def _wishes(
@@ -68,7 +76,7 @@ def _wishes(
     wanted = np.minimum(from_disc, from_fovea) < VIEW_RADIUS_MM
     wanted &= (from_disc > 1.15 * disc_radius_mm) & (from_fovea > 1.9 * FOVEAL_ZONE_MM)
     places = np.concatenate([ring, places[wanted]])
-    return places, gap_mm * np.interp(np.abs(places - fovea_mm), (0.5, 2.5, 6, 11), (0.7, 0.8, 1.1, 1.45))
+    return places, gap_mm * np.interp(np.abs(places - fovea_mm), (0.5, 2.5, 6, 11), (0.68, 0.78, 1.1, 1.45))
 
 
 @njit(inline="always")
@@ -135,7 +143,7 @@ def _route(
         place = (
             start + chord * t * t * (3 - 2 * t) + length * t * (1 - t) * (leaving * (1 - t) - arriving * t)
         )
-        meander = 0.04 * shape[0] + 0.055 * np.sin(2 * np.pi * (waves * t + shape[1]))
+        meander = 0.06 * shape[0] + 0.08 * np.sin(2 * np.pi * (waves * t + shape[1]))
         path[node] = place + sway * meander * np.sin(np.pi * t) ** 1.5 if t < 1 else goal
     return count
 
@@ -184,7 +192,7 @@ def _grow(
             # Long branches leave far upstream, at a sharp angle; twigs leave squarely.
             span = np.sqrt(min(room, 36.0))
             from_fovea = _length(goal - fovea_mm)
-            upstream = min(0.12 + 0.26 * span, 0.75) * min(0.3 + 0.17 * from_fovea, 1.0)
+            upstream = min(0.27 * span - 0.03, 0.7) * min(0.1 + 0.19 * from_fovea, 1.0)
             # Vessels converge on the macula: none passes through it to somewhere farther out.
             keep_out = min(max(0.86 * from_fovea, 1.15 * FOVEAL_ZONE_MM), _MACULA_MM)
             for node in range(counts[kind]):
@@ -203,7 +211,7 @@ def _grow(
                 heading = places[kind, node] - places[kind, parents[kind, node]]
                 aligned = _cosine(chord, heading) / (length * _length(heading))
                 midway = _lookup(flow, places[kind, node] + 0.5 * chord, 2 * _GRID_PITCH_MM)
-                cost = length * (1 + 0.45 * (1 - _cosine(chord, midway) / length))
+                cost = length * (1 + 0.3 * (1 - _cosine(chord, midway) / length))
                 if children[kind, node] == 0:
                     cost *= 0.62 + 1.1 * (1 - aligned)
                 else:
@@ -224,7 +232,7 @@ def _grow(
                 heading = start - places[kind, parents[kind, node]]
                 heading /= _length(heading)
                 sideways = heading * (1j if _cosine(direct, 1j * heading) > 0 else -1j)
-                leaving = direct + (0.45 * sideways if children[kind, node] else 1.5 * heading)
+                leaving = direct + (1.0 * sideways if children[kind, node] else 1.5 * heading)
                 arriving = direct * (1 + 0.3j * shapes[wish, 2]) + 0.6 * _lookup(
                     flow, goal, 2 * _GRID_PITCH_MM
                 )

@@ -108,6 +108,6 @@ def fibre_directions(x: np.ndarray, y: np.ndarray, fovea_mm: float) -> np.ndarra
     """
     places = x + 1j * y + 1e-4j
     flow = 1 / places
-    for beyond_mm, strength in ((0, 0.27), (1.5, 0.1), (3, 0.13), (5, 0.13)):
+    for beyond_mm, strength in ((0, 0.36), (1.5, 0.09), (3, 0.08), (5, 0.08)):
         flow -= strength / (places - fovea_mm - beyond_mm)
     return (flow / np.abs(flow)).conj()

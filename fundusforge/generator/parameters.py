@@ -45,34 +45,39 @@ _RETINA = {
     "retina.mottle": _P(1.0, "x", 0, 4, "Texture between the grain and the colour map"),
     "retina.grain": _P(1.0, "x", 0, 4, "The quilted grain"),
     "retina.fibres": _P(_lognormal(1, 0.25), "x", 0, 4, "Nerve-fibre striation"),
+    "retina.capillaries": _P(_lognormal(1, 0.25), "x", 0, 4, "The capillary bed, too fine to resolve"),
     "retina.sheen": _P(FITTED, "", 0, 5, "The wet sheen of a young retina, and its foveal reflex"),
     "retina.macula": _P(1.0, "x", 0, 3, "Darkness of the macular pigment"),
 }
 
-# The junction exponents are from PMC6024667.
+# Forks in HRF's masks have exponents near 3. Measured blood columns have 2.59 and 1.95 (PMC6024667), which
+# would leave the far vessels much thinner than those masks.
 _VESSELS = {
     "vessels.artery_scale": _P(1.0, "x", 0.4, 2.5, "Arterial calibres, against the profile's"),
     "vessels.vein_scale": _P(1.0, "x", 0.4, 2.5, "Venous calibres, against the profile's"),
-    "vessels.artery_exponent": _P(2.59, "", 1.8, 3.5, "k in r0^k = r1^k + r2^k, for arteries"),
-    "vessels.vein_exponent": _P(1.95, "", 1.8, 3.5, "k in r0^k = r1^k + r2^k, for veins"),
+    "vessels.artery_exponent": _P(2.8, "", 1.8, 3.5, "k in r0^k = r1^k + r2^k, for arteries"),
+    "vessels.vein_exponent": _P(2.8, "", 1.8, 3.5, "k in r0^k = r1^k + r2^k, for veins"),
+    "vessels.least_calibre_um": _P(_normal(19, 4.5), "um", 12, 40, "Calibres level off toward this"),
     "vessels.calibre_variation": _P(0.07, "", 0, 0.3, "Relative SD of the calibre along a vessel"),
     "vessels.branching_scale": _P(1.0, "x", 0.4, 1.5, "Branching angles, against the model's"),
     "vessels.tortuosity_scale": _P(1.0, "x", 0, 4, "SD of the spline's control points from the midline"),
     "vessels.control_spacing_mm": _P(0.3, "mm", 0.15, 1, "Mean distance between those control points"),
     "vessels.upper_arcade_mm": _P(FITTED, "mm", 0.4, 1.6, "a in y^2 = 4ax, for the superior arcade"),
     "vessels.lower_arcade_mm": _P(FITTED, "mm", 0.4, 1.6, "a in y^2 = 4ax, for the inferior arcade"),
-    "vessels.gap_mm": _P(_normal(0.56, 0.04), "mm", 0.4, 1.5, "Widest gap left to a vessel of each kind"),
+    "vessels.gap_mm": _P(_normal(0.615, 0.085), "mm", 0.42, 1.5, "Widest gap left to a vessel of each kind"),
+    "vessels.twigs_per_mm": _P(_lognormal(1.15, 0.6), "1/mm", 0, 4, "Short twigs along the vessels"),
     "vessels.contrast": _P(1.0, "x", 0, 2, "Darkness of the vessels"),
     "vessels.reflex": _P(1.0, "x", 0, 4, "Strength of the central reflex"),
-    "vessels.reflex_width": _P(0.22, "", 0.1, 0.6, "Its SD, as a share of the vessel's radius"),
+    "vessels.reflex_width": _P(0.18, "", 0.1, 0.6, "Its SD, as a share of the vessel's radius"),
     "vessels.texture": _P(1.0, "x", 0, 4, "The quilted texture along the vessels"),
-    "vessels.softness": _P(0.4, "", 0, 0.8, "Scatter each side of the wall, as a share of the radius"),
+    "vessels.softness": _P(1.0, "x", 0, 2, "Scatter of light across the vessel's wall"),
 }
 
 _CAMERA = {
     "camera.width_px": _P(3504.0, "px", 64, 8192, "Width of the picture"),
     "camera.height_px": _P(2336.0, "px", 64, 8192, "Height of the picture"),
     "camera.field_share": _P(3262 / 3504, "", 0.3, 1.5, "Diameter of the field of view over the width"),
+    "camera.offset": _P(0.0, "", -0.25, 0.25, "How far right of the middle the field lies, over the width"),
     "camera.field_deg": _P(45.0, "deg", 15, 60, "Angle of the field of view"),
     "camera.notch": _P(1.0, "x", 0, 3, "Size of the orientation notch; 0 for none"),
     "camera.surround": _P(0.4, "grey levels", 0, 60, "Level outside the field of view"),
@@ -80,16 +85,17 @@ _CAMERA = {
     "camera.green_gain": _P(1.0, "x", 0, 4, "Gain of the green channel"),
     "camera.blue_gain": _P(1.0, "x", 0, 4, "Gain of the blue channel"),
     "camera.saturation": _P(1.0, "x", 0, 2, "Saturation of the colours, before the gains"),
-    "camera.noise": _P(_lognormal(1, 0.05), "x", 0, 20, "Sensor noise, against HRF's"),
+    "camera.noise": _P(_lognormal(1, 0.06), "x", 0, 20, "Sensor noise, against HRF's"),
     "camera.jpeg_quality": _P(
-        _choice([97.0, 90.0], [1 / 3, 2 / 3]), "", 0, 100, "Quality of the JPEG stage; 0 for none"
+        _choice([97.5, 90.25], [1 / 3, 2 / 3]), "", 0, 100, "Quality of the JPEG stage; 0 for none"
     ),
+    "camera.chroma": _P("4:2:2", "", 0, 0, "Colour subsampling of the JPEG stage", ("4:2:2", "4:2:0")),
     "view.centre": _P(1.0, "", -0.3, 1.5, "What the camera aims at: 0 the disc, 1 the fovea"),
-    "view.shift_x_mm": _P(_normal(-0.2, 0.2), "mm", -4, 4, "Miss of that aim, toward the temporal side"),
-    "view.shift_y_mm": _P(_normal(-0.1, 0.15), "mm", -4, 4, "Miss of that aim, downward"),
-    "view.rotation_deg": _P(0.0, "deg", -180, 180, "Clockwise turn of the picture"),
-    "optics.blur_um": _P(_lognormal(7.5, 0.13), "um", 0, 60, "SD of the blur at the centre"),
-    "optics.rim_blur": _P(_uniform(0.2, 0.8), "", 0, 5, "Further blur at the rim, as a share of that"),
+    "view.shift_x_mm": _P(_normal(-0.2, 0.55), "mm", -4, 4, "Miss of that aim, toward the temporal side"),
+    "view.shift_y_mm": _P(_normal(-0.1, 0.48), "mm", -4, 4, "Miss of that aim, downward"),
+    "view.rotation_deg": _P(_normal(0, 3), "deg", -180, 180, "Clockwise turn of the picture"),
+    "optics.blur_um": _P(_lognormal(7.0, 0.17), "um", 0, 60, "SD of the blur at the centre"),
+    "optics.rim_blur": _P(_uniform(0.1, 0.7), "", 0, 5, "Further blur at the rim, as a share of that"),
     "optics.vignette": _P(_normal(0.2, 0.05), "", 0, 0.95, "Share of the light lost at the rim"),
     "optics.uneven_light": _P(_uniform(0, 0.08), "", 0, 1, "Slope of the light from centre to rim"),
     "optics.exposure_stops": _P(0.0, "stops", -5, 4, "Exposure, against the profile's"),
@@ -97,6 +103,8 @@ _CAMERA = {
     "optics.motion_um": _P(0.0, "um", 0, 1000, "Length of the smear from eye movement"),
     "optics.haze": _P(0.0, "", 0, 0.95, "Share of the light that a cataract scatters"),
     "optics.flare": _P(0.0, "", 0, 2, "Bright crescent at the rim; 1 nearly saturates it"),
+    "optics.shadow": _P(0.0, "", 0, 0.95, "Share of the light that a small pupil takes from the middle"),
+    "optics.lashes": _P(0.0, "", 0, 1, "Pale streaks from eyelashes at the bottom of the field"),
     "optics.dust": _P(0.0, "specks", 0, 200, "Dust on the lens and the sensor"),
 }
 

@@ -21,6 +21,7 @@ BUNDLED = Path(__file__).with_name("data") / "hrf.profile"
 COLOUR_FLOOR = 12.0  # grey levels added before a logarithm or a ratio, since blue is nearly black
 CHANNELS = ("red", "green", "blue")
 MACULA_SIGMAS_MM = {"core": 0.33, "surround": 0.95}
+FINE_LEVELS = (0, 1)  # the lattices of fine mottle; the rest are coarse
 DEPTH_WIDTHS_MM = np.array([0.015, 0.025, 0.035, 0.05, 0.07, 0.095, 0.125])
 
 # One row of these for each eye, after its loadings on the colour modes. Positive ones are logarithms.
@@ -28,7 +29,7 @@ SIGNED_TRAITS = tuple(f"macula_{part}_{channel}" for part in MACULA_SIGMAS_MM fo
 POSITIVE_TRAITS = (
     *("artery_equivalent_mm", "vein_equivalent_mm", "vessels.upper_arcade_mm", "vessels.lower_arcade_mm"),
     *("excess_length", "vessel_depth", "artery_reflex", "vein_reflex"),
-    *("mottle", "retina.tessellation", "retina.sheen"),
+    *("fine_mottle", "coarse_mottle", "retina.tessellation", "retina.sheen"),
 )
 DISC_TRAITS = (
     *("disc.ovality", "disc.cup_ratio", "disc_wobble", "disc_lobes", "cup_x", "cup_y"),
@@ -39,6 +40,7 @@ _TILE_VALUES = TILE_PX * TILE_PX * 3
 _DRAWN_TILES = 1024  # for each cluster of a statistics-only profile
 _MIX_CONCENTRATION = 0.25  # of the Dirichlet weights: a handful of eyes make most of each average
 _BUNDLED_MODES, _BUNDLED_EYES = 5, 256
+_METERED, _MOST_RED = Window(top=30, left=42, shape=(42, 53)), 262.0  # the posterior pole; before roll-off
 _LIMIT_SD = 2.0  # Gaussian draws are cut off here, since a few eyes say nothing of the tails
 
 
@@ -150,6 +152,8 @@ class Profile:
         eye = mean + np.clip(weights @ (self.eyes - mean) / np.linalg.norm(weights), -limit, limit)
         loadings, signed, positive = np.split(eye, np.cumsum([len(self.colour_modes), len(SIGNED_TRAITS)]))
         colours = np.tensordot(np.append(1, loadings).astype(np.float32), self._colour_basis, 1)
+        # Cameras meter their flash, so that red barely clips.
+        colours -= max(np.quantile(_METERED.crop(colours[0]), 0.97) - np.log(_MOST_RED + COLOUR_FLOOR), 0)
         draws = streams.generator("disc model").standard_normal(len(self.disc_spread))
         disc = np.append(1, at_disc(colours)) @ self.disc_regression
         disc += np.clip(draws, -_LIMIT_SD, _LIMIT_SD) @ self.disc_spread

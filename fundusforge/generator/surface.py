@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from fundusforge.generator.growth import FOVEAL_ZONE_MM
 from fundusforge.generator.lattice import Window, fibre_directions, refined
 from fundusforge.generator.scene import Scene
 from fundusforge.generator.strokes import draw_strokes
@@ -11,13 +12,15 @@ from fundusforge.generator.view import View
 LEVEL = 2  # of the lattice that the maps here are drawn on
 
 # Our own choices, set against HRF. Strengths are grey levels.
-_COLOUR = (0.75, 1.0, 0.95)
+_COLOUR = (0.7, 1.0, 0.72)
 _BUNDLES = {"length_mm": 0.6, "width_mm": 0.028}
-_BUNDLE_STRENGTH = 1.5
+_BUNDLE_STRENGTH = 2.1
 _FIBRES = {"length_mm": 0.17, "width_mm": 0.009}
-_FIBRE_STRENGTH = 2.6
+_FIBRE_STRENGTH = 3.8
+_CAPILLARIES = {"length_mm": 0.3, "width_mm": 0.012, "colour": (0.55, 1.0, 0.35)}
+_CAPILLARY_STRENGTH = -4.5
 _FAINTEST = 0.12  # fibre strokes below this share of their strength are not drawn
-_GLOW, _GLINT = 2.5, 4.0
+_GLOW, _GLINT = 3.0, 7.0
 _SHEEN_VESSEL_MM = 0.06  # the surface rises over vessels wider than this, and catches the light beside them
 
 
@@ -28,6 +31,18 @@ def add_bundles(colours: np.ndarray, scene: Scene, window: Window, level: int) -
     directions = fibre_directions(*nodes.coordinates(), scene.fovea_mm)
     from_scene = np.linalg.inv(window.at_level(level).to_scene)
     draw_strokes(colours, from_scene, nodes, strengths, directions, **_BUNDLES, colour=_COLOUR, key=key + 8)
+
+
+def add_capillaries(colours: np.ndarray, scene: Scene, window: Window, level: int) -> None:
+    """Add the capillary bed likewise: faint streaks of every direction, which are texture and not truth."""
+    nodes, key = window.at_level(LEVEL + 1), scene.streams.key("capillaries")
+    size, across, down = nodes.noise(key, 3)
+    x, y = nodes.coordinates()
+    perfused = (x - scene.fovea_mm) ** 2 + y**2 > FOVEAL_ZONE_MM**2
+    strengths = _CAPILLARY_STRENGTH * scene.drawn["retina.capillaries"] * np.maximum(size - 0.3, 0) * perfused
+    directions = np.exp(1j * np.arctan2(down, across))
+    from_scene = np.linalg.inv(window.at_level(level).to_scene)
+    draw_strokes(colours, from_scene, nodes, strengths, directions, **_CAPILLARIES, key=key + 8)
 
 
 def sheen(scene: Scene, window: Window) -> np.ndarray:
@@ -44,7 +59,8 @@ def sheen(scene: Scene, window: Window) -> np.ndarray:
     key = scene.streams.key("sheen")
     patches = refined(window.smooth_noise(key, 0.6)[None], window.level - LEVEL)[0]
     patches += 0.7 * nodes.smooth_noise(key + 8, 0.09)
-    return scene.drawn["retina.sheen"] * shape * np.clip(patches - 0.2, 0, 2) / (1 + (from_fovea / 5) ** 4)
+    shine = scene.drawn["retina.sheen"] * shape * np.maximum(patches - 0.2, 0) / (1 + (from_fovea / 5) ** 4)
+    return 2.5 * np.tanh(shine / 2.5)
 
 
 def add_glow(colours: np.ndarray, shine: np.ndarray) -> None:
@@ -66,7 +82,7 @@ def add_fine_surface(canvas: np.ndarray, scene: Scene, view: View, window: Windo
     )
     for layer in (16, 24, 32):
         size, angle = nodes.noise(key + layer, 2)
-        glints = _GLINT * shine * (shine > _FAINTEST) * size * np.abs(size)
+        glints = _GLINT * shine * (shine > _FAINTEST) * (np.abs(size) - 0.5)
         turned = directions * (1 + 0.7j * angle) / np.sqrt(1 + 0.49 * angle**2)
         size_mm = {"length_mm": 0.04, "width_mm": 0.009}
         draw_strokes(
@@ -78,9 +94,19 @@ def _thickness(scene: Scene, window: Window) -> np.ndarray:
     """How plainly fibres show: most above and below the disc, not at all in the fovea, less in a dim eye."""
     x, y = window.coordinates()
     from_disc, from_fovea = np.sqrt(x**2 + y**2) + 1e-3, np.sqrt((x - scene.fovea_mm) ** 2 + y**2)
-    arcuate = 0.55 + 0.45 * np.exp(-(((np.abs(y) - np.sqrt(3.2 * np.maximum(x, 0) + 1)) / 1.6) ** 2))
-    fading = np.minimum(1.25 * np.exp(-from_disc / 4.2), 1) * (1 - np.exp(-((from_fovea / 1.2) ** 2)))
-    return scene.drawn["retina.fibres"] * arcuate * fading * (window.crop(scene.colours[2]) + 10) / 50
+    arcuate = 0.62 + 0.38 * np.exp(-(((np.abs(y) - np.sqrt(3.2 * np.maximum(x, 0) + 1)) / 1.6) ** 2))
+    fading = np.minimum(1.05 * np.exp(-from_disc / 9), 1) * (1 - np.exp(-((from_fovea / 1.2) ** 2)))
+    patchy = np.exp(0.35 * window.smooth_noise(scene.streams.key("fibre patches"), 0.6))
+    clarity = scene.drawn["fitted.fine_mottle"] ** 2
+    return (
+        scene.drawn["retina.fibres"]
+        * clarity
+        * patchy
+        * arcuate
+        * fading
+        * (window.crop(scene.colours[2]) + 10)
+        / 50
+    )
 
 
 def _add_foveal_reflex(canvas: np.ndarray, scene: Scene, view: View) -> None:

@@ -10,19 +10,22 @@ from fundusforge.generator.parameters import Drawn
 
 # Our own choices, set against HRF's artery/vein maps.
 _ARCADE_BEYOND_FOVEA_MM = 4.0
-_TURN_BACK = (0.12, 0.5)  # range of the share of its height that an arcade gives up by its end
-_ARTERY_OPENNESS_SD = 0.3  # of the logarithm of the artery's a over the vein's
-_MEANDER_MM = ((4.5, 0.2), (2.1, 0.1))  # wavelengths, each with the SD of its amplitude
+_TURN_BACK = (0.2, 0.48)  # share of its height that an arcade with a = 1 mm gives up by its end
+_ARTERY_OPENNESS, _ARTERY_OPENNESS_SD = 0.8, 0.4  # the artery's a over the vein's, and SD of its logarithm
+_MEANDER_MM = ((4.5, 0.22), (2.1, 0.12))  # wavelengths, each with the SD of its amplitude
+_RIM_BEND_MM = 0.08  # SD of the swerve with which a vessel climbs out of the cup and over the rim
+_OUTWARD_FORKS_MM = ((1.3, 4.3), (3.6, 7.0))  # how far along an arcade its two great branches leave it
 _SIDE_BY_SIDE_MM = 0.2  # how near an artery runs to a vein, except where it crosses
 _SIDES = (-1, 1)  # superior, inferior
 
 
 @dataclass(frozen=True)
 class Trunks:
-    """The start of one tree, and the last nodes of its superior and its inferior arcade."""
+    """The start of one tree, with the last nodes of its superior and inferior arcades and of its other trunks."""
 
     tree: Tree
     arcade_ends: tuple[int, int]
+    other_ends: list[int]
 
 
 def lay_trunks(drawn: Drawn, disc: Disc, rng: np.random.Generator) -> tuple[Trunks, Trunks]:
@@ -30,9 +33,9 @@ def lay_trunks(drawn: Drawn, disc: Disc, rng: np.random.Generator) -> tuple[Trun
     fovea_mm, radius = drawn["eye.disc_fovea_mm"], disc.radius_mm
     openness = (drawn["vessels.upper_arcade_mm"], drawn["vessels.lower_arcade_mm"])
     # Vessels climb the nasal wall of the cup, so a large cup pushes them aside.
-    wall = max(disc.cup_centre_mm.real - 0.8 * disc.cup_ratio * radius, -0.62 * radius)
+    wall = max(disc.cup_centre_mm.real - (0.9 * disc.cup_ratio + 0.04) * radius, -0.62 * radius)
     vein_fork = complex(wall + rng.normal(0, 0.04), rng.normal(0, 0.12))
-    artery_fork = vein_fork + complex(-rng.uniform(0.06, 0.17), rng.normal(0, 0.14))
+    artery_fork = vein_fork + complex(-rng.uniform(0.1, 0.2), rng.normal(0, 0.14))
     # Along the nasal side arteries and veins take turns; which comes first is chance.
     bearings = np.radians([112, 142, 170]) + rng.normal(0, 0.09, (2, 3))
     first = rng.integers(2, size=2)
@@ -43,23 +46,28 @@ def lay_trunks(drawn: Drawn, disc: Disc, rng: np.random.Generator) -> tuple[Trun
         builder = _Builder([stem, fork], [-1, 0], veins)
         spread = np.exp(rng.normal(0, _ARTERY_OPENNESS_SD, 2) * (kind == 0))
         arcades = [
-            builder.add(1, _arcade(fork, side, min(max(a, 0.35), 1.8), fovea_mm, rng))
-            for side, a in zip(_SIDES, openness * spread, strict=True)
+            builder.add(1, _arcade(fork, side, min(max(a, 0.35), 1.6), fovea_mm, rng))
+            for side, a in zip(_SIDES, openness * spread * _ARTERY_OPENNESS ** (kind == 0), strict=True)
         ]
+        other_ends = []
         for half, (side, arcade) in enumerate(zip(_SIDES, arcades, strict=True)):
             turns = [turn for turn in range(3) if (turn + first[half]) % 2 == kind]
             free = arcade[1:7:2][: len(turns)] + rng.integers(2)
             for turn, node in zip(turns[::-1], free, strict=False):
                 if turn < 2 or half == first[0]:
                     bearing = side * bearings[half, turn]
-                    builder.add(node, _spoke(builder.places[node], bearing, rng.uniform(5, 8), rng))
+                    spoke = _spoke(builder.places[node], bearing, rng.uniform(5, 8), rng)
+                    other_ends.append(int(builder.add(node, spoke)[-1]))
+            for node in arcade[np.rint(rng.uniform(*_OUTWARD_FORKS_MM) / STEP_MM).astype(int)]:
+                outward = _outward(builder.places[node], builder.places[node + 3], side, rng)
+                other_ends.append(int(builder.add(node, outward)[-1]))
             bearing = side * rng.uniform(0.1, 0.55)
             node = arcade[0 if kind == first[half] else 5]
             reach = radius * rng.uniform(1.4, 2.6)
             builder.add(node, _spoke(builder.places[node], bearing * (0.4 + (node > arcade[0])), reach, rng))
         veins = builder.paths
         tree = Tree(np.array(builder.places), np.array(builder.parents))
-        laid.append(Trunks(tree, (int(arcades[0][-1]), int(arcades[1][-1]))))
+        laid.append(Trunks(tree, (int(arcades[0][-1]), int(arcades[1][-1])), other_ends))
     return laid[1], laid[0]
 
 
@@ -85,9 +93,9 @@ def _arcade(fork: complex, side: int, a_mm: float, fovea_mm: float, rng: np.rand
     """The parabola y^2 = 4ax from the disc, turned back toward the raphe beyond the fovea."""
     end = fovea_mm + _ARCADE_BEYOND_FOVEA_MM
     x = end * np.linspace(0, 1, 80) ** 2
-    late = np.clip((x - 0.8 * fovea_mm) / (end - 0.8 * fovea_mm), 0, 1)
-    y = np.sqrt(4 * a_mm * x) * (1 - rng.uniform(*_TURN_BACK) * late**1.7)
-    lean = rng.normal(0.2, 0.2) * y * np.exp(-((y / 1.6) ** 2))
+    late = np.clip((x - 0.45 * fovea_mm) / (end - 0.45 * fovea_mm), 0, 1)
+    y = np.sqrt(4 * a_mm * x) * (1 - rng.uniform(*_TURN_BACK) * np.sqrt(a_mm) * late**1.35)
+    lean = rng.normal(0.0, 0.22) * y * np.exp(-((y / 1.6) ** 2))
     return _meandering(fork + x + lean + 1j * side * y, rng)
 
 
@@ -97,13 +105,23 @@ def _spoke(start: complex, bearing: float, reach_mm: float, rng: np.random.Gener
     return _meandering(start * np.exp(-along / 1.6) + along * np.exp(1j * bearing), rng)
 
 
+def _outward(start: complex, onward: complex, side: int, rng: np.random.Generator) -> np.ndarray:
+    """A branch that leaves an arcade on its outer side, and straightens toward the periphery."""
+    along = np.linspace(0, 1, 40)
+    leaving = np.angle(onward - start) + side * rng.uniform(0.7, 1.1)
+    bearings = leaving + (np.angle(start) + side * rng.uniform(0.05, 0.35) - leaving) * np.tanh(2.5 * along)
+    moves = np.exp(1j * bearings[:-1]) * rng.uniform(3, 4.5) * along[1]
+    return _meandering(start + np.append(0, np.cumsum(moves)), rng)
+
+
 def _meandering(curve: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     along = _running_length(curve)
     sway = sum(
         rng.normal(0, sd) * np.sin(2 * np.pi * (along / (wavelength * rng.uniform(0.8, 1.25)) + rng.random()))
         for wavelength, sd in _MEANDER_MM
     )
-    return curve + sway * (1 - np.exp(-((along / 1.5) ** 2))) * _normals(curve)
+    swerve = rng.normal(0, _RIM_BEND_MM) * np.sin(along * rng.uniform(4, 7)) * np.exp(-((along / 1.1) ** 2))
+    return curve + (sway * (1 - np.exp(-((along / 1.5) ** 2))) + swerve) * _normals(curve)
 
 
 def _beside(path: np.ndarray, others: list[np.ndarray]) -> np.ndarray:

@@ -10,17 +10,18 @@ from fundusforge.generator.growth import grow
 from fundusforge.generator.parameters import Drawn
 from fundusforge.generator.streams import Streams
 from fundusforge.generator.trunks import lay_trunks
+from fundusforge.generator.twigs import with_twigs
 from fundusforge.graph import ARTERY, VEIN, VesselGraph
 from fundusforge.morphometry import ZONE_B_RADII, central_equivalent
 
 KIND_NAMES = {ARTERY: "artery", VEIN: "vein"}
 
 # Our own choices, set so that masks of phantoms measure like HRF's.
-LEAST_CALIBRE_MM = 0.021  # calibres level off toward this
+_GIRTH = ((0.3, 2.2), (0.72, 1.0))  # by mm from the disc's centre; vessels narrow into the nerve
 _TIP_MM, _TIP_SHARE = 0.5, 0.6  # a tip narrows over about this length, to this share
-_OFFSET_MM = 0.085  # SD of the control points per square root of (arc over chord - 1)
+_OFFSET_MM = 0.235  # SD of the control points per square root of (arc over chord - 1)
 _VARIATION_MM = 0.17  # between independent calibres along a vessel
-_STEM_SHARE = 0.8  # a stem dives into the nerve, and shows this much of its calibre
+_STEM_SHARE = 0.82  # a stem dives into the nerve, and shows this much of its calibre
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Vasculature:
 def grow_vasculature(drawn: Drawn, disc: Disc, streams: Streams) -> Vasculature:
     """Lay the trunks, fill the retina, shape the segments, and scale each tree to its drawn calibre."""
     trunks = lay_trunks(drawn, disc, streams.generator("trunks"))
-    trees = grow(
+    trees, maps = grow(
         (trunks[0].tree, trunks[1].tree),
         disc.radius_mm,
         drawn["eye.disc_fovea_mm"],
@@ -65,18 +66,24 @@ def grow_vasculature(drawn: Drawn, disc: Disc, streams: Streams) -> Vasculature:
         streams.generator("branches"),
     )
     offset_mm = _OFFSET_MM * np.sqrt(drawn["fitted.excess_length"]) * drawn["vessels.tortuosity_scale"]
+    least_mm = drawn["vessels.least_calibre_um"] / 1000
     shaped, graphs = [], []
     for (kind, name), tree, trunk in zip(KIND_NAMES.items(), trees, trunks, strict=True):
+        twigs = drawn["vessels.twigs_per_mm"], drawn["eye.disc_fovea_mm"], streams.generator(f"{name} twigs")
+        twigged = with_twigs(tree, maps[kind - ARTERY], maps[VEIN - kind], *twigs)
         style = Style(
             drawn[f"vessels.{name}_exponent"],
             drawn["vessels.branching_scale"],
             offset_mm,
             drawn["vessels.control_spacing_mm"],
+            drawn["eye.disc_fovea_mm"],
         )
-        segments = shape_segments(tree, trunk.arcade_ends, style, streams.generator(f"{name} shape"))
+        segments = shape_segments(
+            twigged, trunk.arcade_ends, trunk.other_ends, style, streams.generator(f"{name} shape")
+        )
         graph = _graph(segments, kind)
         relief = _relief(graph, drawn["vessels.calibre_variation"], streams.generator(f"{name} calibre"))
-        widths = _calibrated(graph, relief, disc.radius_mm, drawn[f"fitted.{name}_equivalent_mm"])
+        widths = _calibrated(graph, relief, disc.radius_mm, drawn[f"fitted.{name}_equivalent_mm"], least_mm)
         shaped.append(segments)
         graphs.append(replace(graph, widths=widths * np.float32(drawn[f"vessels.{name}_scale"])))
     return _joined(shaped, graphs)
@@ -88,6 +95,7 @@ def _graph(segments: Segments, kind: int) -> VesselGraph:
     points = segments.places.astype(np.complex64).view(np.float32).reshape(-1, 2)
     nodes = np.column_stack([segments.parents + 1, np.arange(1, count + 1)]).astype(np.int32)
     calibres = segments.calibres.astype(np.float32)
+    calibres *= np.interp(np.abs(segments.places), *_GIRTH)
     calibres[: segments.offsets[1]] *= _STEM_SHARE
     return VesselGraph(
         points, calibres, segments.offsets.astype(np.int32), nodes, np.full(count, kind, np.uint8)
@@ -108,12 +116,12 @@ def _relief(graph: VesselGraph, variation: float, rng: np.random.Generator) -> n
 
 
 def _calibrated(
-    graph: VesselGraph, relief: np.ndarray, disc_radius_mm: float, equivalent_mm: float
+    graph: VesselGraph, relief: np.ndarray, disc_radius_mm: float, equivalent_mm: float, least_mm: float
 ) -> np.ndarray:
-    """(P,) widths in mm whose CRAE or CRVE is ``equivalent_mm``."""
+    """(P,) widths in mm whose CRAE or CRVE is ``equivalent_mm``, levelling off toward ``least_mm``."""
 
     def widths(shares: np.ndarray, stem_mm: float) -> np.ndarray:
-        return np.cbrt((np.float32(stem_mm) * shares) ** 3 + np.float32(LEAST_CALIBRE_MM**3))
+        return np.sqrt((np.float32(stem_mm) * shares) ** 2 + np.float32(least_mm**2))
 
     near = np.hypot(*graph.points[graph.offsets[:-1]].T) < ZONE_B_RADII[0] * disc_radius_mm
     inner, inner_relief = graph.select(near), relief[np.repeat(near, np.diff(graph.offsets))]

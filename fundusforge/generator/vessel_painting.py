@@ -18,20 +18,28 @@ from fundusforge.graph import ARTERY, VesselGraph
 
 STRIP_REACH = 0.75  # a strip's rows span this share of the radius on each side of the centreline
 STRIP_STEP_MM = 0.009
-REFLEX_WIDTH = 0.22  # the default SD of the reflex, in radii, which `learn` assumes
+REFLEX_WIDTH = 0.18  # the default SD of the reflex, in radii, which `learn` assumes
 
 # Our own choices, set against HRF.
 _STRIP_LENGTH = 4096
 _TEXTURE_SHARE = 0.9
+_SCATTER_MM, _SCATTER_RADII = 0.011, 0.2  # how far the tissue carries light across a wall
 _REFLEX_WIDTHS_MM = (0.035, 0.085)  # the reflex appears between these calibres
-_FLICKER = ((0.05, 0.3), (0.5, 0.35))  # spacing in mm and SD of the reflex's changes along a vessel
-_DEPTH_DRIFT = (0.6, 0.08)  # likewise, of the darkness
+_REFLEX_GAIN = 1.35  # errors in traced centrelines smear the reflex that `learn` measures
+_FLICKER = ((0.03, 0.45), (0.5, 0.4))  # spacing in mm and SD of the reflex's changes along a vessel
+_DEPTH_DRIFT = ((0.13, 0.5), (0.9, 0.85))  # likewise, of the darkness, in units of:
+_DRIFT_BY_WIDTH = ((0.02, 0.05, 0.1), (0.42, 0.2, 0.08))  # thin vessels dive and surface the most
+_DEPTH_GAIN = (
+    (0.02, 0.05, 0.11),
+    (0.82, 1.22, 1.02),
+)  # by width: makes up for how labellers trace thin vessels
+_ON_DISC = 1.3  # the bright disc lights vessels from behind, which deepens their contrast
 _OPAQUE_DEPTH = 0.4  # an artery this dark hides the vein under it
 _CELL = 32  # pixels; the picture is painted a cell at a time, so that the work stays in the cache
 
 # Columns of the table of points, and planes of a cell.
-_X, _Y, _RADIUS, _DEPTH, _REFLEX, _ALONG = range(6)
-_COVER, _DARK, _INSIDE, _ACROSS, _GLEAM, _STRIP = range(6)
+_X, _Y, _RADIUS, _EDGE, _DEPTH, _REFLEX, _ALONG = range(7)
+_COVER, _DARK, _DEEP, _INSIDE, _ACROSS, _GLEAM, _STRIP = range(7)
 
 
 @dataclass(frozen=True)
@@ -53,18 +61,20 @@ def paint_vessels(canvas: np.ndarray, scene: Scene, view: View, graph: VesselGra
     strips = np.stack(
         [_strip(texture, gain, scene.streams.key(f"{name} strip")) for name, texture in textures]
     )
+    radii = graph.widths / 2
+    scatter = drawn["vessels.softness"] * (_SCATTER_MM / view.mm_per_px + _SCATTER_RADII * radii)
+    edges = np.maximum(np.minimum(scatter, radii), 0.5)  # half the width of the ramp across the wall
     labels = VesselLabels(np.zeros(view.shape, np.uint8), np.zeros(view.shape, np.uint8))
     _paint(
         canvas,
         labels.coverage,
         labels.artery_vein,
         view.aperture,
-        np.column_stack([*graph.points.T, graph.widths / 2, *_shading(scene, kinds)]).astype(np.float32),
+        np.column_stack([*graph.points.T, radii, edges, *_shading(scene, kinds)]).astype(np.float32),
         np.flatnonzero(starts_piece),
         kinds,
         strips,
         profile.vessel_colours.astype(np.float32),
-        np.float32(drawn["vessels.softness"]),
         np.float32(drawn["vessels.reflex_width"]),
     )
     return labels
@@ -97,8 +107,16 @@ def _shading(scene: Scene, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
     reflex *= np.interp(graph.widths, _REFLEX_WIDTHS_MM, (0, 1))
     # The measured darkness is a mean across the vessel, reflex included.
     depth = np.where(kinds, veins, arteries) / (1 - np.minimum(reflex, 1) * REFLEX_WIDTH * np.sqrt(np.pi / 2))
-    depth *= drawn["fitted.vessel_depth"] * drawn["vessels.contrast"] * (1 + noise(*_DEPTH_DRIFT))
-    reflex *= drawn["vessels.reflex"] * np.maximum(1 + sum(noise(*flicker) for flicker in _FLICKER), 0)
+    depth *= drawn["fitted.vessel_depth"] * drawn["vessels.contrast"]
+    depth *= np.interp(graph.widths, *_DEPTH_GAIN)
+    drift = np.interp(graph.widths, *_DRIFT_BY_WIDTH)
+    depth *= np.exp(drift * sum(noise(*scale) for scale in _DEPTH_DRIFT) - drift**2 / 2)
+    depth *= np.interp(np.hypot(*graph.points.T) / scene.disc.radius_mm, (0.7, 1.1), (_ON_DISC, 1))
+    reflex *= (
+        _REFLEX_GAIN
+        * drawn["vessels.reflex"]
+        * np.maximum(1 + sum(noise(*flicker) for flicker in _FLICKER), 0)
+    )
     for stem in np.flatnonzero(vessels.parents < 0):  # it rises out of the cup
         span = graph.span(stem)
         depth[span] *= np.linspace(0.35, 1, span.stop - span.start)
@@ -106,10 +124,10 @@ def _shading(scene: Scene, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
 
 
 @njit(inline="always")
-def _reach(points: np.ndarray, piece: int, softness: float) -> tuple[int, int, int, int]:
+def _reach(points: np.ndarray, piece: int) -> tuple[int, int, int, int]:
     """The left, top, right and bottom of the pixels that a piece can darken."""
     first, second = points[piece], points[piece + 1]
-    reach = max(first[_RADIUS], second[_RADIUS]) * (1 + softness) + 0.5
+    reach = max(first[_RADIUS], second[_RADIUS]) + first[_EDGE]
     left, right = min(first[_X], second[_X]) - reach, max(first[_X], second[_X]) + reach
     top, bottom = min(first[_Y], second[_Y]) - reach, max(first[_Y], second[_Y]) + reach
     return int(np.ceil(left)), int(np.ceil(top)), int(np.floor(right)) + 1, int(np.floor(bottom)) + 1
@@ -121,7 +139,7 @@ def _ramp(value: float) -> float:
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _splat(cell: np.ndarray, points: np.ndarray, piece: int, left: int, top: int, softness: float) -> None:
+def _splat(cell: np.ndarray, points: np.ndarray, piece: int, left: int, top: int) -> None:
     """Lay one capsule into the (planes, _CELL * _CELL) maps of a cell."""
     first, second = points[piece], points[piece + 1]
     x, y = first[_X] - np.float32(left), first[_Y] - np.float32(top)
@@ -130,8 +148,8 @@ def _splat(cell: np.ndarray, points: np.ndarray, piece: int, left: int, top: int
     radius, depth, reflex, along = first[_RADIUS], first[_DEPTH], first[_REFLEX], first[_ALONG]
     widening, deepening = second[_RADIUS] - radius, second[_DEPTH] - depth
     brightening, advance = second[_REFLEX] - reflex, second[_ALONG] - along
-    half = np.float32(0.5)
-    _, first_row, _, last_row = _reach(points, piece, softness)
+    half, spread = np.float32(0.5), np.float32(0.5) / first[_EDGE]
+    _, first_row, _, last_row = _reach(points, piece)
     start, stop = max(first_row - top, 0) * _CELL, min(last_row - top, _CELL) * _CELL
     for at in range(np.uint32(start), np.uint32(max(stop, start))):
         px, py = np.float32(np.int32(at % _CELL)) - x, np.float32(np.int32(at // _CELL)) - y
@@ -140,9 +158,10 @@ def _splat(cell: np.ndarray, points: np.ndarray, piece: int, left: int, top: int
         r = radius + t * widening
         inside = r - distance
         cell[_COVER, at] = max(cell[_COVER, at], _ramp(inside + half) - _ramp(half - r - distance))
-        spread = half / (half + softness * r)
         dark = _ramp(half + inside * spread) - _ramp(half - (r + distance) * spread)
-        cell[_DARK, at] = max(cell[_DARK, at], dark * (depth + t * deepening))
+        peak = depth + t * deepening
+        cell[_DARK, at] = max(cell[_DARK, at], dark * peak)
+        cell[_DEEP, at] = max(cell[_DEEP, at], dark * peak * peak)
         deeper = inside > cell[_INSIDE, at]
         cell[_INSIDE, at] = max(inside, cell[_INSIDE, at])
         across = (distance if px * dy > py * dx else -distance) / r
@@ -170,6 +189,7 @@ def _shade(
             if dark <= 0:
                 continue
             red, green, blue = canvas[0, y, x], canvas[1, y, x], canvas[2, y, x]
+            peak = cell[_DEEP, at] / dark
             across, shown, lane, place = cell[_ACROSS, at], np.float32(0), 0, 0
             if cell[_INSIDE, at] > 0:
                 shown = (one - across * across) * min(dark * np.float32(3), one)
@@ -179,7 +199,7 @@ def _shade(
                 dark *= one - cell[_GLEAM, at] * bell * bell * bell
             for channel in range(3):
                 weights, own = colours[channel], canvas[channel, y, x]
-                taken = weights[0] * red + weights[1] * green + weights[2] * blue + weights[3] * dark * own
+                taken = weights[0] * red + weights[1] * green + weights[2] * blue + weights[3] * peak * own
                 canvas[channel, y, x] = own - dark * taken + shown * strip[channel, lane, place]
 
 
@@ -194,7 +214,6 @@ def _paint(
     kinds: np.ndarray,
     strips: np.ndarray,
     colours: np.ndarray,
-    softness: float,
     reflex_width: float,
 ) -> None:
     height, width = coverage.shape
@@ -204,7 +223,7 @@ def _paint(
     for filling in range(2):
         count = 0
         for piece in pieces:
-            left, top, right, bottom = _reach(points, piece, softness)
+            left, top, right, bottom = _reach(points, piece)
             for row in range(max(top, 0) // _CELL, (min(bottom, height) - 1) // _CELL + 1):
                 for column in range(max(left, 0) // _CELL, (min(right, width) - 1) // _CELL + 1):
                     if filling:
@@ -214,7 +233,7 @@ def _paint(
         if not filling:
             links = np.empty((count, 2), np.int64)
 
-    cells = np.zeros((2, 6, _CELL * _CELL), np.float32)
+    cells = np.zeros((2, 7, _CELL * _CELL), np.float32)
     present = np.zeros(2, np.bool_)
     for top in range(0, height, _CELL):
         for left in range(0, width, _CELL):
@@ -224,7 +243,7 @@ def _paint(
             while link >= 0:
                 piece, link = links[link, 0], links[link, 1]
                 present[kinds[piece]] = True
-                _splat(cells[kinds[piece]], points, piece, left, top, softness)
+                _splat(cells[kinds[piece]], points, piece, left, top)
             for row in range(min(_CELL, height - top)):
                 y = np.uint64(top + row)
                 for column in range(np.uint64(min(_CELL, width - left))):
@@ -234,9 +253,12 @@ def _paint(
                     code = np.uint8((artery >= 0.5) + 2 * (vein >= 0.5))
                     seen = aperture[y, x] >= 128
                     coverage[y, x], artery_vein[y, x] = cover * seen, code * seen
-                    cells[1, _DARK, at] *= np.float32(1) - _ramp(
-                        cells[0, _DARK, at] / np.float32(_OPAQUE_DEPTH)
+                    over, under = cells[0, _DARK, at], cells[1, _DARK, at] + np.float32(1e-6)
+                    through = np.float32(1) - min(
+                        over / np.float32(_OPAQUE_DEPTH), _ramp((over + over * over) / under)
                     )
+                    cells[1, _DARK, at] *= through
+                    cells[1, _DEEP, at] *= through
             for kind in range(1, -1, -1):
                 if present[kind]:
                     _shade(canvas, cells[kind], left, top, strips[kind], colours[kind], reflex_width)

@@ -20,6 +20,7 @@ class View:
 
     shape: tuple[int, int]
     field_px: float
+    centre_px: tuple[float, float]
     notch: float
     mm_per_px: float
     to_picture: np.ndarray
@@ -34,15 +35,16 @@ class View:
         aim = tilt @ (drawn["view.centre"] * drawn["eye.disc_fovea_mm"], 0)
         aim += (drawn["view.shift_x_mm"], drawn["view.shift_y_mm"])
         upright = _rotation(drawn["view.rotation_deg"]) @ mirror / mm_per_px
+        centre = (width - 1) / 2 + drawn["camera.offset"] * width, (height - 1) / 2
         to_picture = np.eye(3)
         to_picture[:2, :2] = upright @ tilt
-        to_picture[:2, 2] = np.array([width - 1, height - 1]) / 2 - upright @ aim
-        return cls((height, width), field_px, drawn["camera.notch"], mm_per_px, to_picture)
+        to_picture[:2, 2] = centre - upright @ aim
+        return cls((height, width), field_px, centre, drawn["camera.notch"], mm_per_px, to_picture)
 
     @property
     def aperture(self) -> np.ndarray:
         """(H, W) uint8, read-only: how much of the retina's light reaches each pixel."""
-        return _aperture(self.shape, self.field_px, self.notch)
+        return _aperture(self.shape, self.field_px, self.centre_px, self.notch)
 
     def to_pixels(self, points_mm: np.ndarray) -> np.ndarray:
         """(..., 2) places of the scene in the picture."""
@@ -55,11 +57,10 @@ class View:
 
     def outline_mm(self) -> np.ndarray:
         """(N, 2) points of the scene that enclose all that is seen."""
-        half = np.array(self.shape[::-1]) / 2
         angles = np.linspace(0, 2 * np.pi, 32)
         reach = 0.5 * self.field_px * (1.01 + _NOTCH_RADIUS * self.notch)
-        rim = np.clip(reach * np.column_stack([np.cos(angles), np.sin(angles)]), -half, half)
-        return np.column_stack(self.to_scene(*(half + rim).T))
+        rim = self.centre_px + reach * np.column_stack([np.cos(angles), np.sin(angles)])
+        return np.column_stack(self.to_scene(*np.clip(rim, 0, self.shape[::-1]).T))
 
     def patch(
         self, centre_mm: complex, reach_mm: float
@@ -79,8 +80,13 @@ def _rotation(degrees: float) -> np.ndarray:
 
 
 @lru_cache(maxsize=4)
-def _aperture(shape: tuple[int, int], field_px: float, notch: float) -> np.ndarray:
-    y, x = ((np.arange(size, dtype=np.float32) - (size - 1) / 2) / (field_px / 2) for size in shape)
+def _aperture(
+    shape: tuple[int, int], field_px: float, centre_px: tuple[float, float], notch: float
+) -> np.ndarray:
+    x, y = (
+        (np.arange(size, dtype=np.float32) - centre) / (field_px / 2)
+        for size, centre in zip(shape[::-1], centre_px, strict=True)
+    )
     depth = 1 - np.sqrt(x**2 + y[:, None] ** 2)
     if notch:
         across, down = x - float(_NOTCH_CENTRE.real), y[:, None] - float(_NOTCH_CENTRE.imag)

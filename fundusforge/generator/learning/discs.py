@@ -65,7 +65,7 @@ def fit_disc_model(
         rho = disc.rho(u, v)
         rest = (above - np.column_stack([plateau(rho, rise) for rise in rises])) * root_weights
         design = np.column_stack(layers(disc, u, rho, disc.cup_rho(u, v))) * root_weights
-        penalty = _LAYER_PENALTY * weights.sum() * np.array([0.1, 0.1, 1, 1, 0.1])
+        penalty = _LAYER_PENALTY * weights.sum() * np.array([0.1, 0.1, 1, 1, 0.02, 0.05])
         colours = np.linalg.solve(design.T @ design + np.diag(penalty), design.T @ rest)
         return np.append(rest - design @ colours, np.sqrt(penalty)[:, None] * colours), colours
 
@@ -91,13 +91,21 @@ def fit_disc_model(
     return DiscFit(traits, surround, float(np.sqrt(2 * fits[lobes].cost / (3 * weights.sum()))))
 
 
-def disc_distribution(fits: list[DiscFit]) -> tuple[np.ndarray, np.ndarray]:
-    """The regression of the traits on the surrounding colour, and a factor of the covariance that is left."""
+def disc_distribution(fits: list[DiscFit], typical: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The regression of the traits on the surrounding colour, and a factor of the covariance that is left.
+
+    All the discs give the slopes and the spread. The mean is that of the ``typical`` ones, if there are any:
+    those of the eyes that the rest of the profile describes.
+    """
     traits, surrounds = np.array([fit.traits for fit in fits]), np.array([fit.surround for fit in fits])
-    centred, departures = surrounds - surrounds.mean(axis=0), traits - traits.mean(axis=0)
+    typical = typical if typical.any() else ~typical
+    centred, departures = surrounds.copy(), traits.copy()
+    for group in filter(np.any, (typical, ~typical)):
+        centred[group] -= surrounds[group].mean(axis=0)
+        departures[group] -= traits[group].mean(axis=0)
     slopes = np.linalg.solve(
         centred.T @ centred + _COLOUR_PENALTY * len(fits) * np.eye(3), centred.T @ departures
     )
     _, sizes, axes = np.linalg.svd(departures - centred @ slopes, full_matrices=False)
-    regression = np.vstack([traits.mean(axis=0) - surrounds.mean(axis=0) @ slopes, slopes])
+    regression = np.vstack([traits[typical].mean(axis=0) - surrounds[typical].mean(axis=0) @ slopes, slopes])
     return regression, sizes[:, None] * axes / np.sqrt(max(len(fits) - 1, 1))

@@ -13,12 +13,14 @@ from fundusforge.datasets.sources import Source, open_dataset
 from fundusforge.datasets.types import Dataset
 from fundusforge.errors import InputError
 from fundusforge.generator.credits import credit
+from fundusforge.generator.lattice import COARSEST
+from fundusforge.generator.learning.calibration import with_calibrated_mottle
 from fundusforge.generator.learning.colour_maps import colour_map, colour_modes
 from fundusforge.generator.learning.discs import DiscFit, disc_distribution, fit_disc
 from fundusforge.generator.learning.locating import DISC_RADIUS_MM, Location, locate
 from fundusforge.generator.learning.registration import register
 from fundusforge.generator.learning.sections import fit_appearance, relative_depth
-from fundusforge.generator.learning.textures import EyeTexture, fit_mottle, measure_texture
+from fundusforge.generator.learning.textures import EyeTexture, measure_texture, mottle_strengths
 from fundusforge.generator.learning.tiles import MAX_CLUSTERS, TILE_COUNT, cluster_tiles, collect_tiles
 from fundusforge.generator.learning.vessels import EyeVessels, measure_vessels
 from fundusforge.generator.profile import POSITIVE_TRAITS, Profile
@@ -89,7 +91,9 @@ def learn(
     measure = partial(_measure, whole, -(-TILE_COUNT // len(eye_ids)))
     jobs = list(zip(used, locations, scales, strict=True))
     measured = list(ordered_map(measure, jobs, workers=workers, progress="Measuring"))
-    eyes, discs = [eye for eye, _ in measured if eye], [disc for _, disc in measured if disc]
+    eyes = [eye for eye, _ in measured if eye]
+    typical = np.array([eye is not None for eye, disc in measured if disc])
+    discs = disc_distribution([disc for _, disc in measured if disc], typical)
 
     layout = str(whole.description.get("layout", "the user's photographs"))
     names = [layout, "HRF artery/vein labels"] if layout == "HRF" and eyes[0].labelled_kinds else [layout]
@@ -134,11 +138,15 @@ def _measure(
 
 
 def _fit(
-    eyes: list[_Eye], discs: list[DiscFit], clusters: int | None, mm_per_px: float, names: list[str]
+    eyes: list[_Eye],
+    discs: tuple[np.ndarray, np.ndarray],
+    clusters: int | None,
+    mm_per_px: float,
+    names: list[str],
 ) -> Profile:
     mean, modes, loadings = colour_modes(np.array([eye.colours for eye in eyes]))
     grain = cluster_tiles(*(np.concatenate([eye.tiles[part] for eye in eyes]) for part in (0, 1)), clusters)
-    mottle, mottle_strengths = fit_mottle([eye.texture for eye in eyes])
+    strengths, no_mottle = mottle_strengths([eye.texture for eye in eyes]), np.zeros((COARSEST + 1, 3, 3))
     depths, colours, textures = zip(
         *(
             fit_appearance(*(np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])))
@@ -149,19 +157,21 @@ def _fit(
     rows = [
         eye.vessels.traits
         | {
-            "mottle": strength,
+            "fine_mottle": fine,
+            "coarse_mottle": coarse,
             "retina.tessellation": eye.texture.tessellation,
             "retina.sheen": eye.texture.sheen,
         }
         | {"vessel_depth": _vessel_depth(eye.vessels, depths, colours)}
-        for eye, strength in zip(eyes, mottle_strengths, strict=True)
+        for eye, (fine, coarse) in zip(eyes, strengths, strict=True)
     ]
     table = np.column_stack([loadings, [eye.macula.ravel() for eye in eyes], np.log(_filled(rows))])
     sources = tuple(map(credit, names))
-    return Profile(
+    profile = Profile(
         *(1000 * mm_per_px, sources, mean.astype(np.float16), modes.astype(np.float16), table),
-        *(*disc_distribution(discs), mottle, np.array(depths), np.array(colours), grain, *textures),
+        *(*discs, no_mottle, np.array(depths), np.array(colours), grain, *textures),
     )
+    return with_calibrated_mottle(profile, np.median([eye.texture.bands for eye in eyes], axis=0))
 
 
 def _vessel_depth(vessels: EyeVessels, depths: Sequence[np.ndarray], colours: Sequence[np.ndarray]) -> float:

@@ -15,6 +15,7 @@ from fundusforge.generator.lighting import NOMINAL_VIGNETTE, vignette
 
 _RIM_MM = 0.15  # of the field of view, left out
 _VESSEL_MARGIN_MM = 0.028  # round the vessel mask, left out with it
+_CLIPPED_EXCESS = (3, 10, 20)  # our guess at the light that the three highest grey levels hide
 _DISC_MARGIN = 1.25  # radii
 
 
@@ -69,7 +70,9 @@ def register(sample: Sample, location: Location, mm_per_px: float) -> Registered
     def squared_distances(place: complex) -> np.ndarray:
         return (x - float(place.real)) ** 2 + (y[:, None] - float(place.imag)) ** 2
 
-    light = before_roll_off(np.arange(256.0)).astype(np.float32)[sample.image]
+    levels = before_roll_off(np.arange(256.0))
+    levels[-len(_CLIPPED_EXCESS) :] += _CLIPPED_EXCESS
+    light = levels.astype(np.float32)[sample.image]
     off_axis = squared_distances(location.field_centre) / float(location.field_radius_px) ** 2
     light /= vignette(off_axis, NOMINAL_VIGNETTE)[..., None]
     truth = sample.truth

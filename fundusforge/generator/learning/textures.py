@@ -1,16 +1,19 @@
 """Texture between the grain and the colour map: its colour at each scale, and how much each eye has."""
 
 from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
 
-import cv2
 import numpy as np
 
 from fundusforge.generator.lattice import COARSEST, Window, refined
 from fundusforge.generator.learning.registration import Registered
 from fundusforge.generator.learning.smoothing import masked_blur
-from fundusforge.generator.profile import COLOUR_FLOOR
+from fundusforge.generator.profile import COLOUR_FLOOR, FINE_LEVELS
 
-_TRIMMED = 0.1  # share of the strongest values left out of a covariance: those are structures, not mottle
+_TRIMMED = 0.25  # share of the strongest values left out of a covariance: those are structures, not mottle
+_FINEST_SIGMA = 0.45  # nodes
+_DAMPING = 0.3
 _PLAIN_RED_BAND = 0.0075  # of an eye with no tessellation, and how much more one of strength 1 has
 _TESSELLATION_UNIT = 0.016
 _SHEEN_RING_MM = (0.9, 2.4)
@@ -35,9 +38,9 @@ def measure_texture(eye: Registered) -> EyeTexture:
     outside = (from_fovea > 1.3) & (np.hypot(x, y) > 2 * eye.disc_radius_mm)
     weights = (share > 0.9).astype(np.float32)
     bands = _octaves(np.log(colours + COLOUR_FLOOR), weights)
-    kept = [band[(weights * outside)[:: 2**level, :: 2**level] > 0] for level, band in enumerate(bands)]
+    kept = [band[weights * outside > 0][::3] for band in bands]
     # Choroidal vessels show in red; the sheen is fine speckle in green round the macula.
-    red = np.sqrt(np.mean(kept[2][:, 0] ** 2 + 0.0) + np.mean(kept[3][:, 0] ** 2))
+    red = np.sqrt(np.mean(kept[3][:, 0] ** 2 + kept[4][:, 0] ** 2))
     tessellation = np.sqrt(max(red**2 - _PLAIN_RED_BAND**2, 0)) / _TESSELLATION_UNIT
     ring = bands[0][(weights > 0) & (from_fovea > _SHEEN_RING_MM[0]) & (from_fovea < _SHEEN_RING_MM[1])]
     ring = ring if len(ring) > 100 else kept[0]
@@ -47,23 +50,30 @@ def measure_texture(eye: Registered) -> EyeTexture:
     return EyeTexture(covariances, float(np.clip(tessellation, 0.15, 4)), float(np.clip(sheen, 0.15, 5)))
 
 
-def fit_mottle(textures: list[EyeTexture]) -> tuple[np.ndarray, np.ndarray]:
-    """The (levels, 3, 3) mixing of white noise that gives the median eye's bands, and each eye's strength."""
-    bands = np.array([texture.bands for texture in textures])
-    median = np.median(bands, axis=0)
-    covariances = np.linalg.solve(_band_responses(), median.reshape(len(median), 9)).reshape(-1, 3, 3)
-    variances, axes = np.linalg.eigh(covariances)
-    strengths = np.sqrt(bands[:, 1:3, 1, 1].sum(axis=1) / median[1:3, 1, 1].sum())
-    return axes * np.sqrt(np.maximum(variances, 0))[:, None], strengths
+def mottle_strengths(textures: list[EyeTexture]) -> np.ndarray:
+    """(eyes, 2) each eye's fine and coarse texture in green, against the median eye's."""
+    greens = np.log(np.array([texture.bands[:, 1, 1] for texture in textures]) + 1e-12) / 2
+    greens -= np.median(greens, axis=0)
+    return np.exp(
+        np.column_stack([part.mean(axis=1) for part in np.split(greens, [len(FINE_LEVELS)], axis=1)])
+    )
+
+
+def corrected_mottle(mottle: np.ndarray, shortfall: np.ndarray) -> np.ndarray:
+    """The (levels, 3, 3) mixing of white noise that adds ``shortfall`` to the bands which ``mottle`` gives."""
+    responses = _band_responses()
+    scaled = responses / np.diag(responses)
+    # Neighbouring levels show in each other's bands, so an exact solution would see-saw.
+    change = np.linalg.solve(scaled + _DAMPING * np.eye(len(scaled)), shortfall.reshape(-1, 9))
+    change = change.reshape(-1, 3, 3) / np.diag(responses)[:, None, None]
+    variances, axes = np.linalg.eigh(mottle @ mottle.transpose(0, 2, 1) + change)
+    return (axes * np.sqrt(np.maximum(variances, 0))[:, None]) @ axes.transpose(0, 2, 1)
 
 
 def _octaves(logs: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
-    bands = []
-    for _ in range(COARSEST + 1):
-        smooth = masked_blur(logs, weights, 1.2)
-        bands.append(logs - smooth)
-        logs, weights = smooth[::2, ::2], cv2.GaussianBlur(weights, (0, 0), 1.2)[::2, ::2]
-    return bands
+    """Differences of Gaussians on the finest lattice, one at the top of each level's range."""
+    blurs = [masked_blur(logs, weights, _FINEST_SIGMA * 2**level) for level in range(COARSEST + 2)]
+    return [finer - coarser for finer, coarser in pairwise(blurs)]
 
 
 def _trimmed_covariance(values: np.ndarray) -> np.ndarray:
@@ -72,9 +82,10 @@ def _trimmed_covariance(values: np.ndarray) -> np.ndarray:
     return values.T @ values / len(values)
 
 
+@cache
 def _band_responses() -> np.ndarray:
     """(bands, levels) the variance that unit noise on each lattice leaves in each band, measured likewise."""
-    window, responses = Window(shape=(48, 48)), []
+    window, responses = Window(shape=(32, 32)), []
     for level in range(COARSEST + 1):
         noise = refined(window.at_level(level).noise(0, 3), level).transpose(1, 2, 0)
         bands = _octaves(noise, np.ones(noise.shape[:2], np.float32))
