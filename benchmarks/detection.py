@@ -87,7 +87,8 @@ def phantoms() -> None:
         measured, true = both[np.isfinite(both).all(axis=1)].T
         errors, r = measured - true, np.corrcoef(measured, true)[0, 1]
         print(
-            f"{key} ({len(true)}): true {true.mean():.3f}, bias {errors.mean():.3f}, SD {errors.std():.3f}, r {r:.2f}"
+            f"{key} ({len(true)}): true {true.mean():.3f},",
+            f"bias {errors.mean():.3f}, SD {errors.std():.3f}, r {r:.2f}",
         )
 
 
@@ -131,9 +132,8 @@ def speed() -> None:
         )
     for function in (fundusforge.detect, fundusforge.segment):
         call = partial(function, PHOTOGRAPH)
-        print(
-            f"{function.__name__}(path): {in_f(call):.2f} F; {in_f(call, clock=time.process_time):.2f} F of CPU"
-        )
+        wall, processor = in_f(call), in_f(call, clock=time.process_time)
+        print(f"{function.__name__}(path): {wall:.2f} F; {processor:.2f} F of CPU")
 
 
 def training() -> None:

@@ -5,8 +5,8 @@ from .benchmark.realism.validation import validate as validate
 from .benchmark.release.publishing import publish as publish
 from .benchmark.running import run as run
 from .benchmark.scoring import score as score
-from .benchmark.table2 import table2 as table2
 from .benchmark.stress.study import stress as stress
+from .benchmark.table2 import table2 as table2
 from .benchmark.tasks.catalogue import score_prediction as score_prediction
 from .datasets.exporting import export as export
 from .datasets.hdf5_writer import write_dataset as write_dataset
@@ -30,6 +30,7 @@ from .detector.detection import Detection as Detection
 from .detector.detection import detect as detect
 from .detector.model import load_model as load_model
 from .detector.segmentation import segment as segment
+from .detector.segmentation import segment_all as segment_all
 from .detector.segmentation import segment_images as segment_images
 from .detector.stream import TrainingStream as TrainingStream
 from .detector.training import train as train

@@ -3,27 +3,25 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Option
+
+from fundusforge.cli.batches import Images, Networks, conclude
+from fundusforge.cli.options import Match, Workers
+
+_METHODS = "network, classifier, or a filter: line, frangi, sato, fine-ridge, coarse-ridge, matched, top-hat."
 
 
 def command(
-    images: Annotated[list[Path], typer.Argument(help="Photographs, a folder of them, or a dataset.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="A new or empty folder.")],
-    method: Annotated[
-        str | None,
-        typer.Option(help="line, frangi, sato, fine-ridge, coarse-ridge, matched or top-hat. Default: line."),
-    ] = None,
-    match: Annotated[list[str] | None, typer.Option(help="Only the IDs that match this glob.")] = None,
-    workers: Annotated[int | None, typer.Option(min=1, help="Processes. Default: all cores.")] = None,
+    images: Images,
+    output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="A new or empty folder.")],
+    method: Annotated[str, Option(help=_METHODS)] = "network",
+    networks: Networks = None,
+    match: Match = None,
+    workers: Workers = None,
 ) -> None:
-    """Find the vessels in photographs, and write OUTPUT/vessels/ID.png with probabilities from 0 to 255."""
+    """Write DIR/vessels/ID.png, a probability from 0 to 255. The network adds artery_vein, disc and cup."""
     from fundusforge.datasets.sources import open_dataset
-    from fundusforge.detector.segmentation import DEFAULT_METHOD, segment_images
+    from fundusforge.detector.segmentation import segment_images
 
     dataset = open_dataset(images, match)
-    failures = segment_images(dataset, output, method=method or DEFAULT_METHOD, workers=workers)
-    for message in failures:
-        typer.echo(f"Error: {message}", err=True)
-    typer.echo(f"Segmented {len(dataset) - len(failures)} of {len(dataset)} photographs into {output}")
-    if failures:
-        raise typer.Exit(1)
+    conclude(segment_images(dataset, output, method=method, networks=networks, workers=workers), output)

@@ -7,11 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from fundusforge.datasets.images import StrPath, as_image, write_png
-from fundusforge.datasets.layout import layer_path
+from fundusforge.datasets.layout import layer_path, write_prediction
 from fundusforge.datasets.outputs import new_folder
 from fundusforge.datasets.sources import Source, open_dataset
-from fundusforge.datasets.types import Dataset
+from fundusforge.datasets.types import Dataset, Prediction
+from fundusforge.detector.features import even_green, filter_bank
 from fundusforge.detector.filters import FILTERS, green_darkness, response_probability
+from fundusforge.detector.masks import all_masks, vessel_probability
+from fundusforge.detector.model import load_model
+from fundusforge.detector.networks.runtime import layout_maps, paper_view, vessel_maps
+from fundusforge.detector.outcome import Outcome
 from fundusforge.errors import InputError
 from fundusforge.fov import find_fov
 from fundusforge.parallel import ordered_map
@@ -31,10 +36,21 @@ def _filtered(name: str, image: np.ndarray) -> np.ndarray:
     return next(filter_probabilities(image, [name]))
 
 
+def _by_network(image: np.ndarray) -> np.ndarray:
+    return vessel_probability(vessel_maps(image, find_fov(image)))
+
+
+def _by_classifier(image: np.ndarray) -> np.ndarray:
+    view = paper_view(image, find_fov(image))
+    return view.restore(load_model().classifier.probability(filter_bank(even_green(view))) * view.mask)
+
+
+DEFAULT_METHOD = "network"
 METHODS: dict[str, Segmenter] = {
+    DEFAULT_METHOD: _by_network,
+    "classifier": _by_classifier,
     **{name: partial(_filtered, name) for name in FILTERS},
 }
-DEFAULT_METHOD = "line"
 
 
 def segment(image: np.ndarray | StrPath, method: str = DEFAULT_METHOD) -> np.ndarray:
@@ -55,28 +71,47 @@ def segment(image: np.ndarray | StrPath, method: str = DEFAULT_METHOD) -> np.nda
     return _segmenter(method)(as_image(image))
 
 
+def segment_all(image: np.ndarray | StrPath, networks: str | Path | None = None) -> Prediction:
+    """The vessels, artery and vein, disc and cup of one photograph, by the bundled networks or a folder's."""
+    image = as_image(image)
+    fov = find_fov(image)
+    return all_masks(vessel_maps(image, fov, networks), layout_maps(paper_view(image, fov), networks))
+
+
 def segment_images(
-    images: Source, folder: StrPath, *, method: str = DEFAULT_METHOD, workers: int | None = None
-) -> list[str]:
-    """Write ``folder/vessels/ID.png`` for each photograph, and return a message for each unreadable one.
+    images: Source,
+    folder: StrPath,
+    *,
+    method: str = DEFAULT_METHOD,
+    networks: str | Path | None = None,
+    workers: int | None = None,
+) -> Outcome:
+    """Write ``folder/vessels/ID.png`` for each photograph, and by default the rest of `segment_all` too.
 
     ``folder`` must be absent or empty. If no photograph can be read, nothing is written.
     """
     _segmenter(method)
+    if networks is not None and method != DEFAULT_METHOD:
+        raise InputError(f"The method {method!r} uses no networks")
     dataset = open_dataset(images)
     with new_folder(Path(folder)) as partial_folder:
-        task = partial(_segment_to_file, dataset, method, partial_folder)
-        outcomes = ordered_map(task, range(len(dataset)), workers=workers, progress="Segmenting")
-        failures = [message for message in outcomes if message]
+        task = partial(_segment_to_files, dataset, method, networks, partial_folder)
+        reasons = ordered_map(task, range(len(dataset)), workers=workers, progress="Segmenting")
+        failures = {image_id: reason for image_id, reason in zip(dataset.ids, reasons, strict=True) if reason}
         if failures and len(failures) == len(dataset):
-            raise InputError(failures[0])
-    return failures
+            raise InputError(next(iter(failures.values())))
+    return Outcome(len(dataset), failures)
 
 
-def _segment_to_file(dataset: Dataset, method: str, folder: Path, index: int) -> str | None:
+def _segment_to_files(
+    dataset: Dataset, method: str, networks: str | Path | None, folder: Path, index: int
+) -> str | None:
     try:
         photograph = dataset.photograph(index)
-        write_png(layer_path(folder, "vessels", photograph.id), segment(photograph.image, method))
+        if method == DEFAULT_METHOD:
+            write_prediction(folder, photograph.id, segment_all(photograph.image, networks))
+        else:
+            write_png(layer_path(folder, "vessels", photograph.id), segment(photograph.image, method))
     except InputError as error:
         return str(error)
     return None

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from fundusforge import InputError, segment
+from fundusforge import InputError, phantoms, segment
 from fundusforge.datasets.images import read_mask, read_probability, write_png
 from fundusforge.detector.filters import FILTERS
 
@@ -65,3 +65,13 @@ def test_the_command_goes_on_past_a_broken_file_and_never_overwrites(cli, tmp_pa
     assert "broken.png" in result.stderr
     assert np.array_equal(read_probability(tmp_path / "out/vessels/eye.png"), segment(image, "sato"))
     assert cli(*arguments).returncode == 2
+
+
+def test_by_default_the_command_writes_every_mask(cli, tmp_path):
+    sample = phantoms(1, seed=0, camera="640x500", overrides={"view.centre": 0.5})[0]
+    write_png(tmp_path / "eye.png", sample.image)
+    assert cli("segment", tmp_path / "eye.png", "-o", tmp_path / "out").returncode == 0
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {"vessels", "artery_vein", "disc", "cup"}
+    assert np.array_equal(read_probability(tmp_path / "out/vessels/eye.png"), segment(sample.image))
+    assert dice(read_mask(tmp_path / "out/disc/eye.png"), sample.truth.disc) > 0.9
+    assert dice(segment(sample.image, "classifier") >= 128, sample.truth.vessels) > 0.7

@@ -17,8 +17,8 @@ _COARSE_PX = 16  # across the picture, which makes a pixel about as large as the
 
 
 def bundled_algorithms() -> dict[str, Bundled]:
-    """Every bundled algorithm. ``segment`` is the default segmenter, and each other one has its own name."""
-    from fundusforge.detector.segmentation import DEFAULT_METHOD, METHODS
+    """Every bundled algorithm. ``segment`` gives all the networks' masks; a method's name, its vessels."""
+    from fundusforge.detector.segmentation import METHODS
 
     return {
         "detect": _detect,
@@ -26,7 +26,7 @@ def bundled_algorithms() -> dict[str, Bundled]:
         "analyse": _analyse,
         "measure": _measure,
         "mean-shape": _mean_shape,
-        "segment": partial(_segment, DEFAULT_METHOD),
+        "segment": _segment_all,
         **{method: partial(_segment, method) for method in METHODS},
     }
 
@@ -74,6 +74,12 @@ def _measure(photograph: Photograph) -> Prediction:
     from fundusforge.detector.analysis import measure
 
     return Prediction(measurements=measure(photograph.image, um_per_px=photograph.um_per_px))
+
+
+def _segment_all(photograph: Photograph) -> Prediction:
+    from fundusforge.detector.segmentation import segment_all
+
+    return segment_all(photograph.image)
 
 
 def _segment(method: str, photograph: Photograph) -> Prediction:
