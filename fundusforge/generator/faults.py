@@ -1,4 +1,4 @@
-"""What spoils a photograph: defocus, motion, cataract haze, rim flare and dust. None moves a label.
+"""What spoils a photograph: blur, a small pupil, cataract, rim flare, eyelashes and dust. None moves a label.
 
 The looks are our own assumptions. Each works in place on a (3, H, W) canvas, and costs nothing at strength 0.
 """
@@ -11,6 +11,11 @@ from fundusforge.generator.parameters import Drawn
 from fundusforge.generator.streams import Streams
 from fundusforge.generator.view import View
 
+_SMEAR_STEPS_A_PIXEL = 4
+
+_SHADOW_WANDER, _SHADOW_RADII = 0.16, (0.4, 0.7)  # its centre's SD and its axes, in radii of the field
+_SHADOW_COLOUR = (18, 14, 14)  # the stray light that is left in it
+
 _HAZE_BLUR_UM = 45.0  # of the light that a cataract lets through
 # Of the light that it scatters, some stays near enough for the disc to glow, some spreads over the field,
 # and the rest is replaced by the lens's own glow, which is yellow in one eye and grey in another.
@@ -22,6 +27,10 @@ _HAZE_PATCHES, _HAZE_UNEVENNESS = 4, 0.12  # patches across the picture, and the
 _FLARE_COLOUR = (165, 200, 205)  # grey levels far outside the field, at strength 1
 _FLARE_REACH = (1.0, 1.0, 1.2)  # blue spreads furthest, and fringes the crescent
 _FLARE_OFF_CENTRE, _FLARE_EDGE = 0.3, 0.1  # in radii of the field
+
+_LASHES = 9
+_LASH_LENGTHS, _LASH_WIDTHS, _LASH_LEAN = (0.35, 0.9), (0.025, 0.08), 0.18  # in radii; the SD of their slope
+_LASH_COLOUR = (125, 135, 120)  # at a root, at strength 1
 
 _DUST_RADII = (0.008, 0.05)  # of a speck, in radii of the field
 _DUST_GLOW = np.array([22, 28, 26], np.float32)[:, None, None]
@@ -36,10 +45,14 @@ def spoil(canvas: np.ndarray, drawn: Drawn, streams: Streams, view: View) -> Non
             plane[:] = _wide_blur(plane, defocus_um * px_per_um)
     if drawn["optics.motion_um"]:
         _smear(canvas, drawn["optics.motion_um"] * px_per_um, np.pi * streams.quantile("motion's bearing"))
+    if drawn["optics.shadow"]:
+        _shade(canvas, drawn["optics.shadow"], streams.generator("shadow"), view)
     if haze:
         _veil(canvas, haze, streams.generator("haze"), view)
     if drawn["optics.flare"]:
         _flare(canvas, drawn["optics.flare"], 2 * np.pi * streams.quantile("flare's bearing"), view)
+    if drawn["optics.lashes"]:
+        _lashes(canvas, drawn["optics.lashes"], streams.generator("lashes"), view)
     if specks := round(drawn["optics.dust"]):
         _dust(canvas, streams.generator("dust").random((specks, 4)), view)
 
@@ -56,11 +69,27 @@ def _wide_blur(plane: np.ndarray, sigma_px: float) -> np.ndarray:
 
 
 def _smear(canvas: np.ndarray, length_px: float, bearing: float) -> None:
-    offsets = np.arange(-int(length_px / 2) - 1, int(length_px / 2) + 2)
-    turned = (offsets + 1j * offsets[:, None]) * np.exp(-1j * bearing)
-    line = np.clip(length_px / 2 + 0.5 - np.abs(turned.real), 0, 1) * np.clip(1 - np.abs(turned.imag), 0, 1)
+    """Average along a straight path, each of whose steps is shared among its four nearest pixels."""
+    reach = int(length_px / 2) + 1
+    steps = _SMEAR_STEPS_A_PIXEL * 2 * reach
+    path = ((np.arange(steps) + 0.5) / steps - 0.5) * length_px
+    across, down = (
+        np.maximum(1 - np.abs(np.arange(-reach, reach + 1)[:, None] - share * path), 0)
+        for share in (np.cos(bearing), np.sin(bearing))
+    )
+    kernel = (down @ across.T / steps).astype(np.float32)
     for plane in canvas:
-        plane[:] = cv2.filter2D(plane, -1, (line / line.sum()).astype(np.float32))
+        plane[:] = cv2.filter2D(plane, -1, kernel)
+
+
+def _shade(canvas: np.ndarray, depth: float, rng: np.random.Generator, view: View) -> None:
+    """The dark patch where a small pupil blocks the ring of the flash."""
+    x, y = field_grid(view)
+    centre, axes = rng.normal(0, _SHADOW_WANDER, 2), rng.uniform(*_SHADOW_RADII, 2)
+    radii = np.hypot((x - centre[0]) / axes[0], (y - centre[1]) / axes[1])
+    shadow = enlarged(depth * np.exp(-(radii**2.5)), view)
+    for plane, level in zip(canvas, _SHADOW_COLOUR, strict=True):
+        plane += shadow * (level - plane)
 
 
 def _veil(canvas: np.ndarray, haze: float, rng: np.random.Generator, view: View) -> None:
@@ -84,11 +113,25 @@ def _flare(canvas: np.ndarray, strength: float, bearing: float, view: View) -> N
         plane += enlarged(level * strength / (1 + np.exp(inside / (_FLARE_EDGE * reach))), view)
 
 
+def _lashes(canvas: np.ndarray, strength: float, rng: np.random.Generator, view: View) -> None:
+    """Lashes in the flash, far out of focus. The camera's optics put the upper lid's at the bottom."""
+    x, y = field_grid(view)
+    height, lean = np.maximum(1 - y, 0), rng.normal(0, _LASH_LEAN)
+    streaks = np.zeros((y.size, x.size))
+    for root in rng.uniform(-0.7, 0.7, _LASHES):
+        length, width = rng.uniform(*_LASH_LENGTHS), rng.uniform(*_LASH_WIDTHS)
+        across = x - root - height * (lean + rng.normal(0, _LASH_LEAN) * height)
+        streaks += np.exp(-((across / width) ** 2) - (height / length) ** 2)
+    glow = enlarged(strength * -np.expm1(-streaks), view)
+    for plane, level in zip(canvas, _LASH_COLOUR, strict=True):
+        plane += level * glow
+
+
 def _dust(canvas: np.ndarray, specks: np.ndarray, view: View) -> None:
     """Out-of-focus specks: on the lens they glow as discs, and on the sensor they cast soft shadows."""
     for distance, bearing, size, kind in specks.tolist():
         place = np.sqrt(distance) * np.exp(2j * np.pi * bearing) * view.field_px / 2
-        centre = complex(*view.to_scene(place.real + view.shape[1] / 2, place.imag + view.shape[0] / 2))
+        centre = complex(*view.to_scene(place.real + view.centre_px[0], place.imag + view.centre_px[1]))
         radius_mm = float(np.interp(size**2, (0, 1), _DUST_RADII)) * view.field_px / 2 * view.mm_per_px
         (rows, columns), x, y = view.patch(centre, 1.3 * radius_mm)
         radii = np.hypot(x - centre.real, y - centre.imag) / radius_mm

@@ -30,8 +30,8 @@ def field_grid(view: View) -> tuple[np.ndarray, np.ndarray]:
     """x (a row) and y (a column) of a coarse map of the picture, in radii of the field from its centre."""
     counts = [max(round(size * _MAP_PX / max(view.shape)), 2) for size in view.shape]
     y, x = (
-        ((np.arange(count) + 0.5) / count - 0.5) * size / (view.field_px / 2)
-        for count, size in zip(counts, view.shape, strict=True)
+        ((np.arange(count) + 0.5) * size / count - 0.5 - centre) / (view.field_px / 2)
+        for count, size, centre in zip(counts, view.shape, view.centre_px[::-1], strict=True)
     )
     return x[None], y[:, None]
 

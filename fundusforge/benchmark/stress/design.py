@@ -72,8 +72,9 @@ class Design:
         return list(distinct.values())
 
     def command(self, condition: Condition, eye: int) -> str:
-        """The command that writes case.h5, whose last phantom is this eye under this condition."""
-        words = ["fundusforge", "generate", "case.h5", "-n", str(eye + 1), "--seed", self.seed]
+        """The command that writes a file whose last phantom is this eye under this condition."""
+        name = f"{condition.phantoms.ids[eye]}.h5"
+        words = ["fundusforge", "generate", name, "-n", str(eye + 1), "--seed", self.seed]
         words += ["--camera", self.camera, "--population", condition.population]
         for key, value in condition.overrides.items():
             words += ["--set", f"{key}={value if isinstance(value, str) else _toml(value)}"]

@@ -1,6 +1,6 @@
 """The factors that a study varies, from the bundled list, a user's file or ``KEY=LEVELS``."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -103,8 +103,8 @@ def _factor(name: str, table: Any, origin: str) -> Factor:
     if not ((steps > 0).all() or (steps < 0).all()):
         raise InputError(f"{origin}: the levels must all rise or all fall, starting from the reference")
     settings = tuple(
-        checked_settings({**further, key: level}, origin)
-        for level, further in zip(levels, _by_level(table.get("with", {}), len(levels), origin), strict=True)
+        checked_settings(_at_level(table.get("with", {}), index, len(levels), origin) | {key: level}, origin)
+        for index, level in enumerate(levels)
     )
     span = sorted(_numbers(table.get("real_world", [levels[0], levels[-1]]), f"{origin}: real_world"))
     if len(span) != 2 or not min(levels) <= span[0] < span[1] <= max(levels):
@@ -119,13 +119,21 @@ def _numbers(values: Any, origin: str) -> tuple[float, ...]:
     return tuple(map(float, values))
 
 
-def _by_level(further: Any, count: int, origin: str) -> list[dict[str, object]]:
-    """The settings of ``with`` for each level. A list has a value for each; anything else holds for all."""
-    if not isinstance(further, dict) or any(
-        isinstance(v, list) and len(v) != count for v in further.values()
-    ):
-        raise InputError(f"{origin}: `with` must give each key one value, or a list of one for each level")
-    return [
-        {key: value[index] if isinstance(value, list) else value for key, value in further.items()}
-        for index in range(count)
-    ]
+def _at_level(further: Any, index: int, count: int, origin: str) -> dict[str, object]:
+    """The settings of ``with`` at one level. A list has a value for each; anything else holds for all."""
+    if not isinstance(further, dict):
+        raise InputError(f"{origin}: `with` must be a table of parameters")
+    settings = {}
+    for key, value in _dotted(further):
+        if isinstance(value, list) and len(value) != count:
+            raise InputError(f"{origin}: `with` must give {key} one value, or a list of one for each level")
+        settings[key] = value[index] if isinstance(value, list) else value
+    return settings
+
+
+def _dotted(table: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
+    for name, value in table.items():
+        if isinstance(value, dict) and "." not in name:
+            yield from ((f"{name}.{key}", item) for key, item in value.items())
+        else:
+            yield name, value

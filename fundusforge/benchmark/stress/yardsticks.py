@@ -46,7 +46,10 @@ def chosen_yardsticks(
             "Nothing that the algorithm answers has a truth in these phantoms to be scored against"
         )
     if unknown := [name for name in names if name not in known]:
-        raise InputError(f"This algorithm has no metric {unknown[0]}; it has {', '.join(known)}")
+        raise InputError(
+            f"This algorithm has no metric {unknown[0]}. Its scores are kept: --resume with one of "
+            + ", ".join(known)
+        )
     if names:
         return [known[name] for name in dict.fromkeys(names)]
     return [next(each for each in own if not _is_length(each.metric)) for own in offered if own]
