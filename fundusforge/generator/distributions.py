@@ -3,6 +3,7 @@
 import math
 from bisect import bisect
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
 from numbers import Real
@@ -20,7 +21,7 @@ _FORMS = (
     "or {choice = [values or distributions], weights = [numbers]}"
 )
 _STANDARD = NormalDist()
-_LARGEST = 1e300  # also refuses NaN, and whole numbers that no float holds
+_LARGEST = 10**300  # TOML has whole numbers that no float holds
 _TAIL = 1e-12  # keeps a quantile off 0 and 1, where the normal's inverse is infinite
 
 
@@ -42,6 +43,8 @@ class Parameter:
 
     def checked(self, setting: object) -> Setting:
         """The setting in its stored form. Raises InputError with the reason if it is impossible."""
+        if isinstance(setting, list | tuple):
+            raise InputError(f"{setting} is neither a value nor a distribution; the forms are {_FORMS}")
         if not isinstance(setting, Mapping):
             return FITTED if setting == FITTED == self.default else self._checked_value(setting)
         if "choice" in setting:
@@ -49,12 +52,12 @@ class Parameter:
         match list(setting.items()):
             case [("uniform", [low, high])] if not self.words:
                 bounds = [self._checked_value(low), self._checked_value(high)]
-                if low > high:
+                if float(low) > float(high):
                     raise InputError(f"uniform's low end {low} is above its high end {high}")
                 return {"uniform": bounds}
             case [("normal" | "lognormal" as name, [centre, spread])] if not self.words:
                 middle = self._checked_value(centre)
-                if not _is_number(spread) or spread <= 0 or (name == "lognormal" and centre <= 0):
+                if not _is_number(spread) or spread <= 0 or (name == "lognormal" and float(middle) <= 0):
                     raise InputError(f"{name} = [{centre}, {spread}] needs a positive spread and median")
                 return {name: [middle, float(spread)]}
         raise InputError(f"{dict(setting)} is no distribution of {self.range}; the forms are {_FORMS}")
@@ -78,6 +81,9 @@ class Parameter:
     def _checked_value(self, value: Any) -> Value:
         if isinstance(value, str) and value.lower() in self.words:
             return value.lower()
+        if isinstance(value, str):
+            with suppress(ValueError):
+                value = float(value)  # in quotes, or such as .5, which is not TOML
         if not self.words and _is_number(value) and self.low <= value <= self.high:
             return float(value)
         raise InputError(f"{value!r} is impossible; the range is {self.range} {self.unit}".rstrip())
@@ -108,7 +114,7 @@ def weighted_index(weights: Sequence[float], quantile: float) -> int:
 
 def _is_number(value: Any) -> bool:
     numeric = isinstance(value, Real) and not isinstance(value, bool)
-    return numeric and abs(value) < _LARGEST
+    return numeric and -math.inf < value < math.inf and abs(int(value)) < _LARGEST
 
 
 def _truncated_normal(mean: float, sd: float, low: float, high: float, quantile: float) -> float:

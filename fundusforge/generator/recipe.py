@@ -33,14 +33,13 @@ def bundled(folder: Path) -> dict[str, Path]:
     return dict(sorted((path.stem, path) for path in folder.glob("*.toml")))
 
 
-def find_recipe(name: str, folder: Path, beside: Path = Path()) -> Path:
-    """The recipe of that name in POPULATIONS or CAMERAS, or else the file at that path from ``beside``."""
-    known = bundled(folder)
+def find_recipe(name: str, folder: Path, named_in: Path | None = None) -> Path:
+    """The recipe of that name in POPULATIONS or CAMERAS, or else the file, from where it is named."""
+    known, beside = bundled(folder), named_in.parent if named_in else Path()
     path = known.get(name.strip().lower().replace("_", "-"), beside / name)
     if not path.is_file():
-        raise InputError(
-            f"{beside / name} is neither a file nor one of the {folder.name}: {', '.join(known)}"
-        )
+        origin = f"{named_in}: " if named_in else ""
+        raise InputError(f"{origin}{name} is neither a file nor one of the {folder.name}: {', '.join(known)}")
     return path
 
 
@@ -63,7 +62,7 @@ def resolve(
     last = checked_settings({key: _parsed(value) for key, value in (overrides or {}).items()}, "--set")
     return tuple(
         Component(part.name, part.share, {**first, **part.settings, **last})
-        for part in _components(str(population), Path(), MAX_DEPTH)
+        for part in _components(find_recipe(str(population), POPULATIONS), MAX_DEPTH)
     )
 
 
@@ -104,11 +103,11 @@ def _parsed(value: object) -> object:
         return value.strip()  # a bare word, such as left
 
 
-def _read(name: str, folder: Path, beside: Path) -> tuple[Path, dict[str, Any]]:
-    path = find_recipe(name, folder, beside)
+def _table(path: Path) -> dict[str, Any]:
     table = read_recipe(path)
-    table.pop("description", None)
-    return path, table
+    if not table:
+        raise InputError(f"{path} is empty: it has neither a description nor a parameter")
+    return {name: value for name, value in table.items() if name.lower() != "description"}
 
 
 def _camera_settings(camera: str) -> dict[str, Setting]:
@@ -119,12 +118,12 @@ def _camera_settings(camera: str) -> dict[str, Setting]:
             "camera.field_share": PLAIN_FIELD_SHARE * min(1, height / width),
             "camera.notch": 0.0,
         }
-    path, table = _read(camera, CAMERAS, Path())
-    return checked_settings(table, path)
+    path = find_recipe(camera, CAMERAS)
+    return checked_settings(_table(path), path)
 
 
-def _components(name: str, beside: Path, depth: int) -> list[Component]:
-    path, table = _read(name, POPULATIONS, beside)
+def _components(path: Path, depth: int) -> list[Component]:
+    table = _table(path)
     base, mix = table.pop("base", None), table.pop("mix", None)
     own = checked_settings(table, path)
     if base is None and mix is None:
@@ -135,7 +134,7 @@ def _components(name: str, beside: Path, depth: int) -> list[Component]:
         return _mixed(mix, own, path, depth - 1)
     if mix is not None:
         raise InputError(f"{path} has both a base and [[mix]] tables; keep one")
-    parts = _components(str(base), path.parent, depth - 1)
+    parts = _components(find_recipe(str(base), POPULATIONS, path), depth - 1)
     return [replace(part, name=path.stem) for part in _changed(parts, own)]
 
 
@@ -149,7 +148,7 @@ def _mixed(mix: object, own: dict[str, Setting], path: Path, depth: int) -> list
         raise InputError(f"{path}: {error}") from None
     components: list[Component] = []
     for row, weight in zip(mix, weights, strict=True):
-        parts = _components(str(row.pop("population")), path.parent, depth)
+        parts = _components(find_recipe(str(row.pop("population")), POPULATIONS, path), depth)
         changes = own | checked_settings(row, path)
         components += [replace(p, share=p.share * weight / sum(weights)) for p in _changed(parts, changes)]
         if len(components) > MAX_COMPONENTS:

@@ -20,7 +20,7 @@ LESION_PARAMETERS = {
     "lesions.laser_scars": _count(1500, "Scars of panretinal laser, outside the macula"),
     "lesions.laser_pigment": Parameter({"uniform": [0, 0.8]}, "", 0, 1, "Dark pigment in those scars"),
     "lesions.size_scale": Parameter(1.0, "x", 0.3, 3, "Diameters of all the lesions above"),
-    "lesions.contrast": Parameter({"lognormal": [1, 0.2]}, "x", 0, 3, "Contrast of all the lesions above"),
+    "lesions.contrast": Parameter({"lognormal": [1, 0.12]}, "x", 0, 3, "Contrast of all the lesions above"),
     "lesions.atrophy_mm": Parameter(0.0, "mm", 0, 2, "Greatest width of the peripapillary atrophy"),
     "lesions.atrophy_deg": Parameter({"uniform": [150, 360]}, "deg", 60, 720, "Its arc; over 360 is a ring"),
     "lesions.nicked_crossings": _count(40, "Crossings where the artery nicks the vein, if there are so many"),

@@ -8,16 +8,17 @@ import numpy as np
 from numba import njit
 
 from fundusforge.generator.disc import Disc
-from fundusforge.generator.lattice import Window
+from fundusforge.generator.lattice import ORIGIN_MM, Window, pitch_mm
 from fundusforge.generator.lesions.forms import Form
 from fundusforge.generator.streams import Streams
 from fundusforge.graph import VesselGraph
 
 # Our own choices.
-_TRIES = 12  # a spot that finds no room in these lies where the last one fell
-_VESSEL_WINDOW = Window().at_level(2)
+_TRIES = 14  # a spot that finds no room in these lies where the last one fell
+_VESSEL_LEVEL = 2
 _UNSEEN_SPREAD = 1.1  # a spread that was measured inside a field of view is this much too small
 _GAP_SD = 0.6  # of the logarithm of the distance at which a spot joins a cluster
+_GAP_GROWTH = 1.15 ** np.arange(_TRIES)  # from try to try, so that a crowded cluster spreads
 _RINGS, _RING_RADII_MM, _RING_SHARE = 2, (0.6, 1.6), 0.65  # exudates settle in rings round leaks
 _ARCADE_MM, _ARCADE_DEG, _ARCADE_SD_DEG = (1.4, 5.5), 60, 28  # from the disc, and from the way to the fovea
 _SPARED_MM, _TREATED_MM = 2.3, 11.0  # laser spares the macula, and reaches past the widest view
@@ -36,14 +37,12 @@ class Anatomy:
         """The radius of a circle that holds the disc."""
         return self.disc.radius_mm * max(self.disc.ovality, 1 / self.disc.ovality) ** 0.5
 
-    def near_vessel(self, places: np.ndarray) -> np.ndarray:
-        """Whether each place is within about 0.08 mm of a centreline."""
-        return self._vessel_map[nearest_nodes(_VESSEL_WINDOW, places)] > 0
-
     @cached_property
-    def _vessel_map(self) -> np.ndarray:
-        lines = np.zeros(_VESSEL_WINDOW.shape, np.uint8)
-        lines[nearest_nodes(_VESSEL_WINDOW, self.graph.points @ np.array([1, 1j], np.complex64))] = 1
+    def vessel_map(self) -> np.ndarray:
+        """On the whole lattice at _VESSEL_LEVEL: 1 within about 0.08 mm of a centreline."""
+        window = Window().at_level(_VESSEL_LEVEL)
+        lines = np.zeros(window.shape, np.uint8)
+        lines[nearest_nodes(window, self.graph.points @ np.array([1, 1j], np.complex64))] = 1
         return cv2.dilate(lines, np.ones((3, 3), np.uint8))
 
 
@@ -62,17 +61,16 @@ def place_spots(
     uniform = streams.generator(f"{form.count} places").random((count, _TRIES, 6)).transpose(2, 0, 1)
     normal = streams.generator(f"{form.count} scatter").standard_normal((count, _TRIES, 3)).transpose(2, 0, 1)
     fresh = _region(form, anatomy, uniform[:3], normal[:2], streams)
-    if form.off_vessels:
-        fresh = np.take_along_axis(fresh, np.argsort(anatomy.near_vessel(fresh), kind="stable"), axis=1)
     predecessors = before + np.arange(count)[:, None]
     joins = (uniform[3, :, :1] < statistics.joining) & (predecessors > 0)
     neighbours = np.where(joins, (uniform[4] * predecessors).astype(np.intp), -1)
-    steps = statistics.gap_mm * np.exp(_GAP_SD * normal[2] + 2j * np.pi * uniform[5])
+    steps = statistics.gap_mm * _GAP_GROWTH * np.exp(_GAP_SD * normal[2] + 2j * np.pi * uniform[5])
     places = np.concatenate([earlier[0], np.empty(count, complex)])
     room = form.spacing * np.concatenate([earlier[1], radii])
-    _settle(
-        places, room, np.where(joins, steps, fresh), neighbours, anatomy.disc_reach_mm + form.disc_margin_mm
-    )
+    disc_mm = anatomy.disc_reach_mm + form.disc_margin_mm
+    vessels = anatomy.vessel_map if form.off_vessels else np.zeros((0, 0), np.uint8)
+    lattice = complex(*ORIGIN_MM), pitch_mm(_VESSEL_LEVEL)
+    _settle(places, room, np.where(joins, steps, fresh), neighbours, disc_mm, vessels, lattice)
     return places[before:]
 
 
@@ -103,7 +101,13 @@ def _region(
 
 @njit(cache=True, nogil=True)
 def _settle(
-    places: np.ndarray, room: np.ndarray, tries: np.ndarray, neighbours: np.ndarray, disc_mm: float
+    places: np.ndarray,
+    room: np.ndarray,
+    tries: np.ndarray,
+    neighbours: np.ndarray,
+    disc_mm: float,
+    vessels: np.ndarray,
+    lattice: tuple[complex, float],
 ) -> None:
     """Fill the end of ``places`` with each one's first free try. With a neighbour, a try is a step."""
     before = len(places) - len(tries)
@@ -114,6 +118,9 @@ def _settle(
                 place = places[neighbour] + place * max(1, 1.05 * (room[spot] + room[neighbour]) / abs(place))
             free = abs(place) > disc_mm + room[spot]
             places[spot] = place if free else place * (disc_mm + room[spot]) / abs(place)
+            node = (place - lattice[0]) / lattice[1] + (0.5 + 0.5j)
+            if 0 <= node.imag < vessels.shape[0] and 0 <= node.real < vessels.shape[1]:
+                free = free and not vessels[int(node.imag), int(node.real)]
             other = 0
             while free and other < spot:
                 gap = place - places[other]

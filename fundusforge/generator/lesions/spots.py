@@ -14,9 +14,9 @@ from fundusforge.generator.streams import Streams
 
 SHEARS = 8
 _ELLIPSE_POWER = 0.8  # the shears supply the rest of a measured elongation
-_STRONGEST = 1.15  # log contrast of green; about that of the brightest disc
+_FAINTEST, _STRONGEST = 0.12, 1.15  # log contrast of green: just visible, and the brightest disc's
 _BLURRED_MM = 0.05  # the blur of IDRiD's camera halved the measured contrast of a lesion this wide
-_CONTRAST_LIMITS_SD = (-1.0, 1.7)  # fainter lesions than these would be labelled but could not be seen
+_CONTRAST_LIMITS_SD = (-1.0, 1.7)  # the fitted scatter also holds the retina's own texture
 
 
 @dataclass(frozen=True)
@@ -98,13 +98,10 @@ def _draw(
 
 
 def _colours(form: Form, diameters: np.ndarray, contrast: float, streams: Streams) -> np.ndarray:
-    statistics = form.statistics
-    scatter = np.clip(
-        streams.generator(f"{form.count} colours").standard_normal(len(diameters)), *_CONTRAST_LIMITS_SD
-    )
-    strength = (diameters / REFERENCE_DIAMETER_MM) ** statistics.colour_power * np.exp(
-        statistics.colour_sd * scatter
-    )
-    strength *= 1 + (_BLURRED_MM / np.maximum(diameters, _BLURRED_MM / 2)) ** 2
-    strength = np.minimum(contrast * form.look.gain * strength, _STRONGEST / abs(statistics.colour[1]))
-    return strength[:, None] * statistics.colour
+    statistics, green = form.statistics, abs(form.statistics.colour[1])
+    normal = streams.generator(f"{form.count} colours").standard_normal(len(diameters))
+    measured = green * (diameters / REFERENCE_DIAMETER_MM) ** statistics.colour_power
+    measured *= np.exp(statistics.colour_sd * np.clip(normal, *_CONTRAST_LIMITS_SD))
+    unblurred = form.look.gain * measured * (1 + np.minimum(_BLURRED_MM / diameters, 2) ** 2)
+    strengths = np.minimum(contrast * np.maximum(unblurred, _FAINTEST), _STRONGEST)
+    return strengths[:, None] / green * statistics.colour

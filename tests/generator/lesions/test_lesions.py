@@ -1,0 +1,125 @@
+"""Lesions as whole phantoms show them."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+import pytest
+
+from fundusforge import phantoms
+from fundusforge.datasets.types import LESION_KINDS
+from fundusforge.generator.lesions.forms import forms
+from fundusforge.generator.lesions.statistics import bundled_statistics
+from fundusforge.graph import ARTERY, VEIN
+
+CLEAN = {"camera.noise": 0, "camera.jpeg_quality": 0, "optics.blur_um": 1}
+EVERYTHING = {form.count.removeprefix("lesions."): 8 for form in forms()}
+EVERYTHING |= {"atrophy_mm": 0.4, "nicked_crossings": 4}
+
+
+@cache
+def eye(camera="640x480", seed=1, turn=0, **lesions):
+    overrides = {f"lesions.{name}": value for name, value in lesions.items()}
+    overrides |= CLEAN | {"view.rotation_deg": turn}
+    return phantoms(1, seed=seed, camera=camera, overrides=overrides)[0]
+
+
+def in_mm(sample):
+    """Each record's place in the frame of the disc and the fovea, and its diameter."""
+    disc, fovea = sample.truth.landmarks.points[:2] @ (1, 1j)
+    records, mm = sample.truth.lesion_records, sample.um_per_px / 1000
+    places = np.array([complex(one.x, one.y) for one in records]) - disc
+    diameters = 2 * np.sqrt([one.area_px / np.pi for one in records])
+    return mm * places * np.exp(-1j * np.angle(fovea - disc)), mm * diameters
+
+
+def test_a_healthy_eye_has_an_empty_mask_of_every_kind():
+    truth = eye().truth
+    assert tuple(truth.lesions) == LESION_KINDS and not truth.lesion_records
+    assert all(mask.shape == truth.fov.shape and not mask.any() for mask in truth.lesions.values())
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_records_account_for_every_pixel_of_the_masks(seed):
+    truth = eye(seed=seed, **EVERYTHING).truth
+    for kind, mask in truth.lesions.items():
+        areas, xs, ys = np.array([(r.area_px, r.x, r.y) for r in truth.lesion_records if r.kind == kind]).T
+        rows, columns = np.nonzero(mask)
+        assert (areas.sum(), areas @ xs, areas @ ys) == pytest.approx((len(rows), columns.sum(), rows.sum()))
+        assert not (mask & ~truth.fov).any()
+        assert (mask & truth.disc).sum() <= 0.002 * len(rows)
+    assert {"dot", "flame"} < {one.form for one in truth.lesion_records if one.kind == "haemorrhage"}
+
+
+@pytest.mark.parametrize("form", forms(), ids=lambda form: form.count)
+def test_the_picture_changes_where_the_mask_is(form):
+    plain, sick = eye(), eye(**{form.count.removeprefix("lesions."): 8, "laser_pigment": 0, "size_scale": 2})
+    mask = sick.truth.lesions[form.kind]
+    change = (sick.image[..., 1].astype(int) - plain.image[..., 1]) * np.sign(form.statistics.colour[1])
+    assert np.median(change[mask]) >= 4
+    assert change[mask].sum() > 0.6 * change.sum()
+    away = cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 3) * sick.um_per_px
+    inside_rim = cv2.erode(sick.truth.fov.view(np.uint8), np.ones((61, 61), np.uint8)) > 0
+    assert not change[(away > 1500) & inside_rim].any()
+    np.testing.assert_array_equal(sick.truth.coverage, plain.truth.coverage)
+
+
+def test_every_camera_sees_the_same_lesions():
+    lesions = {"hard_exudates": 60, "soft_drusen": 20, "exudate_plaques": 1, "size_scale": 1.5}
+    fine, coarse = eye("900x900", **lesions), eye("400x400", turn=50, **lesions)
+    (places, diameters), (other_places, other_diameters) = in_mm(fine), in_mm(coarse)
+    assert [one.kind for one in fine.truth.lesion_records] == [
+        one.kind for one in coarse.truth.lesion_records
+    ]
+    assert np.abs(places - other_places).max() < coarse.um_per_px / 1000
+    assert np.median(np.abs(diameters - other_diameters)) < 0.5 * coarse.um_per_px / 1000
+
+
+def test_a_higher_count_keeps_the_earlier_lesions_and_the_other_kinds():
+    few, many = (eye(hard_exudates=count, microaneurysms=20).truth for count in (30, 90))
+    assert set(few.lesion_records) < set(many.lesion_records)
+
+
+def test_lesions_can_pass_for_the_disc_and_the_fovea():
+    for seed in range(3):
+        plain, sick = eye(seed=seed), eye(seed=seed, exudate_plaques=1, large_haemorrhages=3)
+        green = cv2.GaussianBlur(sick.image[..., 1].astype(np.float32), (0, 0), 3)
+        x, y = np.rint(plain.truth.landmarks.fovea).astype(int)
+        assert green[sick.truth.lesions["hard_exudate"]].max() > plain.image[..., 1][plain.truth.disc].mean()
+        assert green[sick.truth.lesions["haemorrhage"]].min() < 1.1 * plain.image[y, x, 1]
+
+
+def test_atrophy_hugs_the_temporal_side_of_the_disc():
+    plain, sick = eye(), eye(atrophy_mm=0.6, atrophy_deg=200)
+    mask, (place,) = sick.truth.lesions["peripapillary_atrophy"], in_mm(sick)[0]
+    width_px = cv2.distanceTransform((~sick.truth.disc).view(np.uint8), cv2.DIST_L2, 5)[mask]
+    assert width_px.min() == 1 and width_px.max() * sick.um_per_px == pytest.approx(600, rel=0.3)
+    assert place.real > abs(place.imag)
+    assert sick.image[mask].mean() > plain.image[mask].mean()
+
+
+def test_nicking_narrows_the_vein_at_crossings_in_every_label():
+    plain, sick = eye("900x900").truth, eye("900x900", nicked_crossings=3, nicking_depth=0.6).truth
+    mask, kept = sick.lesions["arteriovenous_nicking"], sick.graph.widths / plain.graph.widths
+    narrowed = kept < 1
+    assert kept.min() == pytest.approx(0.4, abs=0.01) and kept.max() == 1
+    assert set(sick.graph.kinds[sick.graph.point_segments()[narrowed]]) == {VEIN}
+    lost = plain.artery_vein != sick.artery_vein
+    assert lost.any() and not (lost & (cv2.dilate(mask.view(np.uint8), np.ones((5, 5), np.uint8)) == 0)).any()
+    assert sick.coverage[mask].sum() < plain.coverage[mask].sum()
+    np.testing.assert_array_equal(sick.artery_vein & ARTERY, plain.artery_vein & ARTERY)
+    np.testing.assert_array_equal(sick.bifurcations, plain.bifurcations)
+    assert sick.lesion_records
+    for nick in sick.lesion_records:
+        assert np.hypot(*(sick.crossings - (nick.x, nick.y)).T).min() < 1
+
+
+def test_the_diabetic_mixture_has_idrids_counts():
+    small = {"camera.width_px": 150, "camera.height_px": 100}
+    eyes = phantoms(120, seed=0, population="diabetic", camera="idrid", overrides=small)
+    records = [sample.truth.lesion_records for sample in eyes]
+    for kind, real in bundled_statistics().items():
+        quartiles = np.percentile([sum(one.kind == kind for one in eye) for eye in records], [25, 50, 75])
+        assert (quartiles <= 1.5 * np.array(real.counts)).all() and (1.5 * quartiles >= real.counts).all(), (
+            kind
+        )
