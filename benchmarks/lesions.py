@@ -9,7 +9,12 @@ from unit import seconds
 
 from fundusforge import phantoms
 from fundusforge.generator.lesions.fitting import fit_lesions
-from fundusforge.generator.lesions.statistics import QUANTILES, Statistics, bundled_statistics
+from fundusforge.generator.lesions.statistics import (
+    QUANTILES,
+    REFERENCE_DIAMETER_MM,
+    Statistics,
+    bundled_statistics,
+)
 
 TIMED_EYES = {"hrf": 8, "drive": 30}
 QUARTILES = [QUANTILES.index(quantile) for quantile in (0.25, 0.5, 0.75)]
@@ -32,13 +37,14 @@ def print_costs(seed: str) -> None:
 def summary(statistics: Statistics) -> str:
     counts = ", ".join(f"{count:.3g}" for count in statistics.counts)
     diameters = ", ".join(f"{1000 * statistics.diameters_mm[index]:.0f}" for index in QUARTILES)
-    return f"{counts} | {diameters} | {100 * np.expm1(statistics.colour[1]):+.0f}%"
+    size = statistics.diameters_mm[QUARTILES[1]] / REFERENCE_DIAMETER_MM
+    return f"{counts} | {diameters} | {np.expm1(statistics.colour[1] * size**statistics.colour_power):+.0%}"
 
 
 def print_match(count: int, seed: str) -> None:
     """Phantoms' masks go through the fit that IDRiD's went through."""
     fitted = fit_lesions(phantoms(count, seed=seed, population="diabetic", camera="idrid"))
-    print("kind | source | counts | diameters in um | green at 100 um")
+    print("kind | source | counts | diameters in um | green at the median size")
     for kind, real in bundled_statistics().items():
         print(f"{kind} | IDRiD | {summary(real)}\n{kind} | phantoms | {summary(fitted[kind])}")
 

@@ -15,11 +15,13 @@ from fundusforge.graph import VesselGraph
 
 # Our own choices.
 _TRIES = 14  # a spot that finds no room in these lies where the last one fell
-_VESSEL_LEVEL = 2
+_VESSEL_LEVEL = 2  # of the lattice that vessels are marked on
 _UNSEEN_SPREAD = 1.1  # a spread that was measured inside a field of view is this much too small
 _GAP_SD = 0.6  # of the logarithm of the distance at which a spot joins a cluster
 _GAP_GROWTH = 1.15 ** np.arange(_TRIES)  # from try to try, so that a crowded cluster spreads
 _RINGS, _RING_RADII_MM, _RING_SHARE = 2, (0.6, 1.6), 0.65  # exudates settle in rings round leaks
+_LEAK_SPREAD = 0.8  # the leaks' share of the exudates' spread; the rings make up the rest
+_CLEAR = 1.05  # a step from a neighbour is at least this much longer than the room that both need
 _ARCADE_MM, _ARCADE_DEG, _ARCADE_SD_DEG = (1.4, 5.5), 60, 28  # from the disc, and from the way to the fovea
 _SPARED_MM, _TREATED_MM = 2.3, 11.0  # laser spares the macula, and reaches past the widest view
 
@@ -84,15 +86,14 @@ def _region(
         case "macula":
             return anatomy.fovea_mm + scatter
         case "periphery":
-            return anatomy.fovea_mm + turn * np.sqrt(
-                np.interp(uniform[1], (0, 1), (_SPARED_MM**2, _TREATED_MM**2))
-            )
+            squared = np.interp(uniform[1], (0, 1), (_SPARED_MM**2, _TREATED_MM**2))
+            return anatomy.fovea_mm + turn * np.sqrt(squared)
         case "arcades":
             bearing = np.radians(np.sign(uniform[0] - 0.5) * _ARCADE_DEG + _ARCADE_SD_DEG * normal[0])
             return np.interp(uniform[1], (0, 1), _ARCADE_MM) * np.exp(1j * bearing)
         case "rings":
             rng, ring = streams.generator("leaks"), (uniform[1] * _RINGS).astype(np.intp)
-            leaks = 0.8 * (rng.normal(0, across, _RINGS) + 1j * rng.normal(0, down, _RINGS))
+            leaks = _LEAK_SPREAD * (rng.normal(0, across, _RINGS) + 1j * rng.normal(0, down, _RINGS))
             on_ring = leaks[ring] + rng.uniform(*_RING_RADII_MM, _RINGS)[ring] * turn
             return form.statistics.centre_mm + np.where(uniform[2] < _RING_SHARE, on_ring, scatter)
         case "scattered":
@@ -115,7 +116,8 @@ def _settle(
         for attempt in range(tries.shape[1]):
             place, neighbour = tries[spot - before, attempt], neighbours[spot - before, attempt]
             if neighbour >= 0:
-                place = places[neighbour] + place * max(1, 1.05 * (room[spot] + room[neighbour]) / abs(place))
+                shortest = _CLEAR * (room[spot] + room[neighbour])
+                place = places[neighbour] + place * max(1, shortest / abs(place))
             free = abs(place) > disc_mm + room[spot]
             places[spot] = place if free else place * (disc_mm + room[spot]) / abs(place)
             node = (place - lattice[0]) / lattice[1] + (0.5 + 0.5j)

@@ -15,7 +15,7 @@ from fundusforge.generator.streams import Streams
 SHEARS = 8
 _ELLIPSE_POWER = 0.8  # the shears supply the rest of a measured elongation
 _FAINTEST, _STRONGEST = 0.12, 1.15  # log contrast of green: just visible, and the brightest disc's
-_BLURRED_MM = 0.05  # the blur of IDRiD's camera halved the measured contrast of a lesion this wide
+_BLURRED_MM = 0.05  # IDRiD's blur is taken to have halved the contrast of a lesion this wide
 _CONTRAST_LIMITS_SD = (-1.0, 1.7)  # the fitted scatter also holds the retina's own texture
 
 
@@ -79,9 +79,8 @@ def _draw(
     statistics = form.statistics
     luck = streams.generator(f"{form.count} shapes").random((count, SHEARS + 3, 2))
     size, slenderness, bearing, pigment = luck[:, -2:].reshape(count, 4).T
-    diameters = drawn["lesions.size_scale"] * np.exp(
-        np.interp(size, QUANTILES, np.log(statistics.diameters_mm))
-    )
+    diameters = np.exp(np.interp(size, QUANTILES, np.log(statistics.diameters_mm)))
+    diameters *= drawn["lesions.size_scale"]
     elongations = np.interp(slenderness, QUANTILES, statistics.elongations) ** _ELLIPSE_POWER
     lengths = diameters / 2 * np.sqrt(elongations)
     earlier = np.hstack([[], *(s.places for s in kin)]), np.hstack([[], *(s.radii_mm for s in kin)])
@@ -90,10 +89,15 @@ def _draw(
     if form.along_fibres:
         directions = fibre_directions(places.real, places.imag, anatomy.fovea_mm)
     return Spots(
-        *(form.kind, form.name, form.look, places, lengths * directions, elongations),
-        _colours(form, diameters, drawn["lesions.contrast"], streams),
-        form.pigmented * np.maximum(drawn["lesions.laser_pigment"] - pigment, 0),
-        luck[:, :-2],
+        form.kind,
+        form.name,
+        form.look,
+        places,
+        axes=lengths * directions,
+        elongations=elongations,
+        colours=_colours(form, diameters, drawn["lesions.contrast"], streams),
+        pigment=form.pigmented * np.maximum(drawn["lesions.laser_pigment"] - pigment, 0),
+        luck=luck[:, :-2],
     )
 
 
