@@ -69,7 +69,7 @@ def resolve(
 def checked_settings(table: Mapping[str, Any], origin: object) -> dict[str, Setting]:
     """Settings by dotted key, from nested or dotted tables. Errors name ``origin`` and the key."""
     settings = {}
-    for key, setting in _flattened(table, ""):
+    for key, setting in flattened(table):
         if key not in PARAMETERS:
             nearest = get_close_matches(key, PARAMETERS, 1, 0)[0]
             raise InputError(
@@ -85,11 +85,12 @@ def checked_settings(table: Mapping[str, Any], origin: object) -> dict[str, Sett
     return settings
 
 
-def _flattened(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, object]]:
+def flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
+    """The dotted keys of nested or dotted tables, with their unchecked settings."""
     for name, value in table.items():
         key = prefix + name.strip().lower()
         if isinstance(value, Mapping) and "." not in key:
-            yield from _flattened(value, f"{key}.")
+            yield from flattened(value, f"{key}.")
         else:
             yield key, value
 
