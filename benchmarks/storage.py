@@ -91,14 +91,16 @@ def main() -> None:
     print(f"F = {unit():.3f} s")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        each_step(folder, "hrf", 4)
-        each_step(folder, "drive", 40)
-        for command in (("--help",), ("info", folder / "hrf.h5")):
-            print(f"{command[0]}: {seconds(partial(run, *command), repeats=5):.2f} s")
+        run("generate", folder / "compile.h5", "-n", 1, "--camera", "drive")
+        # These come first: a child's peak memory is never reported below this process's own.
         whole_phantoms(folder, "hrf", 4, 20)
         whole_phantoms(folder, "drive", 10, 110)
         if "--scale" in sys.argv:
             growth(folder)
+        each_step(folder, "hrf", 4)
+        each_step(folder, "drive", 40)
+        for command in (("--help",), ("info", folder / "hrf.h5")):
+            print(f"{command[0]}: {seconds(partial(run, *command), repeats=5):.2f} s")
 
 
 if __name__ == "__main__":

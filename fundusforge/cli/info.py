@@ -1,7 +1,6 @@
 """``fundusforge info``."""
 
 import json
-import textwrap
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Annotated
@@ -9,8 +8,6 @@ from typing import Annotated
 from typer import Option
 
 from fundusforge.cli.options import Data
-
-_LINE_CHARACTERS = 200
 
 
 def command(
@@ -36,13 +33,17 @@ def command(
         if counts:
             listed = (key if n == summary.surveyed else f"{key} ({n})" for key, n in counts.items())
             print(f"{sampled}{name}: {', '.join(listed)}")
-    shown = {**summary.description, "versions": summary.versions}
-    for key, value in shown.items():
-        if value not in (None, {}, []) and not (key == "population" and summary.populations):
+    for key, value in {**summary.description, "versions": summary.versions}.items():
+        if value and key != "count":
             print(f"{key}: {_brief(value)}")
 
 
 def _brief(value: object) -> str:
+    """JSON on one line, where the items of a list stand by their names."""
     if isinstance(value, Mapping):
-        return textwrap.shorten(", ".join(f"{key} {item}" for key, item in value.items()), _LINE_CHARACTERS)
-    return textwrap.shorten(str(value), _LINE_CHARACTERS) if isinstance(value, list) else str(value)
+        return "; ".join(f"{key} {_brief(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        return ", ".join(
+            _brief(item.get("name", item) if isinstance(item, Mapping) else item) for item in value
+        )
+    return str(value)

@@ -12,7 +12,7 @@ from collections.abc import Collection, Mapping
 import h5py
 import numpy as np
 from h5py import h5d, h5l, h5o, h5p, h5s, h5t, h5z
-from isal import igzip_lib, isal_zlib
+from isal import isal_zlib
 
 LIBVER = ("v108", "v108")  # the oldest file format that checksums its own structure
 CHECKSUMS = "crc32"  # the attribute that lists a group's arrays
@@ -149,7 +149,7 @@ def _inflate(data: bytes, size: int) -> bytes:
     inflater = isal_zlib.decompressobj()
     try:
         inflated = inflater.decompress(data, size + 1)
-    except igzip_lib.IsalError as error:
+    except isal_zlib.error as error:  # type: ignore[misc]  # its stub declares an instance
         raise DamageError(f"a compressed chunk cannot be unpacked: {error}") from error
     if not inflater.eof:
         raise DamageError("a compressed chunk is cut short, or longer than its array")

@@ -7,7 +7,8 @@ def test_demo_scores_three_algorithms_and_leaves_a_gallery_and_a_report(tmp_path
     assert {"eyes.h5", "gallery.png", "report.html"} < {path.name for path in folder.iterdir()}
     with (folder / "per_image.csv").open() as file:
         rows = list(csv.DictReader(file))
-    assert {row["algorithm"] for row in rows} == {"segment", "detect", "mean shape"}
+    assert {row["algorithm"] for row in rows} == {"segment", "detect"}
+    assert "mean shape" in (folder / "baseline.csv").read_text()
     assert min(float(row["vessels_dice"]) for row in rows if row["algorithm"] == "segment") > 0.5
     assert ".tmp" not in (folder / "report.html").read_text("utf-8")
     assert "already exists" in cli("demo", folder).stderr

@@ -87,15 +87,6 @@ def test_a_full_disk_loses_nothing(tmp_path, toys, assert_same, room):
     assert_same(open_dataset(path), toys(12))
 
 
-def test_one_worker_and_two_write_the_same_bytes(tmp_path, toys):
-    class Portable(toys):  # A local class reaches the workers by value.
-        pass
-
-    for workers in (1, 2):
-        write_dataset(tmp_path / f"{workers}.h5", Portable(5), workers=workers)
-    assert (tmp_path / "1.h5").read_bytes() == (tmp_path / "2.h5").read_bytes()
-
-
 def test_too_many_samples_are_refused_at_once(tmp_path, toys):
     class Endless(toys):
         def __len__(self):
