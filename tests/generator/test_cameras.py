@@ -1,3 +1,7 @@
+import re
+import shlex
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -27,6 +31,16 @@ def test_a_camera_has_its_size_and_leaves_the_eye_alone(camera):
         points = sample.truth.landmarks.points * sample.um_per_px
         shapes.append(np.hypot(*(points - points[0]).T))
     np.testing.assert_allclose(*shapes, atol=0.01)
+
+
+def test_the_documented_commands_and_camera(cli, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "cameras.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    for command in re.findall(r"^fundusforge (.*)", page.replace("-n 4", "-n 1"), re.MULTILINE):
+        assert cli(*shlex.split(command)).returncode == 0
+    assert open_dataset("poor.h5")[0].parameters["optics.haze"] == 0.6
+    Path("mine.toml").write_text(page.split("```toml")[1].split("```")[0], encoding="utf-8")
+    assert phantoms(1, seed=0, camera="mine.toml")[0].image.shape == (960, 1280, 3)
 
 
 def test_chase_is_disc_centred():

@@ -21,7 +21,13 @@ FAULTS = {
     "optics.dust": 40,
 }
 LIGHT = {"optics.vignette": 0.8, "optics.uneven_light": 0.7, "optics.exposure_stops": -2.2}
-SENSOR = {"optics.blur_um": 60, "camera.noise": 10, "camera.jpeg_quality": 10, "camera.blue_gain": 0.2}
+SENSOR = {
+    "optics.blur_um": 60,
+    "optics.colour_fringe_um": 60,
+    "camera.noise": 10,
+    "camera.jpeg_quality": 10,
+    "camera.blue_gain": 0.2,
+}
 LEVEL = {"view.rotation_deg": 0, "view.shift_x_mm": 0, "view.shift_y_mm": 0, "eye.side": "left"}
 STREAMS = Streams.of("0", 0)
 

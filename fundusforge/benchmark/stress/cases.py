@@ -64,21 +64,23 @@ def _worst_of_factor(study: Study, factor: Factor) -> WorstCase | None:
         return None
     eye, index, which = _greatest(study, conditions, drops)
     beyond = "" if realistic[index] else ", beyond the real-world range"
-    title = f"{factor.name} {factor.levels[index]:g} {factor.unit}".rstrip() + beyond
+    title = f"{factor.name} {factor.text(factor.levels[index])}{beyond}"
     return _case(study, title, eye, study.yardsticks[which], conditions[index], conditions[0])
 
 
 def _worst_of_populations(study: Study) -> list[WorstCase]:
     """Each population's eye that falls furthest short of a perfect score, the furthest first."""
-    found = []
+    found: dict[tuple[int, bytes], tuple[float, WorstCase]] = {}
     for name, condition in study.design.populations.items():
         values = np.stack([study.values(each.name, [condition]) for each in study.yardsticks], -1)
         shortfalls = np.where([each.worse < 0 for each in study.yardsticks], 1 - values, values)
         if (shortfalls >= study.drop).any():
             eye, _, which = _greatest(study, [condition], shortfalls)
             case = _case(study, f"population {name}", eye, study.yardsticks[which], condition)
-            found.append((float(mean_of_known(shortfalls[eye, 0])), case))
-    return [case for _, case in sorted(found, key=lambda pair: -pair[0])]
+            scores = np.array([*study.trials[condition.identity][eye].values.values()])
+            # A mixture shares pictures with its parts, and equal scores give that away.
+            found.setdefault((eye, scores.tobytes()), (float(mean_of_known(shortfalls[eye, 0])), case))
+    return [case for _, case in sorted(found.values(), key=lambda pair: -pair[0])]
 
 
 def _greatest(study: Study, conditions: Sequence[Condition], losses: np.ndarray) -> tuple[int, int, int]:

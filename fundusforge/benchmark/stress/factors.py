@@ -1,6 +1,6 @@
 """The factors that a study varies, from the bundled list, a user's file or ``KEY=LEVELS``."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from fundusforge.datasets.images import StrPath
 from fundusforge.errors import InputError
 from fundusforge.generator.distributions import Setting
 from fundusforge.generator.parameters import PARAMETERS
-from fundusforge.generator.recipe import checked_settings, read_recipe
+from fundusforge.generator.recipe import checked_settings, flattened, read_recipe
 
 BUNDLED = Path(__file__).with_name("factors.toml")
 ALL = "all"
@@ -39,6 +39,10 @@ class Factor:
     def unit(self) -> str:
         """The parameter's unit, which may be empty."""
         return PARAMETERS[self.key].unit
+
+    def text(self, level: float) -> str:
+        """A level with its unit."""
+        return f"{level:g} {self.unit}".removesuffix("count").rstrip()
 
     def is_realistic(self, level: float) -> bool:
         """Whether a level lies in the real-world range."""
@@ -124,16 +128,8 @@ def _at_level(further: Any, index: int, count: int, origin: str) -> dict[str, ob
     if not isinstance(further, dict):
         raise InputError(f"{origin}: `with` must be a table of parameters")
     settings = {}
-    for key, value in _dotted(further):
+    for key, value in flattened(further):
         if isinstance(value, list) and len(value) != count:
             raise InputError(f"{origin}: `with` must give {key} one value, or a list of one for each level")
         settings[key] = value[index] if isinstance(value, list) else value
     return settings
-
-
-def _dotted(table: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
-    for name, value in table.items():
-        if isinstance(value, dict) and "." not in name:
-            yield from ((f"{name}.{key}", item) for key, item in value.items())
-        else:
-            yield name, value

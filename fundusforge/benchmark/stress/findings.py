@@ -1,12 +1,14 @@
 """What a study's trials show: curves, paired drops, breaking levels and harm."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtri
 
-from fundusforge.benchmark.statistics import Estimate, estimates
+from fundusforge.benchmark.statistics import CONFIDENCE, LEAST_IMAGES, Estimate, estimates
 from fundusforge.benchmark.stress.design import Condition, Design
 from fundusforge.benchmark.stress.factors import Factor
 from fundusforge.benchmark.stress.trials import Trial
@@ -98,7 +100,11 @@ class Study:
         curves = {}
         for yardstick, drops in zip(self.yardsticks, np.moveaxis(self.drops(conditions), -1, 0), strict=True):
             errors = self.errors_um(yardstick, conditions)
-            columns = map(estimates, (self.values(yardstick.name, conditions), drops, errors))
+            values = self.values(yardstick.name, conditions)
+            scores = estimates(values)
+            if yardstick.metric.better == "higher" and np.isin(values[~np.isnan(values)], (0, 1)).all():
+                scores = [_as_share(score) for score in scores]
+            columns = scores, estimates(drops), estimates(errors)
             curves[yardstick.name] = [
                 Reading(score, drop, drop.low >= self.drop, error, _median(each))
                 for score, drop, error, each in zip(*columns, errors.T, strict=True)
@@ -117,6 +123,16 @@ def mean_of_known(values: np.ndarray, weights: np.ndarray | float = 1.0) -> np.n
     """The weighted mean along the last axis of the values that are not NaN, or NaN if there are none."""
     with np.errstate(invalid="ignore"):
         return np.nansum(values * weights, axis=-1) / (~np.isnan(values) * weights).sum(axis=-1)
+
+
+def _as_share(score: Estimate) -> Estimate:
+    """A share of hits, with Wilson's interval. Resampling eyes that were all hits would claim certainty."""
+    if score.count < LEAST_IMAGES:
+        return score
+    spread = float(ndtri((1 + CONFIDENCE) / 2)) ** 2 / score.count
+    reach = math.sqrt(spread * score.mean * (1 - score.mean) + spread**2 / 4)
+    low, high = ((score.mean + spread / 2 + sign * reach) / (1 + spread) for sign in (-1, 1))
+    return replace(score, low=max(low, 0.0), high=min(high, 1.0))
 
 
 def _median(values: np.ndarray) -> float:

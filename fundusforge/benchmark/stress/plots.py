@@ -49,12 +49,15 @@ def _draw_scores(effect: Effect, yardsticks: Sequence[Yardstick], axes: "Axes") 
 
 
 def _draw_errors(effect: Effect, yardsticks: Sequence[Yardstick], axes: "Axes") -> None:
+    from matplotlib.ticker import SymmetricalLogLocator
+
     for index, yardstick in enumerate(yardsticks):
         if yardstick.error:
             errors = [reading.error_um for reading in effect.curves[yardstick.name]]
             _draw_curve(axes, errors, index, yardstick.task.title)
     axes.set_yscale("symlog", linthresh=_LINEAR_UP_TO_UM, linscale=0.3)
     axes.set_ylim(0, 2 * max(axes.dataLim.y1, _LINEAR_UP_TO_UM))
+    axes.yaxis.set_major_locator(SymmetricalLogLocator(subs=(1, 3), linthresh=_LINEAR_UP_TO_UM, base=10))
     axes.yaxis.set_major_formatter("{x:g}")
     axes.set_ylabel("Mean error, µm")
     _draw_frame(effect, [each for each in yardsticks if each.error], axes)

@@ -47,8 +47,7 @@ def _sections(study: Study, pictures: Illustrations) -> Iterator[Section]:
         "more. A missing answer counts as the worst result, and a landmark out of view is not scored."
     )
     summary: list[Block] = [*map(Notice, tables.notes(study)), method]
-    if study.effects:
-        summary += [tables.ranking_table(study), tables.breaking_table(study)]
+    summary += [table for table in (tables.ranking_table(study), tables.breaking_table(study)) if table.rows]
     yield Section("Summary", summary)
     in_full = _in_full(study, "Population", study.populations)
     yield Section("Populations", [tables.population_table(study), in_full])

@@ -18,7 +18,7 @@ def ranking_table(study: Study) -> Table:
         [
             effect.factor.name,
             Cell(_range_text(effect.factor), effect.factor.basis),
-            _estimate_cell(effect.harm, 3, bad=effect.harm.low > 0),
+            _estimate_cell(effect.harm, 3),
             _breaking_cell(effect, None),
         ]
         for effect in study.effects.values()
@@ -28,10 +28,11 @@ def ranking_table(study: Study) -> Table:
 
 
 def breaking_table(study: Study) -> Table:
-    """Where each factor breaks each metric."""
+    """Where each metric breaks, for the factors that break any."""
     rows = [
         [name, *(_breaking_cell(effect, each.name) for each in study.yardsticks)]
         for name, effect in study.effects.items()
+        if effect.breaking_level() is not None
     ]
     caption = "The level at which each metric breaks. Red is inside the real-world range."
     return Table(["Factor", *(each.label for each in study.yardsticks)], rows, caption)
@@ -43,7 +44,7 @@ def population_table(study: Study) -> Table:
         [name, *(_score_cell(readings[each.name], each) for each in study.yardsticks)]
         for name, readings in study.populations.items()
     ]
-    caption = f"Red marks a drop of {study.drop:g} or more from {study.design.population}."
+    caption = f"Red is shown to be worse than {study.design.population} by {study.drop:g} or more."
     return Table(["Population", *(each.label for each in study.yardsticks)], rows, caption)
 
 
@@ -89,14 +90,14 @@ def level_names(factor: Factor) -> Sequence[str]:
 
 
 def _range_text(factor: Factor) -> str:
-    return f"{factor.real_world[0]:g} to {factor.real_world[1]:g} {factor.unit}".rstrip()
+    return f"{factor.real_world[0]:g} to {factor.text(factor.real_world[1])}"
 
 
 def _breaking_cell(effect: Effect, metric: str | None) -> Cell:
     factor, level = effect.factor, effect.breaking_level(metric)
     if level is None:
         return Cell("none shown", tone="muted")
-    return Cell(f"{level:g} {factor.unit}".rstrip(), tone="bad" if factor.is_realistic(level) else "")
+    return Cell(factor.text(level), tone="bad" if factor.is_realistic(level) else "")
 
 
 def _score_cell(reading: Reading, yardstick: Yardstick) -> Cell:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 from fundusforge import InputError, Prediction, open_dataset, phantoms, stress
 from fundusforge.benchmark.algorithms.base import Algorithm, Attempt
@@ -68,6 +69,12 @@ def test_breaking_levels_and_harm_are_the_known_ones(done):
     assert dark.harms["disc_found"].mean == pytest.approx(1.5 / 4)
     assert dark.harm.mean == pytest.approx(2.5 / 4)
     assert haze.harm.high == 0
+
+
+def test_a_share_of_hits_has_wilsons_interval(done):
+    first, _, last = (reading.score for reading in done[0].effects["view.rotation_deg"].curves["disc_found"])
+    for score, hits in ((first, EYES), (last, 0)):
+        assert (score.low, score.high) == pytest.approx(binomtest(hits, EYES).proportion_ci(method="wilson"))
 
 
 def test_errors_are_in_microns(done):
