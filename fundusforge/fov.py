@@ -2,18 +2,24 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 SEARCH_PX = 384  # the least length of the longer side on which the circle is searched
 SURROUND_LEVELS = 5  # grey levels by which retina differs from the surround: above JPEG noise on black
-SURROUND_SHARE = 0.6  # of the corners' pixels must have one colour, or there is no surround
+SURROUND_SHARE, SURROUND_UNEVENNESS = (
+    0.6,
+    25,
+)  # of the corners' pixels lie within so many levels of its colour
 SURROUND_CHROMA = 30  # grey levels between its channels; a surround is black, grey or white
-GLOW_SHARE = 0.12  # of the retina's contrast: light scattered beyond the rim stays below this
+GLOW_SHARES = (0.12, 0.25, 0.45)  # of the retina's contrast: levels to try, above the glow beyond the rim
+WHITE_LEVEL = 235  # in blue
 CIRCLE_TRIES = 300
 CIRCLE_TOLERANCE_PX = 1.5  # at the search size
 LEAST_RIM_SHARE = 0.3  # of the outline must lie on the circle
+LEAST_STEP_SHARE = 0.2  # of the level that found it: a softer edge is a shadow, and no rim
 RIM_RAYS = 240
 CUT_SHARE = 0.2  # of the diameter: an outline that runs straight for so long is a cut
 
@@ -65,19 +71,39 @@ def find_fov(image: np.ndarray) -> FieldOfView:
         float(np.hypot(width, height)),
         (0, 0, width - 1, height - 1),
     )
-    step = max(1, max(height, width) // SEARCH_PX)
+    step = max(1, min(max(height, width) // SEARCH_PX, height, width))
     small = cv2.medianBlur(np.ascontiguousarray(image[step // 2 :: step, step // 2 :: step]), 3)
-    surround = _surround_colour(small) if small.size else None
+    framed = _within_frame(small)
+    surround = _surround_colour(small[framed])
     if surround is None:
         return whole
-    outline = _outline(_contrast(small, surround))
-    circle = _consensus_circle(outline[_off_the_cuts(outline, small.shape)])
-    if circle is None:
+    contrast = np.zeros(small.shape[:2], np.float32)
+    contrast[framed] = _contrast(small[framed], surround)
+    retina = float(np.percentile(contrast[::4, ::4], 75))
+    rims = [rim for share in GLOW_SHARES if (rim := _rim(contrast, max(SURROUND_LEVELS, share * retina)))]
+    if not rims:
         return whole
-    centre, radius = _sharpen(image, surround, circle[0] * step + step // 2, circle[1] * step, 3 * step)
-    cuts = _cuts(outline, small.shape, 2 * circle[1]) * step + step // 2
+    rim = max(rims, key=lambda rim: rim.step)
+    centre, radius = _sharpen(image, surround, rim.centre * step + step // 2, rim.radius * step, 3 * step)
+    cuts = _cuts(rim.outline, small.shape, 2 * rim.radius) * step + step // 2
     left, top, right, bottom = np.where(np.isnan(cuts), whole.box, cuts).tolist()
     return FieldOfView((height, width), centre, 2 * radius, (left, top, right, bottom))
+
+
+class _Rim(NamedTuple):
+    """A circle on an outline. ``step`` is the mean fall of contrast across it."""
+
+    outline: np.ndarray
+    centre: np.ndarray
+    radius: float
+    step: float
+
+
+def _within_frame(small: np.ndarray) -> tuple[slice, slice]:
+    """The rows and columns that remain without a white frame or margin."""
+    darker = small[..., 2] < WHITE_LEVEL
+    left, top, width, height = cv2.boundingRect(darker.view(np.uint8))
+    return np.s_[top : top + height, left : left + width] if width else np.s_[:, :]
 
 
 def _surround_colour(small: np.ndarray) -> np.ndarray | None:
@@ -86,7 +112,7 @@ def _surround_colour(small: np.ndarray) -> np.ndarray | None:
     ends = np.r_[:side, -side:0]
     corners = small[np.ix_(ends, ends)].reshape(-1, 3)
     colour = np.median(corners, axis=0).astype(np.float32)
-    plain = np.mean(_contrast(corners, colour) <= 2 * SURROUND_LEVELS) >= SURROUND_SHARE
+    plain = np.mean(_contrast(corners, colour) <= SURROUND_UNEVENNESS) >= SURROUND_SHARE
     return colour if plain and np.ptp(colour) <= SURROUND_CHROMA else None
 
 
@@ -95,14 +121,29 @@ def _contrast(pixels: np.ndarray, surround: np.ndarray) -> np.ndarray:
     return np.maximum(np.maximum(red, green), blue)
 
 
-def _outline(contrast: np.ndarray) -> np.ndarray:
-    """(N, 2) the outline of the largest region that is not surround. Opening it removes lettering."""
-    level = max(SURROUND_LEVELS, GLOW_SHARE * float(np.percentile(contrast[::4, ::4], 75)))
-    lit = cv2.morphologyEx((contrast > level).astype(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+def _rim(contrast: np.ndarray, level: float) -> _Rim | None:
+    """The circle round the largest region above ``level``, if it has one. Opening removes lettering."""
+    lit = cv2.morphologyEx((contrast > level).view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
     contours = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
     if not contours:
-        return np.empty((0, 2))
-    return max(contours, key=cv2.contourArea).reshape(-1, 2).astype(np.float64)
+        return None
+    outline = max(contours, key=cv2.contourArea).reshape(-1, 2).astype(np.float64)
+    circle = _consensus_circle(outline[_off_the_cuts(outline, contrast.shape)])
+    if circle is None:
+        return None
+    centre, radius = circle
+    x, y = _rays(centre, radius + np.array([-2, 2]), contrast.shape)[1]
+    step = float((contrast[y, x] @ (1, -1)).sum() / max(len(x), 1))
+    return _Rim(outline, centre, radius, step) if step > LEAST_STEP_SHARE * level else None
+
+
+def _rays(centre: np.ndarray, radii: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """The (N, 2) directions in which all ``radii`` lie in the picture, and those (2, N, radii) pixels."""
+    angles = np.linspace(0, 2 * np.pi, RIM_RAYS, endpoint=False)
+    directions = np.column_stack([np.cos(angles), np.sin(angles)])
+    pixels = np.rint(centre + directions[:, None] * radii[:, None]).astype(np.intp)
+    kept = ((pixels >= 0) & (pixels < shape[1::-1])).all(axis=(1, 2))
+    return directions[kept], pixels[kept].transpose(2, 0, 1)
 
 
 def _off_the_cuts(outline: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -146,18 +187,14 @@ def _sharpen(
     image: np.ndarray, surround: np.ndarray, centre: np.ndarray, radius: float, reach: int
 ) -> tuple[np.ndarray, float]:
     """Refit the circle at full size, on the steepest fall of contrast within ``reach`` pixels of it."""
-    angles = np.linspace(0, 2 * np.pi, RIM_RAYS, endpoint=False)
-    directions = np.column_stack([np.cos(angles), np.sin(angles)])
     radii = radius + np.arange(-reach, reach + 1)
-    rays = (centre + directions[:, None] * radii[:, None]).astype(np.float32)
-    in_picture = ((rays >= 0) & (rays <= np.array(image.shape[1::-1]) - 1)).all(axis=(1, 2))
-    x, y = np.rint(rays[in_picture]).astype(np.intp).transpose(2, 0, 1)
+    directions, (x, y) = _rays(centre, radii, image.shape)
     falls = -np.diff(_contrast(image[y, x], surround), axis=1)
     found = radii[np.argmax(falls, axis=1)] + 0.5
     clear = falls.max(axis=1) > 1
     if clear.sum() < RIM_RAYS // 10:
         return centre, radius
-    points = (centre + directions[in_picture] * found[:, None])[clear]
+    points = (centre + directions * found[:, None])[clear]
     centre, radius = _fit_circle(points)
     misfit = np.abs(np.hypot(*(points - centre).T) - radius)
     return _fit_circle(points[misfit <= np.percentile(misfit, 80)])

@@ -57,3 +57,12 @@ def test_agrees_with_the_hrf_mask(real_data):
     image = cv2.imread(str(real_data / "HRF/images/01_h.jpg"), cv2.IMREAD_COLOR_RGB)
     mask = cv2.imread(str(real_data / "HRF/mask/01_h_mask.tif"), cv2.IMREAD_GRAYSCALE) > 127
     assert np.mean(find_fov(image).mask != mask) < 0.005
+
+
+def test_glow_beyond_the_rim_and_a_white_frame():
+    image, mask = photograph()
+    image[~mask] = (0.45 * cv2.GaussianBlur(image, (0, 0), 30) + 20)[~mask]
+    image[:15] = image[-15:] = image[:, :15] = image[:, -15:] = 255
+    fov = find_fov(image)
+    assert_circle(fov)
+    assert fov.box[1] == pytest.approx(15, abs=2)

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from fundusforge import morphometry
-from fundusforge.datasets.images import StrPath, as_image
+from fundusforge.datasets.images import StrPath
 from fundusforge.datasets.types import Prediction
-from fundusforge.detector.detection import detect_in, fundus_layout
+from fundusforge.detector.detection import detect_in, read_fundus
 from fundusforge.detector.masks import all_masks, view_kinds
 from fundusforge.detector.networks.runtime import Maps, vessel_maps
 from fundusforge.detector.networks.specification import VESSEL
@@ -32,8 +32,7 @@ def analyse(
     The arguments are those of `measure`.
     """
     check_scale(um_per_px, assume_disc_mm)
-    image = as_image(image)
-    layout = fundus_layout(image, networks)
+    image, layout = read_fundus(image, networks)
     fov, landmarks = layout.view.fov, detect_in(layout)
     maps = vessel_maps(image, fov, networks)
     masks, graph = all_masks(maps, layout), _graph(maps)

@@ -1,6 +1,7 @@
 """Finding the eye's side, the disc, the fovea and the arch in one photograph."""
 
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -61,7 +62,8 @@ def detect(
         If the picture cannot be read, or is no fundus.
     """
     check_choices(system, optimiser)
-    return detect_in(fundus_layout(as_image(image), networks), str(system), optimiser, model)
+    _, layout = read_fundus(image, networks)
+    return detect_in(layout, str(system), optimiser, model)
 
 
 def check_choices(system: str | int, optimiser: str) -> None:
@@ -74,14 +76,15 @@ def check_choices(system: str | int, optimiser: str) -> None:
             raise InputError(f"There is no {kind} {name!r}; choose from {', '.join(known)}")
 
 
-def fundus_layout(image: np.ndarray, networks: str | Path | None = None) -> Layout:
-    """The layout network's maps of an RGB picture; `InputError` if it is no fundus."""
-    if min(image.shape[:2]) < LEAST_SIDE_PX:
-        raise InputError(f"too small for a fundus photograph: a side is under {LEAST_SIDE_PX} px")
-    layout = layout_maps(paper_view(image, find_fov(image)), networks)
+def read_fundus(image: np.ndarray | StrPath, networks: str | Path | None = None) -> tuple[np.ndarray, Layout]:
+    """A picture as RGB, and the layout network's maps of it; `InputError` if it is no fundus."""
+    pixels, name = as_image(image), f"{image}: " if isinstance(image, str | PathLike) else ""
+    if min(pixels.shape[:2]) < LEAST_SIDE_PX:
+        raise InputError(f"{name}too small for a fundus photograph: a side is under {LEAST_SIDE_PX} px")
+    layout = layout_maps(paper_view(pixels, find_fov(pixels)), networks)
     if layout.retina < 0:
-        raise InputError("not a fundus photograph: it shows no retina")
-    return layout
+        raise InputError(f"{name}not a fundus photograph: it shows no retina")
+    return pixels, layout
 
 
 def detect_in(

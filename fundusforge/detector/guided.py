@@ -14,7 +14,7 @@ from fundusforge.detector.shape import Pose, pose_through
 from fundusforge.landmarks import ARCH, COUNT, FOVEA, Eye, inside, ray_directions
 
 WEIGHTS = Weights(thickness=0.25, orientation=0.25, sidm=0.25, heat=1.0)
-ARCH_SPREAD = 0.3  # of the distance from disc to fovea: how far an arch point may lie from the fitted shape
+ARCH_SPREAD = 0.12  # of the distance from disc to fovea: how far an arch point may lie from the fitted shape
 RIM_DOUBT_PX = 12  # an arch point guessed so little beyond the rim may well be on it, and is put there
 
 

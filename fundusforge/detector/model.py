@@ -83,4 +83,7 @@ def _is_sound(arrays: Mapping[str, np.ndarray]) -> bool:
     if {name: array.shape for name, array in arrays.items()} != expected:
         return False
     numeric = all(array.dtype.kind in "iuf" and np.isfinite(array).all() for array in arrays.values())
-    return numeric and bool((np.diff([0, *arrays["appearance.offsets"], pixels]) >= 0).all())
+    whole = (
+        arrays["appearance.offsets"].dtype.kind == "i" and arrays["appearance.distances"].dtype == np.uint8
+    )
+    return numeric and whole and bool((np.diff([0, *arrays["appearance.offsets"], pixels]) >= 0).all())

@@ -1,12 +1,15 @@
 """Training the paper's detector."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import islice
+from os import PathLike
 
 import numpy as np
 
-from fundusforge.datasets.sources import Source, open_dataset
-from fundusforge.datasets.types import Dataset
+from fundusforge.datasets.images import StrPath
+from fundusforge.datasets.sources import open_dataset
+from fundusforge.datasets.types import Dataset, Sample
 from fundusforge.detector.appearance import Patch, fit_appearance, sample_patches
 from fundusforge.detector.atlas import build_atlas
 from fundusforge.detector.centrelines import Centrelines, find_centrelines
@@ -36,22 +39,21 @@ class _Case:
     vessels: np.ndarray | None
 
 
-def train(data: Source, *, seed: int = 0, workers: int | None = None) -> DetectorModel:
-    """Train the paper's detector on the macula-centred samples of ``data``, such as `phantoms`.
+def train(
+    data: Dataset | StrPath | Iterable[Sample], *, seed: int = 0, workers: int | None = None
+) -> DetectorModel:
+    """Train the paper's detector on macula-centred samples: a dataset such as `phantoms`, or any stream.
 
     A sample needs all 16 landmarks, and is passed over without them; ``model.record`` has the counts. The
     vessel classifier is trained on the samples' vessel masks, and is the bundled one if they have none.
     """
-    dataset = open_dataset(data)
-    if len(dataset) > MOST_SAMPLES:
-        raise InputError(
-            f"The data has {len(dataset):,} samples; the detector trains on at most {MOST_SAMPLES:,}"
-        )
-    prepared = ordered_map(partial(_case, dataset), range(len(dataset)), workers=workers, progress="Training")
+    if isinstance(data, str | PathLike):
+        data = open_dataset(data)
+    prepared = _prepare(data, workers)
     cases = [case for case in prepared if case]
     if len(cases) < LEAST_CASES:
         raise InputError(
-            f"{len(cases)} of {len(dataset)} samples have all 16 landmarks; training needs {LEAST_CASES}"
+            f"{len(cases)} of {len(prepared)} samples have all 16 landmarks; training needs {LEAST_CASES}"
         )
     classifier = _classifier([case for case in cases if case.vessels is not None], seed)
     shape = fit_shape_model(np.array([case.points for case in cases]))
@@ -59,12 +61,26 @@ def train(data: Source, *, seed: int = 0, workers: int | None = None) -> Detecto
     pooled = Centrelines(*map(np.concatenate, zip(*(vars(line).values() for line in lines), strict=True)))
     if not len(pooled.points):
         raise InputError("No vessels were found in the training pictures")
-    record = {"data": dict(dataset.description), "samples": len(dataset), "used": len(cases), "seed": seed}
+    description = dict(data.description) if isinstance(data, Dataset) else {}
+    record = {"data": description, "samples": len(prepared), "used": len(cases), "seed": seed}
     return DetectorModel(classifier, shape, build_atlas(pooled), fit_appearance(patches), record)
 
 
-def _case(dataset: Dataset, index: int) -> _Case | None:
-    sample = dataset.sample(index)
+def _prepare(data: Iterable[Sample], workers: int | None) -> list[_Case | None]:
+    too_many = InputError(f"The detector trains on at most {MOST_SAMPLES:,} samples, and there are more")
+    if isinstance(data, Dataset):
+        if len(data) > MOST_SAMPLES:
+            raise too_many
+        return list(
+            ordered_map(lambda i: _case(data[i]), range(len(data)), workers=workers, progress="Training")
+        )
+    prepared = [_case(sample) for sample in islice(data, MOST_SAMPLES + 1)]
+    if len(prepared) > MOST_SAMPLES:
+        raise too_many
+    return prepared
+
+
+def _case(sample: Sample) -> _Case | None:
     landmarks, vessels = sample.truth.landmarks, sample.truth.vessels
     if landmarks is None or not np.isfinite(landmarks.points).all():
         return None

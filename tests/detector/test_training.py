@@ -23,7 +23,7 @@ def test_a_model_is_trained_saved_and_used(cli, tmp_path, monkeypatch):
 
 def test_too_few_samples_are_refused():
     with pytest.raises(InputError, match="training needs 10"):
-        train(phantoms(2, seed=0, camera="200x200"), workers=1)
+        train(iter(phantoms(2, seed=0, camera="200x200")))
 
 
 def test_a_model_whose_arrays_disagree_is_refused(tmp_path):

@@ -22,3 +22,10 @@ def test_points_pictures_and_maps_agree_in_both_directions(radius):
     assert centroid(view.image[..., 1]) == pytest.approx(view.from_picture(spot), abs=0.1)
     assert view.to_picture(view.from_picture(spot)) == pytest.approx(spot)
     assert centroid(view.restore(view.image[..., 1] / np.float32(255))) == pytest.approx(spot, abs=0.15)
+
+
+def test_a_small_field_in_a_large_picture_is_cut_out_before_it_is_enlarged():
+    image = cv2.circle(np.zeros((1500, 2000, 3), np.uint8), (1500, 400), 150, (150, 60, 20), -1)
+    view = standard_view(image, find_fov(image), 540, (576, 576))
+    assert view.size.max() < 576
+    assert view.from_picture(np.array([1500, 400])) == pytest.approx([287.5, 287.5], abs=3)

@@ -14,6 +14,7 @@ from fundusforge.detector.networks.specification import (
     DISC,
     FIELD,
     GREEN,
+    RED,
     VEIN,
     VESSEL,
     Specification,
@@ -118,6 +119,9 @@ def _lit(colours: torch.Tensor, mask: torch.Tensor, draws: Draws, unit: float) -
     palette = torch.cat([torch.ones_like(green), green, green * draws.log_uniform(0.08, 1)], 1)
     palette = torch.where(draws.chance(0.7) > 0, palette * draws.uniform(0.4, 0.85), level)
     colours = relative * palette * torch.where(draws.chance(0.2) > 0, draws.log_uniform(0.25, 1.6), 1)
+    colours[:, RED] = torch.maximum(
+        colours[:, RED], 0.95 * colours[:, GREEN]
+    )  # Highlights turn yellow, not green.
     grey = torch.lerp(colours.mean(1, keepdim=True), colours[:, GREEN : GREEN + 1], draws.uniform(0, 1))
     return torch.lerp(colours, grey, draws.chance(0.05))
 

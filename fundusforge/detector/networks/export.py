@@ -1,6 +1,7 @@
 """A trained network as one small ONNX file."""
 
 import json
+import logging
 import warnings
 from collections.abc import Mapping
 
@@ -18,6 +19,7 @@ LEAST_PACKED_WEIGHTS = 20_000  # smaller layers stay float: they are the sensiti
 def to_onnx(network: Network, specification: Specification, record: Mapping[str, object]) -> bytes:
     """The network for pictures of any size, with 8-bit weights and ``record`` in its metadata."""
     height, width = (COARSEST_STRIDE * torch.export.Dim(name, min=2) for name in ("rows", "columns"))
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # It remarks on every optional package.
     with warnings.catch_warnings(action="ignore", category=FutureWarning):  # within the exporter
         program = torch.onnx.export(
             network.cpu().eval().to(memory_format=torch.contiguous_format),

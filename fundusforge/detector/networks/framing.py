@@ -22,7 +22,7 @@ def reframe_whole(
     """Another view of each whole eye: mirrored, tilted, zoomed in, and cut as cameras and editors cut it."""
     radius = specification.field_px / specification.canvas_px
     shrink = 1 / (draws.uniform(1, 1.08) + draws.chance(0.2) * draws.uniform(0, 0.5))
-    turn = draws.normal() * (math.radians(4) + draws.chance(0.2) * math.radians(14))
+    turn = draws.normal() * math.radians(4) + draws.chance(0.15) * draws.uniform(-1, 1) * math.radians(55)
     matrix = _turned(draws, turn, shrink)
     shift = (draws.uniform(-0.7, 0.7, 2) * (1 - shrink) * radius).view(-1, 1, 2)
     grid = _unit_grid(draws)
