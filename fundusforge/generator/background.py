@@ -11,25 +11,40 @@ from fundusforge.generator.scene import Scene
 from fundusforge.generator.view import View
 
 # Real tiles hold the sensor's noise too, which the camera adds afresh, so only this share of them is grain.
-_GRAIN_SHARE = 0.45
-_PATCHINESS = (0.5, 0.3)  # size in mm, and SD of the logarithm, of changes in the strength of the mottle
+_GRAIN_SHARE = 0.62
+
+# Mottle is stronger in some places and eyes than in others, and differs in colour. Set against HRF.
+_PATCH_MM = 0.5
+_PATCH_SDS = (
+    0.02,
+    0.59,
+    0.12,
+)  # of its logarithm: shared by the channels, each channel's, each eye's channel
+_MOTTLE_SKEW = 0.02  # pale flecks outnumber dark ones
+# On `learn`'s mottle, by level and channel: it is measured near vessels too, where there is more.
+_MOTTLE_GAINS = (
+    (4.0, 1.0, 1.8),
+    (0.86, 1.11, 1.19),
+    (0.84, 0.65, 1.2),
+    (0.53, 1.02, 0.81),
+    (0.88, 0.89, 0.62),
+)
 
 
 def paint_background(scene: Scene, view: View) -> np.ndarray:
     """The (3, H, W) float32 canvas that everything else is painted on."""
     window = Window.around(view.outline_mm())
     finest = int(np.clip(np.ceil(np.log2(0.9 * view.mm_per_px / FINEST_MM)), 0, surface.LEVEL))
-    shine = surface.sheen(scene, window)
-    patches = np.exp(
-        _PATCHINESS[1] * window.smooth_noise(scene.streams.key("mottle patches"), _PATCHINESS[0])
-    )
+    ridges = surface.vessel_ridges(scene, window)
+    shine = surface.sheen(scene, window, ridges)
+    patches = _patches(scene, window)
     colours = window.crop(scene.colours) + np.float32(COLOUR_FLOOR)
     for level in range(COARSEST, finest - 1, -1):
         colours = colours if level == COARSEST else refined(colours)
         _add_mottle(colours, scene, window.at_level(level), patches)
         if level == choroid.LEVEL:
             colours *= (1 + choroid.tessellation(scene, window)) * _macula(scene, window.at_level(level))
-            surface.add_glow(colours, shine)
+            surface.add_glow(colours, shine, ridges)
         if level == max(finest, 1):
             surface.add_bundles(colours, scene, window, level)
             surface.add_capillaries(colours, scene, window, level)
@@ -55,14 +70,25 @@ def _macula(scene: Scene, window: Window) -> np.ndarray:
     return np.exp(scene.drawn["retina.macula"] * sum(map(np.multiply, parts, shapes)))
 
 
+def _patches(scene: Scene, window: Window) -> np.ndarray:
+    """(3, rows, columns) local factors on the mottle's three components."""
+    key = scene.streams.key("mottle patches")
+    shared, *own = (window.patches(key + 8 * number, _PATCH_MM) for number in range(4))
+    eye = scene.streams.generator("mottle colour").uniform(-1.7, 1.7, (3, 1, 1)).astype(np.float32)
+    return np.exp(_PATCH_SDS[0] * shared + _PATCH_SDS[1] * np.array(own) + _PATCH_SDS[2] * eye)
+
+
 def _add_mottle(colours: np.ndarray, scene: Scene, window: Window, patches: np.ndarray) -> None:
     fine = window.level in FINE_LEVELS
     strength = (
         scene.drawn["retina.mottle"] * scene.drawn["fitted.fine_mottle" if fine else "fitted.coarse_mottle"]
     )
-    mixing = (strength * scene.profile.mottle[window.level]).astype(np.float32)
-    relative = mixing @ window.noise(scene.streams.key("mottle"), 3).reshape(3, -1)
-    relative *= cv2.resize(patches, window.shape[::-1]).ravel()
+    gains = strength * np.array(_MOTTLE_GAINS[window.level])[:, None]
+    noise = window.noise(scene.streams.key("mottle"), 3)
+    for plane, patch in zip(noise, patches, strict=True):
+        plane += _MOTTLE_SKEW * (plane * plane - 1)
+        plane *= cv2.resize(patch, window.shape[::-1])
+    relative = (gains * scene.profile.mottle[window.level]).astype(np.float32) @ noise.reshape(3, -1)
     relative += 1
     colours *= relative.reshape(colours.shape)
 

@@ -1,87 +1,55 @@
 """From the painted retina to a photograph: blur, light, colour, the field's outline, noise and JPEG."""
 
-from functools import cache
-from io import BytesIO
-
 import cv2
 import numpy as np
 from numba import njit
-from PIL import Image
-from PIL.JpegImagePlugin import JpegImageFile
 
 from fundusforge.generator.faults import spoil
+from fundusforge.generator.jpeg import BAND_ROWS, TO_YCBCR, Coder
 from fundusforge.generator.lighting import light
-from fundusforge.generator.noise import white_noise
 from fundusforge.generator.parameters import Drawn
+from fundusforge.generator.sensor import COLUMN_OFFSETS, noise_sheet
 from fundusforge.generator.streams import Streams
 from fundusforge.generator.view import View
 
 # Highlights roll off from the knee toward the ceiling, and clip at 255 on the way.
 KNEE, CEILING = 230.0, 280.0
 
-_LUMA = np.array([0.299, 0.587, 0.114])
-_FROM_YCBCR = np.array([[1, 0, 1.402], [1, -0.344136, -0.714136], [1, 1.772, 0]], np.float32)
-
-# Demosaicing and sharpening leave a sensor's noise correlated. These are the lower right quarters of two
-# symmetric filters of white noise, in grey levels, fitted so that after JPEG the spectrum is that of HRF.
-_LUMA_NOISE = (
-    (0.765, 0.328, 0.049, 0.029),
-    (0.253, 0.128, 0.054, 0.029),
-    (0.022, 0.036, 0.006, 0.029),
-    (0.019, -0.003, 0.023, -0.007),
-)
-_CHROMA_NOISE = ((0.264, 0.21, 0.126, 0.063), (0.098, 0.122, 0.083, 0.052), (-0.022, 0.014, -0.007, 0.02))
-_COLUMN_OFFSETS = (
-    0.14,
-    0.03,
-    -0.04,
-    -0.08,
-    0.02,
-    0.04,
-    -0.02,
-    -0.08,
-)  # of the sensor's eight readout channels
-_CHROMA_FROM_LUMA = -0.14  # green is the noisiest channel
-_SKEW, _PEAKEDNESS = -0.022, 0.022  # weights on the square and the cube of luma noise, from the tone curve
-_NOISE_BY_GREEN = (0.86, 0.0026, 1.15)  # the gain in black, per grey level, and at most
+# Set against HRF.
+_FRINGE_SHARES = (0.44, 0.0, 1.0)  # of the blue picture's displacement, for each channel
+_BLUR_SHARES = (1.58, 1.0, 1.06)  # red light goes deepest, and scatters most
+_FRINGE_BEARING_SD, _RIM_FRINGE_SD = 1.57, 0.6  # radians from the nasal side; more at the rim, as a share
+_SKIRT_SHARE, _SKIRT_WIDTH = 0.46, 2.4  # the blur is a core, and a skirt this many times as wide
+_LOUDNESS = (0.86, 0.0018, 1.25, -0.0016)  # of the noise: the lesser of two lines, each by level of green
 _SURROUND_NOISE = 0.35  # share of the noise that is left outside the field of view
 
-_TILE_PX = 192  # each tile has one blur, and takes its noise from its own place on a sheet
-_NOISE_SHEET_PX = 512
+_TILE_PX = 12 * BAND_ROWS  # each tile has one blur, and takes its noise from its own place on a sheet
+_SHEET_PX = (256, 512)  # the sheet's side is half the picture's width, within these
 
 
 def photograph(canvas: np.ndarray, drawn: Drawn, streams: Streams, view: View) -> np.ndarray:
     """The (H, W, 3) uint8 RGB picture of a (3, H, W) canvas, which is used up."""
     spoil(canvas, drawn, streams, view)
     height, width = view.shape
-    gain, aperture, mixing = light(drawn, streams, view), view.aperture, _colour_matrix(drawn)
-    sheet = _noise_sheet(drawn["camera.noise"], streams.key("sensor noise"))
-    rng = streams.generator("noise places")
-    picture = np.empty((height, width), "<u4")  # RGBX, which the JPEG coder takes without a copy
-    tile = np.zeros((3, _TILE_PX, _TILE_PX), np.float32)
-    for top in range(0, height, _TILE_PX):
-        for left in range(0, width, _TILE_PX):
-            rows, columns = slice(top, min(top + _TILE_PX, height)), slice(left, min(left + _TILE_PX, width))
-            if aperture[rows, columns].any():
-                _blur(canvas, rows, columns, _blur_px(drawn, view, rows, columns), tile)
-            noise_top, noise_left = rng.integers(_NOISE_SHEET_PX - _TILE_PX, size=2).tolist()
-            noise_place = (noise_top, noise_left - noise_left % len(_COLUMN_OFFSETS))
-            _develop(
-                picture,
-                tile,
-                (top, left),
-                gain,
-                aperture,
-                mixing,
-                drawn["camera.surround"],
-                sheet,
-                noise_place,
-            )
-    return _coded(
-        picture.view(np.uint8).reshape(height, width, 4),
-        drawn["camera.jpeg_quality"],
-        str(drawn.values["camera.chroma"]),
+    lens, gain, mixing = _Lens(drawn, streams, view), light(drawn, streams, view), _colour_matrix(drawn)
+    side = int(np.clip(width // 2, *_SHEET_PX))
+    sheet, rng = noise_sheet(side, drawn["camera.noise"], streams.key("sensor")), streams.generator("noise")
+    quality = drawn["camera.jpeg_quality"]
+    coder = (
+        Coder(view.shape, quality, str(drawn.values["camera.chroma"])) if quality else _Uncoded(view.shape)
     )
+    levels = np.array([drawn["camera.surround"], *_LOUDNESS], np.float32)
+    band = np.zeros((3, _TILE_PX, width), np.float32)
+    for top in range(0, height, _TILE_PX):
+        rows = slice(top, min(top + _TILE_PX, height))
+        for left in range(0, width, _TILE_PX):
+            columns = slice(left, min(left + _TILE_PX, width))
+            lens.focus(canvas, rows, columns, band)
+            down, across = rng.integers(side - _TILE_PX, size=2).tolist()
+            place = down, across - across % len(COLUMN_OFFSETS)
+            _develop(band, left, gain[rows], view.aperture[rows], mixing, levels, sheet, place)
+        coder.add(band, top)
+    return coder.decoded()
 
 
 def before_roll_off(levels: np.ndarray) -> np.ndarray:
@@ -90,97 +58,106 @@ def before_roll_off(levels: np.ndarray) -> np.ndarray:
     return np.minimum(levels, KNEE) + (CEILING - KNEE) * above / np.sqrt(1 - above**2)
 
 
+class _Uncoded:
+    """Stands in for the JPEG coder where there is no JPEG stage."""
+
+    def __init__(self, shape: tuple[int, int]) -> None:
+        self._picture = np.empty((*shape, 3), np.uint8)
+
+    def add(self, band: np.ndarray, top: int) -> None:
+        rows = self._picture[top : top + band.shape[1]]
+        rows[:] = np.clip(np.rint(band[:, : len(rows)]), 0, 255).transpose(1, 2, 0)
+
+    def decoded(self) -> np.ndarray:
+        return self._picture
+
+
+class _Lens:
+    """Blur that grows toward the rim, and the eye's chromatic aberration, which displaces blue from green."""
+
+    def __init__(self, drawn: Drawn, streams: Streams, view: View) -> None:
+        bearing, at_rim = streams.generator("colour fringe").normal(0, (_FRINGE_BEARING_SD, _RIM_FRINGE_SD))
+        fringe_px = drawn["optics.colour_fringe_um"] / 1000 / view.mm_per_px
+        nasal = -complex(*view.to_picture[:2, 0]) * view.mm_per_px
+        self._fringe, self._rim_fringe = fringe_px * nasal * np.exp(1j * bearing), fringe_px * at_rim
+        self._sigma = drawn["optics.blur_um"] / 1000 / view.mm_per_px
+        self._rim_blur, self._view = drawn["optics.rim_blur"], view
+
+    def focus(self, canvas: np.ndarray, rows: slice, columns: slice, band: np.ndarray) -> None:
+        """Put the picture of a tile of the canvas in the same columns at the top of ``band``."""
+        view = self._view
+        if not view.aperture[rows, columns].any():
+            return
+        middle = complex(columns.start + columns.stop, rows.start + rows.stop) / 2
+        off_axis = (middle - complex(*view.centre_px)) / (view.field_px / 2)
+        sigma = self._sigma * (1 + self._rim_blur * min(abs(off_axis), 1) ** 3)
+        fringe = self._fringe + self._rim_fringe * off_axis
+        height, width = rows.stop - rows.start, columns.stop - columns.start
+        for plane, target, blur, share in zip(canvas, band, _BLUR_SHARES, _FRINGE_SHARES, strict=True):
+            across, down = (
+                _kernel(blur * sigma, share * shift, _SKIRT_SHARE, _SKIRT_WIDTH)
+                for shift in (fringe.real, fringe.imag)
+            )
+            pad = max(len(across), len(down)) // 2
+            top, left = max(rows.start - pad, 0), max(columns.start - pad, 0)
+            padded = plane[top : rows.stop + pad, left : columns.stop + pad]
+            blurred = cv2.sepFilter2D(padded, -1, across, down)
+            target[:height, columns] = blurred[rows.start - top :, columns.start - left :][:height, :width]
+
+
+@njit(cache=True, nogil=True)
+def _kernel(sigma: float, shift: float, skirt_share: float, skirt_width: float) -> np.ndarray:
+    """Weights that blur with an SD of ``sigma`` and displace by ``shift``, in pixels."""
+    core = max(sigma, 0.01) / np.sqrt(1 + skirt_share * (skirt_width**2 - 1))
+    reach, whole = int(2.4 * skirt_width * core + abs(shift) + 0.9), np.floor(shift)
+    weights = np.zeros(2 * reach + 1, np.float32)
+    for tap in range(len(weights)):
+        for step, share in ((0, 1 + whole - shift), (1, shift - whole)):
+            bell = -0.5 * ((tap - reach + whole + step) / core) ** 2
+            skirt = skirt_share / skirt_width * np.exp(bell / skirt_width**2)
+            weights[tap] += share * ((1 - skirt_share) * np.exp(bell) + skirt)
+    return weights / weights.sum()
+
+
 def _colour_matrix(drawn: Drawn) -> np.ndarray:
     saturation = drawn["camera.saturation"]
     gains = np.diag([drawn[f"camera.{channel}_gain"] for channel in ("red", "green", "blue")])
-    return (gains @ (saturation * np.eye(3) + (1 - saturation) * _LUMA)).astype(np.float32)
-
-
-def _noise_sheet(strength: float, key: int) -> np.ndarray:
-    planes = white_noise(key, (3, _NOISE_SHEET_PX, _NOISE_SHEET_PX))
-    planes[1:] += np.float32(_CHROMA_FROM_LUMA) * planes[0]
-    for plane, quarter in zip(planes, (_LUMA_NOISE, _CHROMA_NOISE, _CHROMA_NOISE), strict=True):
-        kernel = np.pad(quarter, ((len(quarter) - 1, 0), (len(quarter[0]) - 1, 0)), "reflect")
-        plane[:] = cv2.filter2D(plane, -1, kernel)
-    luma = planes[0]
-    luma += _SKEW * (luma * luma - 1) + _PEAKEDNESS * luma * (luma * luma - 3)
-    luma += np.resize(np.array(_COLUMN_OFFSETS, np.float32), _NOISE_SHEET_PX)
-    return np.tensordot(np.float32(strength) * _FROM_YCBCR, planes, 1)
-
-
-def _blur_px(drawn: Drawn, view: View, rows: slice, columns: slice) -> float:
-    off_axis = np.hypot(
-        columns.start + columns.stop - 2 * view.centre_px[0], rows.start + rows.stop - 2 * view.centre_px[1]
-    )
-    falloff = 1 + drawn["optics.rim_blur"] * min(off_axis / view.field_px, 1) ** 3
-    return drawn["optics.blur_um"] * falloff / 1000 / view.mm_per_px
-
-
-def _blur(canvas: np.ndarray, rows: slice, columns: slice, sigma: float, tile: np.ndarray) -> None:
-    """Put the blurred rows and columns of the canvas in the corner of ``tile``."""
-    pad = int(2.8 * sigma + 0.7)
-    top, left = max(rows.start - pad, 0), max(columns.start - pad, 0)
-    height, width = rows.stop - rows.start, columns.stop - columns.start
-    for plane, target in zip(canvas, tile, strict=True):
-        blurred = cv2.GaussianBlur(
-            plane[top : rows.stop + pad, left : columns.stop + pad], (2 * pad + 1,) * 2, sigma
-        )
-        target[:height, :width] = blurred[rows.start - top :, columns.start - left :][:height, :width]
-
-
-def _coded(picture: np.ndarray, quality: float, chroma: str) -> np.ndarray:
-    """RGB from RGBX, through JPEG. Cameras scale the standard tables more finely than whole qualities."""
-    if not quality:
-        return cv2.cvtColor(picture, cv2.COLOR_RGBA2RGB)
-    scale = 50 / quality if quality < 50 else 2 - quality / 50
-    tables = np.clip(np.floor(_standard_tables() * scale + 0.5), 1, 255).astype(int).tolist()
-    coded = BytesIO()
-    image = Image.frombuffer("RGBX", picture.shape[1::-1], picture, "raw", "RGBX", 0, 1)
-    image.save(coded, "JPEG", qtables=tables, subsampling=chroma)
-    return cv2.imdecode(np.frombuffer(coded.getbuffer(), np.uint8), cv2.IMREAD_COLOR_RGB)
-
-
-@cache
-def _standard_tables() -> np.ndarray:
-    """(2, 64) the JPEG standard's quantisation tables, which quality 50 leaves unscaled."""
-    coded = BytesIO()
-    Image.new("RGB", (8, 8)).save(coded, "JPEG", quality=50)
-    return np.array(list(JpegImageFile(BytesIO(coded.getvalue())).quantization.values()))
+    return (gains @ (saturation * np.eye(3) + (1 - saturation) * TO_YCBCR[0])).astype(np.float32)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _develop(
-    picture: np.ndarray,
-    tile: np.ndarray,
-    place: tuple[int, int],
+    band: np.ndarray,
+    left: int,
     gain: np.ndarray,
     aperture: np.ndarray,
     mixing: np.ndarray,
-    surround: float,
+    levels: np.ndarray,
     sheet: np.ndarray,
-    noise_place: tuple[int, int],
+    place: tuple[int, int],
 ) -> None:
-    top, left = place
-    width = min(_TILE_PX, picture.shape[1] - left)
+    """Turn one tile of a band from light into grey levels, in place.
+
+    ``levels`` is the surround's and then _LOUDNESS, and ``place`` the tile's corner on the sheet.
+    """
+    width = min(_TILE_PX, band.shape[2] - left)
     zero, one, knee, room = np.float32(0), np.float32(1), np.float32(KNEE), np.float32(CEILING - KNEE)
-    levels = np.empty((3, _TILE_PX), np.int32)
-    for row in range(min(_TILE_PX, picture.shape[0] - top)):
-        red, green, blue = tile[0, row], tile[1, row], tile[2, row]
-        gains, opening = gain[top + row, left:], aperture[top + row, left:]
+    surround, dark, rising, bright, falling = levels
+    colours = np.empty((3, _TILE_PX), np.float32)
+    for row in range(len(gain)):
+        gains, opening = gain[row, left:], aperture[row, left:]
+        for channel in range(3):
+            line = band[channel, row, left:]
+            for x in range(width):
+                colours[channel, x] = line[x] * gains[x]
+        red, green, blue = colours[0], colours[1], colours[2]
         for channel in range(3):
             from_red, from_green, from_blue = mixing[channel, 0], mixing[channel, 1], mixing[channel, 2]
-            noise, line = sheet[channel, noise_place[0] + row, noise_place[1] :], levels[channel]
-            for column in range(width):
-                level = gains[column] * (
-                    from_red * red[column] + from_green * green[column] + from_blue * blue[column]
-                )
+            noise, line = sheet[channel, place[0] + row, place[1] :], band[channel, row, left:]
+            for x in range(width):
+                level = from_red * red[x] + from_green * green[x] + from_blue * blue[x]
                 above = max(level - knee, zero) / room
                 level = min(level, knee) + room * above / np.sqrt(one + above * above)
-                lit = np.float32(opening[column]) * np.float32(1 / 255)
-                loudness = np.float32(_NOISE_BY_GREEN[0]) + np.float32(_NOISE_BY_GREEN[1]) * green[column]
-                level = lit * (level + min(loudness, np.float32(_NOISE_BY_GREEN[2])) * noise[column])
-                level += (one - lit) * (np.float32(surround) + np.float32(_SURROUND_NOISE) * noise[column])
-                line[column] = np.int32(min(max(level + np.float32(0.5), zero), np.float32(255)))
-        target = picture[top + row, left:]
-        for column in range(width):
-            target[column] = levels[0, column] | levels[1, column] << 8 | levels[2, column] << 16
+                level += max(min(dark + rising * green[x], bright + falling * green[x]), zero) * noise[x]
+                outside = surround + np.float32(_SURROUND_NOISE) * noise[x]
+                line[x] = outside + np.float32(opening[x]) * np.float32(1 / 255) * (level - outside)

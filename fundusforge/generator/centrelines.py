@@ -13,12 +13,12 @@ ANGLE_SCATTER_DEG = 9.0
 # Our own choices, set so that masks of phantoms measure like HRF's.
 _TIP_LOAD_MM = 0.05  # retina that a tip supplies, as a length of vessel
 _ARCADE_LOAD_MM, _TRUNK_LOAD_MM = (
-    10.0,
-    20.0,
+    8.0,
+    30.0,
 )  # what an arcade and any other trunk go on to supply beyond the scene
 _DEMAND = ((3.0, 9.0), (1.5, 0.6))  # for blood, by mm from the fovea
-_ANGLE_GAIN = 1.3  # the spline turns back toward its chord before the place where angles are measured
-_SHARE_POWER = 1.1  # daughters share their parent's flow as this power of their loads
+_ANGLE_GAIN = 1.36  # the spline turns back toward its chord before the place where angles are measured
+_SHARE_POWER = 1.12  # daughters share their parent's flow as this power of their loads
 _ARCADE_LEAST_SHARE = 0.58  # so that the arcade is always the wider daughter
 _TAPER = 0.1  # share of the load lost along a segment that narrows it
 _KINK_ROUNDS = 7

@@ -10,8 +10,9 @@ from fundusforge.generator.strokes import draw_strokes
 LEVEL = 2  # of the lattice that it is drawn on
 
 # Our own choices, set against HRF.
-_RELATIVE_COLOUR = np.array([0.075, 0.012, -0.008], np.float32)  # of a vessel, at a tessellation of 1
-_NETWORKS = ((3.0, 1.3, 0.34), (1.8, 0.9, 0.36))  # stroke length in mm, blur in nodes, half width of a ridge
+_RELATIVE_COLOUR = np.array([0.05, -0.009, -0.008], np.float32)  # of a vessel, at a tessellation of 1
+_MOST_VISIBLE = 2.0
+_NETWORKS = ((2.8, 1.1, 0.36), (1.6, 0.8, 0.38))  # stroke length in mm, blur in nodes, half width of a ridge
 
 
 def tessellation(scene: Scene, window: Window) -> np.ndarray:
@@ -49,7 +50,8 @@ def _visibility(scene: Scene, window: Window) -> np.ndarray:
     """Hidden under the macula's pigment, plainest below the disc, and patchy."""
     x, y = window.coordinates()
     outside_macula = 1 - np.exp(-(((x - scene.fovea_mm) ** 2 + y**2) / 3.0**2))
-    below_disc = 0.8 + 0.9 * np.exp(-((x + 0.3) ** 2 + (y - 4) ** 2) / 4.0**2)
-    patchy = np.exp(0.35 * window.smooth_noise(scene.streams.key("choroid patches"), 1.2))
+    below_disc = 0.85 + 0.55 * np.exp(-((x + 0.3) ** 2 + (y - 4) ** 2) / 4.0**2)
+    patchy = np.exp(0.35 * window.patches(scene.streams.key("choroid patches"), 1.2))
     outside_disc = np.clip(np.sqrt(x**2 + y**2) / scene.disc.radius_mm - 1, 0, 1)
-    return scene.drawn["retina.tessellation"] * outside_disc * outside_macula * below_disc * patchy
+    visibility = scene.drawn["retina.tessellation"] * outside_disc * outside_macula * below_disc * patchy
+    return _MOST_VISIBLE * np.tanh(visibility / _MOST_VISIBLE)

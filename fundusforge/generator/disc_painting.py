@@ -12,10 +12,17 @@ from fundusforge.generator.view import View
 _REACH_RADII = 1.6  # equation 2 and the halo have faded by here
 
 # Our own choices, set against HRF.
-_TEXTURE_KEPT = 0.65  # share of the background's texture that shows on the disc
+_TEXTURE_KEPT = 0.77  # share of the background's texture that shows on the disc
 _CRESCENT_COLOUR = np.array([14, 26, 14], np.float32)[:, None, None]
 _PIGMENT_COLOUR = np.array([0.2, 0.13, 0.2], np.float32)[:, None, None]
-_TINT_COLOUR = np.array([0.5, -0.2, 1.1], np.float32)[:, None, None]
+_DEPTH_BLUR = 1.2  # against the camera's own
+_NOISE_SIZES_MM = (0.02, 0.06, 0.025, 0.012)  # pores, clumps of pigment, the rim's tint, speckle
+_MOTTLE_COLOURS = (
+    (0.8, 0.7, 1.6),
+    (1.0, 2.4, 2.1),
+    (0.5, -2.4, -0.3),
+    (0.2, 1.0, 2.5),
+)  # of each, on the disc
 _PORE_COLOUR = np.array([0.008, 0.022, 0.035], np.float32)[:, None, None]
 
 
@@ -38,24 +45,31 @@ def paint_disc(canvas: np.ndarray, scene: Scene, view: View) -> tuple[np.ndarray
     for name, shape in zip(LAYER_NAMES, layers(disc, x, rho, cup_rho), strict=True):
         patch += contrast * scene.fitted_colour(f"disc_{name}") * shape
 
-    fine, coarse, tint = _noises(scene, x, y, reach_mm)
+    fine, coarse, tint, speckle = _noises(scene, x, y, reach_mm)
     _paint_margin(patch, scene, x, y, rho, fine + coarse)
-    pores = np.maximum(fine, 0) * pallor(1.25 * cup_rho, 1) + 0.45 * (coarse + 0.8 * fine) * inside
+    pores = np.maximum(fine, 0) * pallor(1.25 * cup_rho, 1)
     patch *= 1 - _PORE_COLOUR * pores
-    patch += _TINT_COLOUR * (tint * inside)
+    for colour, noise in zip(_MOTTLE_COLOURS, (fine, coarse, tint, speckle), strict=True):
+        patch += np.array(colour, np.float32)[:, None, None] * (noise * inside)
     return masks
 
 
+def defocus_disc(canvas: np.ndarray, scene: Scene, view: View) -> None:
+    """Blur the disc and its vessels further, since they lie off the plane that the camera is focused on."""
+    sigma_px = _DEPTH_BLUR * scene.drawn["optics.blur_um"] / 1000 / view.mm_per_px
+    (rows, columns), x, y = view.patch(0j, _REACH_RADII * scene.disc.radius_mm)
+    if sigma_px and x.size:
+        share = np.clip((_REACH_RADII - np.sqrt(x * x + y * y) / scene.disc.radius_mm) / 0.8, 0, 1)
+        for plane in canvas[:, rows, columns]:
+            plane += share * (cv2.GaussianBlur(plane, (0, 0), sigma_px) - plane)
+
+
 def _noises(scene: Scene, x: np.ndarray, y: np.ndarray, reach_mm: float) -> list[np.ndarray]:
-    """Unit noise at the sizes of the lamina's pores, of clumps of pigment, and of the rim's tint."""
+    """Unit noise at each of _NOISE_SIZES_MM."""
     window, key = Window.around(np.array([[-reach_mm] * 2, [reach_mm] * 2]), 0), scene.streams.key("disc")
     left, top = window.to_scene[:2, 2].tolist()
     columns, rows = (x - left) / window.pitch_mm, (y - top) / window.pitch_mm
-    fields = (
-        window.smooth_noise(key, 0.02),
-        window.smooth_noise(key + 8, 0.06),
-        window.smooth_noise(key + 16, 0.016),
-    )
+    fields = (window.smooth_noise(key + 8 * number, size) for number, size in enumerate(_NOISE_SIZES_MM))
     return [cv2.remap(field, columns, rows, cv2.INTER_LINEAR) for field in fields]
 
 

@@ -76,6 +76,10 @@ class Window:
         blurred = cv2.GaussianBlur(padded.noise(key)[0], (2 * pad + 1, 2 * pad + 1), sigma)
         return blurred[pad:-pad, pad:-pad] * np.float32(2 * np.sqrt(np.pi) * sigma)
 
+    def patches(self, key: int, sigma_mm: float) -> np.ndarray:
+        """`smooth_noise` without its tails, for the logarithm of a layer's local strength."""
+        return 1.3 * np.tanh(self.smooth_noise(key, sigma_mm))
+
     def crop(self, planes: np.ndarray) -> np.ndarray:
         """This window of (..., rows, columns) maps of the whole lattice; their edges run on outside."""
         rows = np.arange(self.top, self.top + self.shape[0])
@@ -108,6 +112,6 @@ def fibre_directions(x: np.ndarray, y: np.ndarray, fovea_mm: float) -> np.ndarra
     """
     places = x + 1j * y + 1e-4j
     flow = 1 / places
-    for beyond_mm, strength in ((0, 0.36), (1.5, 0.09), (3, 0.08), (5, 0.08)):
+    for beyond_mm, strength in ((0, 0.42), (1.5, 0.08), (3, 0.04)):
         flow -= strength / (places - fovea_mm - beyond_mm)
     return (flow / np.abs(flow)).conj()

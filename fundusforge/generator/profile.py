@@ -138,6 +138,8 @@ class Profile:
         draws = np.random.default_rng(0).standard_normal((_BUNDLED_EYES, len(eyes)))
         draws = (draws - draws.mean(axis=0)) / np.sqrt(max(len(eyes) - 1, 1))
         invented = eyes.mean(axis=0) + draws @ (eyes - eyes.mean(axis=0))
+        low, high = np.quantile(eyes, (0.02, 0.98), axis=0)
+        invented = np.clip(invented, low, high)
         textures = {name: getattr(self, name).statistics_only() for name in _TEXTURES}
         return replace(self, colour_modes=self.colour_modes[:kept], eyes=invented, **textures)
 
@@ -148,8 +150,9 @@ class Profile:
         so that departure is scaled back to the size of a single eye's.
         """
         weights = streams.generator("colour map").dirichlet(np.full(len(self.eyes), _MIX_CONCENTRATION))
-        mean, limit = self.eyes.mean(axis=0), _LIMIT_SD * self.eyes.std(axis=0)
-        eye = mean + np.clip(weights @ (self.eyes - mean) / np.linalg.norm(weights), -limit, limit)
+        mean = self.eyes.mean(axis=0)
+        eye = mean + weights @ (self.eyes - mean) / np.linalg.norm(weights)
+        eye = np.clip(eye, self.eyes.min(axis=0), self.eyes.max(axis=0))
         loadings, signed, positive = np.split(eye, np.cumsum([len(self.colour_modes), len(SIGNED_TRAITS)]))
         colours = np.tensordot(np.append(1, loadings).astype(np.float32), self._colour_basis, 1)
         # Cameras meter their flash, so that red barely clips.

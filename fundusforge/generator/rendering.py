@@ -9,7 +9,7 @@ from fundusforge.datasets.types import Truth
 from fundusforge.generator.background import paint_background
 from fundusforge.generator.camera import photograph
 from fundusforge.generator.crossings import find_crossings
-from fundusforge.generator.disc_painting import paint_disc
+from fundusforge.generator.disc_painting import defocus_disc, paint_disc
 from fundusforge.generator.lesions.painting import paint_lesions
 from fundusforge.generator.scene import Scene
 from fundusforge.generator.vessel_painting import paint_vessels
@@ -27,6 +27,7 @@ def render(scene: Scene, view: View) -> tuple[np.ndarray, Truth]:
     disc, cup = paint_disc(canvas, scene, view)
     lesions, lesion_records = paint_lesions(canvas, scene, view)
     labels = paint_vessels(canvas, scene, view, graph)
+    defocus_disc(canvas, scene, view)
     image = photograph(canvas, scene.drawn, scene.streams, view)
 
     fov = view.aperture >= 128

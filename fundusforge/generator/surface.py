@@ -12,15 +12,17 @@ from fundusforge.generator.view import View
 LEVEL = 2  # of the lattice that the maps here are drawn on
 
 # Our own choices, set against HRF. Strengths are grey levels.
-_COLOUR = (0.7, 1.0, 0.72)
+_COLOUR = (0.72, 1.0, 0.61)
 _BUNDLES = {"length_mm": 0.6, "width_mm": 0.028}
-_BUNDLE_STRENGTH = 2.1
-_FIBRES = {"length_mm": 0.17, "width_mm": 0.009}
-_FIBRE_STRENGTH = 3.8
+_BUNDLE_STRENGTH = 1.7
+_FIBRES = {"length_mm": 0.2, "width_mm": 0.009}
+_FIBRE_STRENGTH = 4.2
 _CAPILLARIES = {"length_mm": 0.3, "width_mm": 0.012, "colour": (0.55, 1.0, 0.35)}
-_CAPILLARY_STRENGTH = -4.5
+_CAPILLARY_STRENGTH = -5.2
 _FAINTEST = 0.12  # fibre strokes below this share of their strength are not drawn
-_GLOW, _GLINT = 3.0, 7.0
+_GLOW, _GLINT = 3.0, 9.6
+_RIDGE_NODES, _RIDGE_COLOUR = 2.0, (-1.4, -0.7, -0.7)
+_FIBRE_REACH_MM, _FIBRE_PATCH_SD = 13.6, 0.49
 _SHEEN_VESSEL_MM = 0.06  # the surface rises over vessels wider than this, and catches the light beside them
 
 
@@ -45,17 +47,23 @@ def add_capillaries(colours: np.ndarray, scene: Scene, window: Window, level: in
     draw_strokes(colours, from_scene, nodes, strengths, directions, **_CAPILLARIES, key=key + 8)
 
 
-def sheen(scene: Scene, window: Window) -> np.ndarray:
-    """Where the surface glistens, on the coarsest ``window`` taken to LEVEL: round the macula and by vessels."""
+def vessel_ridges(scene: Scene, window: Window) -> np.ndarray:
+    """How far the surface rises over the wide vessels, on the coarsest ``window`` taken to LEVEL."""
     nodes, graph = window.at_level(LEVEL), scene.vasculature.graph
     ridges = np.zeros(nodes.shape, np.float32)
     wide = graph.widths > _SHEEN_VESSEL_MM
     columns, rows = np.rint(nodes.to_nodes(graph.points[wide])).astype(np.intp).T
     seen = (columns >= 0) & (columns < nodes.shape[1]) & (rows >= 0) & (rows < nodes.shape[0])
     ridges[rows[seen], columns[seen]] = graph.widths[wide][seen] / _SHEEN_VESSEL_MM
+    return 3 * cv2.GaussianBlur(ridges, (0, 0), _RIDGE_NODES)
+
+
+def sheen(scene: Scene, window: Window, ridges: np.ndarray) -> np.ndarray:
+    """Where the surface glistens, likewise: in patches round the macula and on the `vessel_ridges`."""
+    nodes = window.at_level(LEVEL)
     x, y = nodes.coordinates()
     from_fovea = np.sqrt((x - scene.fovea_mm) ** 2 + (1.15 * y) ** 2)
-    shape = 3.0 * cv2.GaussianBlur(ridges, (0, 0), 2.6) + np.exp(-(((from_fovea - 1.35) / 0.4) ** 2))
+    shape = ridges + np.exp(-(((from_fovea - 1.35) / 0.4) ** 2))
     key = scene.streams.key("sheen")
     patches = refined(window.smooth_noise(key, 0.6)[None], window.level - LEVEL)[0]
     patches += 0.7 * nodes.smooth_noise(key + 8, 0.09)
@@ -63,9 +71,10 @@ def sheen(scene: Scene, window: Window) -> np.ndarray:
     return 2.5 * np.tanh(shine / 2.5)
 
 
-def add_glow(colours: np.ndarray, shine: np.ndarray) -> None:
-    """Add the smooth part of the `sheen` to colours on the same lattice."""
+def add_glow(colours: np.ndarray, shine: np.ndarray, ridges: np.ndarray) -> None:
+    """Add the smooth part of the `sheen`, and the pallor beside vessels, to colours on the same lattice."""
     colours += shine * (_GLOW * np.array(_COLOUR, np.float32))[:, None, None]
+    colours += ridges * np.array(_RIDGE_COLOUR, np.float32)[:, None, None]
 
 
 def add_fine_surface(canvas: np.ndarray, scene: Scene, view: View, window: Window, shine: np.ndarray) -> None:
@@ -75,7 +84,9 @@ def add_fine_surface(canvas: np.ndarray, scene: Scene, view: View, window: Windo
         return
     nodes, key = window.at_level(LEVEL), scene.streams.key("fibres")
     thickness = refined(_thickness(scene, window)[None], window.level - LEVEL)[0]
-    strengths = _FIBRE_STRENGTH * thickness * (thickness > _FAINTEST) * nodes.noise(key)[0]
+    strengths = (
+        _FIBRE_STRENGTH * thickness * (thickness > _FAINTEST) * np.clip(nodes.noise(key)[0], -1.3, 1.3)
+    )
     directions = fibre_directions(*nodes.coordinates(), scene.fovea_mm)
     draw_strokes(
         canvas, view.to_picture, nodes, strengths, directions, **_FIBRES, colour=_COLOUR, key=key + 8
@@ -95,17 +106,18 @@ def _thickness(scene: Scene, window: Window) -> np.ndarray:
     x, y = window.coordinates()
     from_disc, from_fovea = np.sqrt(x**2 + y**2) + 1e-3, np.sqrt((x - scene.fovea_mm) ** 2 + y**2)
     arcuate = 0.62 + 0.38 * np.exp(-(((np.abs(y) - np.sqrt(3.2 * np.maximum(x, 0) + 1)) / 1.6) ** 2))
-    fading = np.minimum(1.05 * np.exp(-from_disc / 9), 1) * (1 - np.exp(-((from_fovea / 1.2) ** 2)))
-    patchy = np.exp(0.35 * window.smooth_noise(scene.streams.key("fibre patches"), 0.6))
-    clarity = scene.drawn["fitted.fine_mottle"] ** 2
+    fading = np.minimum(1.05 * np.exp(-from_disc / _FIBRE_REACH_MM), 1) * (
+        1 - np.exp(-((from_fovea / 1.2) ** 2))
+    )
+    patchy = np.exp(_FIBRE_PATCH_SD * window.patches(scene.streams.key("fibre patches"), 0.6))
+    clarity = scene.drawn["fitted.fine_mottle"]
     return (
         scene.drawn["retina.fibres"]
         * clarity
         * patchy
         * arcuate
         * fading
-        * (window.crop(scene.colours[2]) + 10)
-        / 50
+        * np.sqrt(window.crop(scene.colours[2]) / 40)
     )
 
 

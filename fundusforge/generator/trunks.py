@@ -13,9 +13,10 @@ _ARCADE_BEYOND_FOVEA_MM = 4.0
 _TURN_BACK = (0.2, 0.48)  # share of its height that an arcade with a = 1 mm gives up by its end
 _ARTERY_OPENNESS, _ARTERY_OPENNESS_SD = 0.8, 0.4  # the artery's a over the vein's, and SD of its logarithm
 _MEANDER_MM = ((4.5, 0.22), (2.1, 0.12))  # wavelengths, each with the SD of its amplitude
-_RIM_BEND_MM = 0.08  # SD of the swerve with which a vessel climbs out of the cup and over the rim
-_OUTWARD_FORKS_MM = ((1.3, 4.3), (3.6, 7.0))  # how far along an arcade its two great branches leave it
-_SIDE_BY_SIDE_MM = 0.2  # how near an artery runs to a vein, except where it crosses
+_RIM_BEND_MM = 0.1  # SD of the swerve with which a vessel climbs out of the cup and over the rim
+_OUTWARD_FORKS_MM = ((1.0, 4.3), (3.4, 7.0))  # how far along an arcade its two great branches leave it
+_TWIG_CHANCE = 0.7
+_SIDE_BY_SIDE_MM = 0.3  # how near an artery runs to a vein, except where it crosses
 _SIDES = (-1, 1)  # superior, inferior
 
 
@@ -57,14 +58,23 @@ def lay_trunks(drawn: Drawn, disc: Disc, rng: np.random.Generator) -> tuple[Trun
                 if turn < 2 or half == first[0]:
                     bearing = side * bearings[half, turn]
                     spoke = _spoke(builder.places[node], bearing, rng.uniform(5, 8), rng)
-                    other_ends.append(int(builder.add(node, spoke)[-1]))
+                    nodes = builder.add(node, spoke)
+                    other_ends.append(int(nodes[-1]))
+                    _add_twig(builder, nodes, bearing, radius, rng)
             for node in arcade[np.rint(rng.uniform(*_OUTWARD_FORKS_MM) / STEP_MM).astype(int)]:
                 outward = _outward(builder.places[node], builder.places[node + 3], side, rng)
                 other_ends.append(int(builder.add(node, outward)[-1]))
             bearing = side * rng.uniform(0.1, 0.55)
             node = arcade[0 if kind == first[half] else 5]
             reach = radius * rng.uniform(1.4, 2.6)
-            builder.add(node, _spoke(builder.places[node], bearing * (0.4 + (node > arcade[0])), reach, rng))
+            bearing *= 0.4 + (node > arcade[0])
+            _add_twig(
+                builder,
+                builder.add(node, _spoke(builder.places[node], bearing, reach, rng)),
+                bearing,
+                radius,
+                rng,
+            )
         veins = builder.paths
         tree = Tree(np.array(builder.places), np.array(builder.parents))
         laid.append(Trunks(tree, (int(arcades[0][-1]), int(arcades[1][-1])), other_ends))
@@ -87,6 +97,19 @@ class _Builder:
         self.parents += [node, *numbers[:-1].tolist()]
         self.paths.append(path)
         return numbers
+
+
+def _add_twig(
+    builder: _Builder, nodes: np.ndarray, bearing: float, radius: float, rng: np.random.Generator
+) -> None:
+    """Most vessels of the disc give off a small one, which crosses the rim beside them."""
+    chance, turn, reach = rng.random(), rng.choice((-1, 1)) * rng.uniform(0.3, 0.55), rng.uniform(0.7, 1.5)
+    node = nodes[rng.integers(1, 4)]
+    twig = _meandering(
+        builder.places[node] + np.linspace(0, reach * radius, 30) * np.exp(1j * (bearing + turn)), rng
+    )
+    if chance < _TWIG_CHANCE:
+        builder.add(node, twig)
 
 
 def _arcade(fork: complex, side: int, a_mm: float, fovea_mm: float, rng: np.random.Generator) -> np.ndarray:
@@ -133,7 +156,7 @@ def _beside(path: np.ndarray, others: list[np.ndarray]) -> np.ndarray:
     gap, normal = path - places[nearest], normals[nearest]
     push = np.tanh((gap * normal.conj()).real / 0.02) * np.exp(-np.abs(gap) / _SIDE_BY_SIDE_MM) * normal
     push = np.convolve(push, (0.1, 0.25, 0.3, 0.25, 0.1), "same")
-    return path + _SIDE_BY_SIDE_MM * push * np.minimum(np.arange(len(path)) / 8, 1)
+    return path + _SIDE_BY_SIDE_MM * push * np.minimum(np.arange(len(path)) / 12, 1)
 
 
 def _normals(curve: np.ndarray) -> np.ndarray:

@@ -17,9 +17,9 @@ from fundusforge.morphometry import ZONE_B_RADII, central_equivalent
 KIND_NAMES = {ARTERY: "artery", VEIN: "vein"}
 
 # Our own choices, set so that masks of phantoms measure like HRF's.
-_GIRTH = ((0.3, 2.2), (0.72, 1.0))  # by mm from the disc's centre; vessels narrow into the nerve
+_GIRTH = ((0.3, 2.2), (0.84, 1.0))  # by mm from the disc's centre; vessels narrow into the nerve
 _TIP_MM, _TIP_SHARE = 0.5, 0.6  # a tip narrows over about this length, to this share
-_OFFSET_MM = 0.235  # SD of the control points per square root of (arc over chord - 1)
+_OFFSET_MM = 0.215  # SD of the control points per square root of (arc over chord - 1)
 _VARIATION_MM = 0.17  # between independent calibres along a vessel
 _STEM_SHARE = 0.82  # a stem dives into the nerve, and shows this much of its calibre
 

@@ -22,18 +22,23 @@ REFLEX_WIDTH = 0.18  # the default SD of the reflex, in radii, which `learn` ass
 
 # Our own choices, set against HRF.
 _STRIP_LENGTH = 4096
-_TEXTURE_SHARE = 0.9
-_SCATTER_MM, _SCATTER_RADII = 0.011, 0.2  # how far the tissue carries light across a wall
+_TEXTURE_SHARE = 0.03
+_SCATTER_MM, _SCATTER_RADII = 0.0104, 0.23  # how far the tissue carries light across a wall
+_FLAT_PX = 0.8  # each side of the centreline, so that the pixels show the full depth
 _REFLEX_WIDTHS_MM = (0.035, 0.085)  # the reflex appears between these calibres
-_REFLEX_GAIN = 1.35  # errors in traced centrelines smear the reflex that `learn` measures
+_REFLEX_GAIN = 1.47  # errors in traced centrelines smear the reflex that `learn` measures
 _FLICKER = ((0.03, 0.45), (0.5, 0.4))  # spacing in mm and SD of the reflex's changes along a vessel
 _DEPTH_DRIFT = ((0.13, 0.5), (0.9, 0.85))  # likewise, of the darkness, in units of:
-_DRIFT_BY_WIDTH = ((0.02, 0.05, 0.1), (0.42, 0.2, 0.08))  # thin vessels dive and surface the most
+_DRIFT_BY_WIDTH = ((0.02, 0.05, 0.1), (0.405, 0.24, 0.15))  # thin vessels dive and surface the most
 _DEPTH_GAIN = (
     (0.02, 0.05, 0.11),
-    (0.82, 1.22, 1.02),
+    (1.04, 0.95, 0.87),
 )  # by width: makes up for how labellers trace thin vessels
-_ON_DISC = 1.3  # the bright disc lights vessels from behind, which deepens their contrast
+_COLOUR_GAINS = (1.17, 1.0, 1.12)
+_ON_DISC = (
+    (0.03, 0.1),
+    (1.06, 1.15),
+)  # by width: the bright disc lights vessels from behind, which deepens their contrast
 _OPAQUE_DEPTH = 0.4  # an artery this dark hides the vein under it
 _CELL = 32  # pixels; the picture is painted a cell at a time, so that the work stays in the cache
 
@@ -63,7 +68,9 @@ def paint_vessels(canvas: np.ndarray, scene: Scene, view: View, graph: VesselGra
     )
     radii = graph.widths / 2
     scatter = drawn["vessels.softness"] * (_SCATTER_MM / view.mm_per_px + _SCATTER_RADII * radii)
-    edges = np.maximum(np.minimum(scatter, radii), 0.5)  # half the width of the ramp across the wall
+    edges = np.maximum(
+        np.minimum(scatter, radii - _FLAT_PX), 0.5
+    )  # half the width of the ramp across the wall
     labels = VesselLabels(np.zeros(view.shape, np.uint8), np.zeros(view.shape, np.uint8))
     _paint(
         canvas,
@@ -74,7 +81,7 @@ def paint_vessels(canvas: np.ndarray, scene: Scene, view: View, graph: VesselGra
         np.flatnonzero(starts_piece),
         kinds,
         strips,
-        profile.vessel_colours.astype(np.float32),
+        (profile.vessel_colours * np.array(_COLOUR_GAINS)[:, None]).astype(np.float32),
         np.float32(drawn["vessels.reflex_width"]),
     )
     return labels
@@ -111,7 +118,8 @@ def _shading(scene: Scene, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
     depth *= np.interp(graph.widths, *_DEPTH_GAIN)
     drift = np.interp(graph.widths, *_DRIFT_BY_WIDTH)
     depth *= np.exp(drift * sum(noise(*scale) for scale in _DEPTH_DRIFT) - drift**2 / 2)
-    depth *= np.interp(np.hypot(*graph.points.T) / scene.disc.radius_mm, (0.7, 1.1), (_ON_DISC, 1))
+    on_disc = np.interp(np.hypot(*graph.points.T) / scene.disc.radius_mm, (0.7, 1.1), (1, 0))
+    depth *= 1 + on_disc * (np.interp(graph.widths, *_ON_DISC) - 1)
     reflex *= (
         _REFLEX_GAIN
         * drawn["vessels.reflex"]
@@ -126,10 +134,14 @@ def _shading(scene: Scene, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
 @njit(inline="always")
 def _reach(points: np.ndarray, piece: int) -> tuple[int, int, int, int]:
     """The left, top, right and bottom of the pixels that a piece can darken."""
-    first, second = points[piece], points[piece + 1]
-    reach = max(first[_RADIUS], second[_RADIUS]) + first[_EDGE]
-    left, right = min(first[_X], second[_X]) - reach, max(first[_X], second[_X]) + reach
-    top, bottom = min(first[_Y], second[_Y]) - reach, max(first[_Y], second[_Y]) + reach
+    x0, y0, x1, y1 = points[piece, _X], points[piece, _Y], points[piece + 1, _X], points[piece + 1, _Y]
+    reach = max(points[piece, _RADIUS], points[piece + 1, _RADIUS]) + points[piece, _EDGE]
+    left, right, top, bottom = (
+        min(x0, x1) - reach,
+        max(x0, x1) + reach,
+        min(y0, y1) - reach,
+        max(y0, y1) + reach,
+    )
     return int(np.ceil(left)), int(np.ceil(top)), int(np.floor(right)) + 1, int(np.floor(bottom)) + 1
 
 
@@ -149,25 +161,24 @@ def _splat(cell: np.ndarray, points: np.ndarray, piece: int, left: int, top: int
     widening, deepening = second[_RADIUS] - radius, second[_DEPTH] - depth
     brightening, advance = second[_REFLEX] - reflex, second[_ALONG] - along
     half, spread = np.float32(0.5), np.float32(0.5) / first[_EDGE]
-    _, first_row, _, last_row = _reach(points, piece)
-    start, stop = max(first_row - top, 0) * _CELL, min(last_row - top, _CELL) * _CELL
-    for at in range(np.uint32(start), np.uint32(max(stop, start))):
-        px, py = np.float32(np.int32(at % _CELL)) - x, np.float32(np.int32(at // _CELL)) - y
-        t = _ramp((px * dx + py * dy) * inverse * inverse)
-        distance = np.sqrt((px - t * dx) ** 2 + (py - t * dy) ** 2)
-        r = radius + t * widening
-        inside = r - distance
-        cell[_COVER, at] = max(cell[_COVER, at], _ramp(inside + half) - _ramp(half - r - distance))
-        dark = _ramp(half + inside * spread) - _ramp(half - (r + distance) * spread)
-        peak = depth + t * deepening
-        cell[_DARK, at] = max(cell[_DARK, at], dark * peak)
-        cell[_DEEP, at] = max(cell[_DEEP, at], dark * peak * peak)
-        deeper = inside > cell[_INSIDE, at]
-        cell[_INSIDE, at] = max(inside, cell[_INSIDE, at])
-        across = (distance if px * dy > py * dx else -distance) / r
-        cell[_ACROSS, at] = across if deeper else cell[_ACROSS, at]
-        cell[_GLEAM, at] = reflex + t * brightening if deeper else cell[_GLEAM, at]
-        cell[_STRIP, at] = along + t * advance if deeper else cell[_STRIP, at]
+    first_column, first_row, last_column, last_row = _reach(points, piece)
+    for row in range(max(first_row - top, 0), min(last_row - top, _CELL)):
+        for column in range(max(first_column - left, 0), min(last_column - left, _CELL)):
+            at, px, py = np.uint64(row * _CELL + column), np.float32(column) - x, np.float32(row) - y
+            t = _ramp((px * dx + py * dy) * inverse * inverse)
+            distance = np.sqrt((px - t * dx) ** 2 + (py - t * dy) ** 2)
+            r = radius + t * widening
+            inside = r - distance
+            if inside * spread <= -half:
+                continue
+            cell[_COVER, at] = max(cell[_COVER, at], _ramp(inside + half) - _ramp(half - r - distance))
+            dark = _ramp(half + inside * spread) - _ramp(half - (r + distance) * spread)
+            peak = depth + t * deepening
+            cell[_DARK, at] = max(cell[_DARK, at], dark * peak)
+            cell[_DEEP, at] = max(cell[_DEEP, at], dark * peak * peak)
+            if inside > cell[_INSIDE, at]:
+                cell[_INSIDE, at], cell[_ACROSS, at] = inside, np.copysign(distance / r, px * dy - py * dx)
+                cell[_GLEAM, at], cell[_STRIP, at] = reflex + t * brightening, along + t * advance
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -198,8 +209,9 @@ def _shade(
                 bell = max(one - (across / reflex_width) ** 2 * np.float32(1 / 7), np.float32(0))
                 dark *= one - cell[_GLEAM, at] * bell * bell * bell
             for channel in range(3):
-                weights, own = colours[channel], canvas[channel, y, x]
-                taken = weights[0] * red + weights[1] * green + weights[2] * blue + weights[3] * peak * own
+                own = canvas[channel, y, x]
+                taken = colours[channel, 0] * red + colours[channel, 1] * green + colours[channel, 2] * blue
+                taken += colours[channel, 3] * peak * own
                 canvas[channel, y, x] = own - dark * taken + shown * strip[channel, lane, place]
 
 

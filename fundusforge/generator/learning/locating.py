@@ -14,6 +14,7 @@ DISC_RADIUS_MM = 0.92  # the population's mean, which sets the scale of photogra
 
 _FIELD_PX = 400  # the search works at this diameter
 _DISC_RADII_PX = np.arange(18.0, 42.0)  # a disc's radius there, for fields of 30 to 50 degrees
+_EDGE_WEIGHTS = np.array([1, 0.25, 0], np.float32)  # the disc's edge shows in red, the cup's in green
 _FOVEA_RADII, _FOVEA_BELOW_DEG = 5.0, 7.0  # where the fovea usually lies from the disc
 
 
@@ -45,7 +46,7 @@ def locate(sample: Sample) -> Location:
     radius = np.nan if truth.landmarks is None else truth.landmarks.disc_radius_px * scale
     if np.isnan(disc + radius):
         start = _brightest_with_vessels(colours, known, vessels) if np.isnan(disc) else disc
-        disc, radius = _best_circle(masked_blur(colours, known, 1.2)[..., :2].sum(axis=2), start)
+        disc, radius = _best_circle(masked_blur(colours, known, 1.2) @ _EDGE_WEIGHTS, start)
     centre, fovea_seen = complex(*field.centre), True
     if np.isnan(fovea):
         fovea, fovea_seen = _fovea(colours[..., 1], known, seen > 0.5, disc, radius, centre * scale)

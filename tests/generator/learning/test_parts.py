@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+
+from fundusforge.generator.disc import Disc, pallor, plateau
+from fundusforge.generator.learning.colour_maps import colour_modes
+from fundusforge.generator.learning.discs import fit_disc_model
+from fundusforge.generator.learning.inpainting import inpaint
+from fundusforge.generator.learning.tiles import cluster_tiles
+from fundusforge.generator.profile import DISC_TRAITS
+
+
+def test_inpainting_carries_an_edge_through_a_hole():
+    image = np.where(np.arange(60)[:, None, None] < 30, (200.0, 90, 30), (120.0, 40, 20)) * np.ones(
+        (60, 70, 1)
+    )
+    hole = np.zeros((60, 70), bool)
+    hole[20:40, 25:45] = True
+    assert np.array_equal(inpaint(image * ~hole[..., None], ~hole, hole), image)
+
+
+def test_inpainting_leaves_what_it_was_not_asked_for():
+    known = np.ones((30, 30), bool)
+    known[:, 20:] = False
+    hole = ~known & (np.arange(30) < 25)
+    filled = inpaint(np.ones((30, 30, 3)), known, hole)
+    assert (filled[:, :25] == 1).all() and np.isnan(filled[:, 25:]).all()
+
+
+def test_the_fit_recovers_a_disc_despite_pixels_of_no_weight():
+    x, y = (axis.ravel() for axis in np.meshgrid(*[np.linspace(-1.4, 1.4, 45)] * 2))
+    disc = Disc(0.93, 1.12, 0.02, 4, 0.93 * (0.15 - 0.05j), 0.35)
+    rho, cup = disc.rho(x - 0.03, y), pallor(disc.cup_rho(x - 0.03, y), 0.35)
+    above = np.column_stack([plateau(rho, 50), plateau(rho, 70) + 63 * cup, plateau(rho, 30) + 40 * cup])
+    vessel = abs(x + 0.3) < 0.08
+    above[vessel] = -40
+    traits = dict(
+        zip(DISC_TRAITS, fit_disc_model(x, y, above, 1.0 - vessel, 0.9, np.zeros(3)).traits, strict=True)
+    )
+    expected = {
+        "disc.ovality": 1.12,
+        "disc.cup_ratio": 0.35,
+        "disc_lobes": 4,
+        "disc_wobble": 0.02,
+        "cup_x": 0.15,
+    }
+    expected |= {"disc_rise_red": 50, "disc_rise_green": 70, "disc_cup_green": 63, "disc_cup_blue": 40}
+    assert {name: traits[name] for name in expected} == pytest.approx(expected, rel=0.05)
+
+
+@pytest.mark.parametrize("asked", [3, None])
+def test_tiles_go_to_the_cluster_of_most_of_their_pixels(asked):
+    rng = np.random.default_rng(0)
+    centres, groups = np.array([[60, 20], [140, 60], [230, 120]]), np.arange(300) % 3
+    pixels = centres[groups, None] + rng.normal(0, 3, (300, 49, 2))
+    pixels[:, :20] = centres[(groups + 1) % 3, None] + rng.normal(0, 3, (300, 20, 2))
+    texture = cluster_tiles(np.zeros((300, 7, 7, 3), np.int8), np.rint(pixels).astype(np.uint8), asked)
+    assert len(texture.centres) == 3
+    assert abs(texture.centres[texture.clusters] - centres[groups]).max() < 1
+
+
+def test_modes_and_loadings_give_each_map_back():
+    maps = np.random.default_rng(0).normal(size=(5, 3, 4, 6))
+    mean, modes, loadings = colour_modes(maps)
+    assert np.allclose(mean + np.tensordot(loadings, modes, 1), maps)

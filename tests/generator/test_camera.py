@@ -1,0 +1,61 @@
+from io import BytesIO
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy import fft, ndimage
+
+from fundusforge import phantoms
+from fundusforge.generator.jpeg import Coder
+
+
+def coded(picture, quality, chroma):
+    coder = Coder(picture.shape[:2], quality, chroma)
+    for top in range(0, len(picture), 32):
+        coder.add(np.ascontiguousarray(picture[top : top + 32].transpose(2, 0, 1), np.float32), top)
+    return coder.decoded()
+
+
+@pytest.mark.parametrize("chroma", ["4:2:2", "4:2:0"])
+@pytest.mark.parametrize("quality", [20, 60])
+def test_the_jpeg_stage_loses_what_libjpeg_loses(quality, chroma, monkeypatch):
+    monkeypatch.setattr("fundusforge.generator.jpeg.CHROMA_TAPS", (0, 0, 1, 1, 0, 0))
+    noise = np.random.default_rng(quality).normal(0, 1, (75, 101, 3))
+    picture = np.clip(128 + 150 * ndimage.gaussian_filter(noise, (1.5, 1.5, 0)), 0, 255).astype(np.uint8)
+    file = BytesIO()
+    Image.fromarray(picture).save(file, "JPEG", quality=quality, subsampling=chroma)
+    theirs, ours = np.array(Image.open(file)).astype(int), coded(picture, quality, chroma).astype(int)
+    assert abs(ours - picture).mean() == pytest.approx(abs(theirs - picture).mean(), rel=0.03)
+    assert abs(ours - theirs).mean() < 0.45 * abs(theirs - picture).mean()
+
+
+def test_coefficients_are_rounded_twice():
+    grey = np.random.default_rng(0).integers(100, 156, (8, 8))
+    steps = 2  # every step of the table at this quality
+    twice = np.sign(whole := np.rint(fft.dctn(grey - 128.0, norm="ortho"))) * np.floor(
+        abs(whole) / steps + 0.5
+    )
+    coder = Coder((8, 8), 50, "4:2:2")
+    coder._tables[:] = steps
+    coder.add(np.tile(grey.astype(np.float32), (3, 1, 1)), 0)
+    expected = fft.idctn(twice * steps, norm="ortho") + 128
+    assert abs(coder.decoded()[..., 1] - expected).max() <= 0.51
+
+
+def test_noise_scales_with_its_parameter_and_moves_nothing_else():
+    clean, once, thrice = (
+        phantoms(1, seed=2, camera="400x300", overrides={"camera.noise": level, "camera.jpeg_quality": 0})[0]
+        for level in (0, 2, 6)
+    )
+    middle = np.s_[50:250, 100:300, 1]
+    weak, strong = (sample.image[middle] - clean.image[middle].astype(float) for sample in (once, thrice))
+    assert strong.std() == pytest.approx(3 * weak.std(), rel=0.05)
+    assert abs(strong.mean()) < 0.1 * strong.std()
+
+
+def test_the_field_has_its_size_its_notch_and_a_dark_surround():
+    sample = phantoms(1, seed=0, camera="drive", overrides={"camera.surround": 0})[0]
+    fov = sample.truth.fov
+    assert fov[292].sum() == pytest.approx(540, abs=1)
+    assert fov[:292, 283:].sum() > fov[:292, :282].sum() + 50
+    assert sample.image[~ndimage.binary_dilation(fov, iterations=8)].mean() < 1
