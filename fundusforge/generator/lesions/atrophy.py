@@ -13,7 +13,7 @@ from fundusforge.generator.view import View
 _BEARING_RAD = (0.2, 0.35)  # mean and SD of where it is widest: temporal, and a little below
 _SCALLOPS = 0.1  # relative SD of its width
 _EDGE_MM, _PIGMENT_MM = 0.045, 0.055
-_LOG_COLOUR = np.array([0.16, 0.45, 0.45], np.float32)[:, None, None]  # over the retina's
+_LOG_COLOUR = np.array([0.3, 0.47, 0.45], np.float32)[:, None, None]  # over the retina's
 _PALLOR = (0.5, 1.4)  # an eye's factor on that
 _CHOROID_CONTRAST = 0.4  # share of the pallor that a choroidal vessel takes
 

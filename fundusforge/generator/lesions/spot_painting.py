@@ -21,7 +21,7 @@ _SWAYS = 0.7 * 0.79 ** np.arange(SHEARS)[::-1]  # their amplitudes at a raggedne
 _SMOOTHEST_MM = 0.05  # shears of a shorter wavelength fade out
 _GOLDEN_TURN = 2.4  # radians from one shear to the next, so that no two run alike
 _SHEET_NODES, _NODES_PER_GRAIN = 512, 10.0
-PIGMENT_COLOUR = (0.52, 0.8, 0.9)  # of the retina's; melanin takes most red
+PIGMENT_COLOUR = (0.44, 0.8, 0.9)  # of the retina's; melanin takes most red
 
 # Columns of the table of spots.
 _X, _Y, _REACH, _UX, _UY, _VX, _VY, _EDGE, _PEAK, _PIGMENT = range(10)

@@ -16,6 +16,7 @@ SHEARS = 8
 _ELLIPSE_POWER = 0.8  # the shears supply the rest of a measured elongation
 _FAINTEST, _STRONGEST = 0.12, 1.15  # log contrast of green: just visible, and the brightest disc's
 _BLURRED_MM = 0.05  # IDRiD's blur is taken to have halved the contrast of a lesion this wide
+_TONE_GAINS = (1.6, 1.05, 1.0)  # the camera's tone curve flattens a change in each channel by about this
 _CONTRAST_LIMITS_SD = (-1.0, 1.7)  # the fitted scatter also holds the retina's own texture
 
 
@@ -108,4 +109,4 @@ def _colours(form: Form, diameters: np.ndarray, contrast: float, streams: Stream
     measured *= np.exp(statistics.colour_sd * np.clip(normal, *_CONTRAST_LIMITS_SD))
     unblurred = form.look.gain * measured * (1 + np.minimum(_BLURRED_MM / diameters, 2) ** 2)
     strengths = np.minimum(contrast * np.maximum(unblurred, _FAINTEST), _STRONGEST)
-    return strengths[:, None] / green * statistics.colour
+    return strengths[:, None] / green * statistics.colour * _TONE_GAINS

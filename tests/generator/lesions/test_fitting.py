@@ -34,7 +34,8 @@ def test_known_circles_give_their_size_colour_and_place():
 
 
 def test_phantoms_give_back_idrids_sizes():
-    overrides = {"camera.width_px": 1072, "camera.height_px": 712, "lesions.soft_exudates": 10}
+    overrides = {"camera.width_px": 1072, "camera.height_px": 712, "camera.jpeg_quality": 0}
+    overrides |= {"lesions.soft_exudates": 10, "lesions.hard_exudates": 100}
     fitted = fit_lesions(
         phantoms(3, seed=0, population="diabetic-severe", camera="idrid", overrides=overrides)
     )

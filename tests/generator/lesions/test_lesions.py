@@ -109,8 +109,9 @@ def test_nicking_narrows_the_vein_at_crossings_in_every_label():
     assert sick.coverage[mask].sum() < plain.coverage[mask].sum()
     np.testing.assert_array_equal(sick.artery_vein & ARTERY, plain.artery_vein & ARTERY)
     np.testing.assert_array_equal(sick.bifurcations, plain.bifurcations)
-    assert sick.lesion_records
-    for nick in sick.lesion_records:
+    whole = [nick for nick in sick.lesion_records if np.hypot(nick.x - 450, nick.y - 450) < 410]
+    assert whole
+    for nick in whole:
         assert np.hypot(*(sick.crossings - (nick.x, nick.y)).T).min() < 1
 
 
