@@ -5,50 +5,37 @@ import numpy as np
 
 from fundusforge.generator import choroid, surface
 from fundusforge.generator.lattice import COARSEST, FINEST_MM, Window, refined
-from fundusforge.generator.profile import COLOUR_FLOOR, FINE_LEVELS, MACULA_SIGMAS_MM
+from fundusforge.generator.profile import COLOUR_FLOOR, MACULA_SIGMAS_MM
 from fundusforge.generator.quilting import quilt
 from fundusforge.generator.scene import Scene
 from fundusforge.generator.view import View
 
-# Real tiles hold the sensor's noise too, which the camera adds afresh, so only this share of them is grain.
-_GRAIN_SHARE = 0.62
+_GRAIN_SHARE = 0.27  # real tiles hold the sensor's noise too, which the camera adds afresh
 
-# Mottle is stronger in some places and eyes than in others, and differs in colour. Set against HRF.
-_PATCH_MM = 0.5
-_PATCH_SDS = (
-    0.02,
-    0.59,
-    0.12,
-)  # of its logarithm: shared by the channels, each channel's, each eye's channel
-_MOTTLE_SKEW = 0.02  # pale flecks outnumber dark ones
-# On `learn`'s mottle, by level and channel: it is measured near vessels too, where there is more.
-_MOTTLE_GAINS = (
-    (4.0, 1.0, 1.8),
-    (0.86, 1.11, 1.19),
-    (0.84, 0.65, 1.2),
-    (0.53, 1.02, 0.81),
-    (0.88, 0.89, 0.62),
-)
+# Mottle has two parts: that of the inner retina, and that of the pigment under it. Set against HRF.
+_PIGMENT_COLOUR = (1.0, 0.06, 0.19)  # as shares of the red
+_PATCH_MM, _PATCH_SDS = 0.5, (0.21, 0.15)  # each is stronger in some places: their size, SD of the logarithm
+_FLECKS = 0.22  # pale flecks outnumber dark ones
 
 
 def paint_background(scene: Scene, view: View) -> np.ndarray:
     """The (3, H, W) float32 canvas that everything else is painted on."""
     window = Window.around(view.outline_mm())
     finest = int(np.clip(np.ceil(np.log2(0.9 * view.mm_per_px / FINEST_MM)), 0, surface.LEVEL))
-    ridges = surface.vessel_ridges(scene, window)
-    shine = surface.sheen(scene, window, ridges)
-    patches = _patches(scene, window)
-    colours = window.crop(scene.colours) + np.float32(COLOUR_FLOOR)
-    for level in range(COARSEST, finest - 1, -1):
-        colours = colours if level == COARSEST else refined(colours)
-        _add_mottle(colours, scene, window.at_level(level), patches)
-        if level == choroid.LEVEL:
-            colours *= (1 + choroid.tessellation(scene, window)) * _macula(scene, window.at_level(level))
-            surface.add_glow(colours, shine, ridges)
-        if level == max(finest, 1):
-            surface.add_bundles(colours, scene, window, level)
-            surface.add_capillaries(colours, scene, window, level)
+    shine, nodes = surface.sheen(scene, window), window.at_level(surface.LEVEL)
+    colours = refined(window.crop(scene.colours) + np.float32(COLOUR_FLOOR), COARSEST - nodes.level)
+    macula = _macula(scene, nodes)
+    colours *= (1 + choroid.tessellation(scene, window)) * macula
     colours -= COLOUR_FLOOR
+    surface.add_glow(colours, shine)
+    striated = max(finest, 1)
+    colours = refined(colours, nodes.level - striated)
+    surface.add_bundles(colours, scene, window, striated)
+    surface.add_capillaries(colours, scene, window, striated)
+    colours = refined(colours, striated - finest)
+    for part, tints in zip(_mottle(scene, window, finest), _mottle_colours(scene, window), strict=True):
+        for plane, tint in zip(colours, refined(tints, COARSEST - nodes.level) * macula, strict=True):
+            plane += part * cv2.resize(tint, part.shape[::-1])
     canvas = _projected(colours, window.at_level(finest), view)
     # Coarser pixels than the tiles' own average the grain away.
     averaging = min(scene.profile.um_per_px / 1000 / view.mm_per_px, 1)
@@ -70,27 +57,35 @@ def _macula(scene: Scene, window: Window) -> np.ndarray:
     return np.exp(scene.drawn["retina.macula"] * sum(map(np.multiply, parts, shapes)))
 
 
-def _patches(scene: Scene, window: Window) -> np.ndarray:
-    """(3, rows, columns) local factors on the mottle's three components."""
-    key = scene.streams.key("mottle patches")
-    shared, *own = (window.patches(key + 8 * number, _PATCH_MM) for number in range(4))
-    eye = scene.streams.generator("mottle colour").uniform(-1.7, 1.7, (3, 1, 1)).astype(np.float32)
-    return np.exp(_PATCH_SDS[0] * shared + _PATCH_SDS[1] * np.array(own) + _PATCH_SDS[2] * eye)
-
-
-def _add_mottle(colours: np.ndarray, scene: Scene, window: Window, patches: np.ndarray) -> None:
-    fine = window.level in FINE_LEVELS
-    strength = (
-        scene.drawn["retina.mottle"] * scene.drawn["fitted.fine_mottle" if fine else "fitted.coarse_mottle"]
+def _mottle_colours(scene: Scene, window: Window) -> np.ndarray:
+    """(2, 3, rows, columns) what a unit of each part of the mottle adds, on the coarsest ``window``."""
+    colours, key = window.crop(scene.colours), scene.streams.key("mottle patches")
+    parts = (
+        surface.inner_colour(scene, colours),
+        colours[0] * np.array(_PIGMENT_COLOUR, np.float32)[:, None, None],
     )
-    gains = strength * np.array(_MOTTLE_GAINS[window.level])[:, None]
-    noise = window.noise(scene.streams.key("mottle"), 3)
-    for plane, patch in zip(noise, patches, strict=True):
-        plane += _MOTTLE_SKEW * (plane * plane - 1)
-        plane *= cv2.resize(patch, window.shape[::-1])
-    relative = (gains * scene.profile.mottle[window.level]).astype(np.float32) @ noise.reshape(3, -1)
-    relative += 1
-    colours *= relative.reshape(colours.shape)
+    return np.array(
+        [
+            scene.drawn[f"fitted.{name}_mottle"]
+            * np.exp(sd * window.patches(key + 8 * number, _PATCH_MM))
+            * part
+            for number, (name, sd, part) in enumerate(
+                zip(("inner", "pigment"), _PATCH_SDS, parts, strict=True)
+            )
+        ]
+    )
+
+
+def _mottle(scene: Scene, window: Window, finest: int) -> np.ndarray:
+    """(2, rows, columns) both parts of the mottle, summed over the lattices from the coarsest to ``finest``."""
+    key, total = scene.streams.key("mottle"), np.zeros((2, *window.shape), np.float32)
+    strengths = scene.drawn["retina.mottle"] * scene.profile.mottle
+    for level in range(COARSEST, finest - 1, -1):
+        noise = window.at_level(level).noise(key, 2)
+        noise[0] += _FLECKS * (noise[0] * noise[0] - 1)
+        noise *= strengths[level, :, None, None].astype(np.float32)
+        total = noise if level == COARSEST else np.add(refined(total), noise, out=noise)
+    return total
 
 
 def _projected(colours: np.ndarray, window: Window, view: View) -> np.ndarray:

@@ -12,17 +12,20 @@ from fundusforge.generator.sensor import COLUMN_OFFSETS, noise_sheet
 from fundusforge.generator.streams import Streams
 from fundusforge.generator.view import View
 
-# Highlights roll off from the knee toward the ceiling, and clip at 255 on the way.
-KNEE, CEILING = 230.0, 280.0
+# The tone curve is straight up to the knee and then rolls off toward the ceiling, clipping at 255 on the way.
+# It is set by how the texture of HRF's red channel flattens as that gets brighter.
+KNEE, CEILING = 70.0, 285.0
 
 # Set against HRF.
-_FRINGE_SHARES = (0.44, 0.0, 1.0)  # of the blue picture's displacement, for each channel
-_BLUR_SHARES = (1.58, 1.0, 1.06)  # red light goes deepest, and scatters most
-_FRINGE_BEARING_SD, _RIM_FRINGE_SD = 1.57, 0.6  # radians from the nasal side; more at the rim, as a share
-_SKIRT_SHARE, _SKIRT_WIDTH = 0.46, 2.4  # the blur is a core, and a skirt this many times as wide
-_LOUDNESS = (0.86, 0.0018, 1.25, -0.0016)  # of the noise: the lesser of two lines, each by level of green
+_FRINGE_SHARES = (0.14, 0.0, 1.0)  # of the blue picture's displacement, for each channel
+_BLUR_SHARES = (1.11, 1.0, 0.86)  # red light goes deepest, and scatters most
+_FRINGE_BEARING_SD, _RIM_FRINGE_SD = 0.62, 0.6  # radians from the nasal side; more at the rim, as a share
+_SKIRT_SHARE, _SKIRT_WIDTH = 0.6, 3.2  # the blur is a core, and a skirt this many times as wide
+# The noise's gain, as lines: in Y, the lesser of two by the level of green; in Cr, by the level of red, to a limit.
+_LOUDNESS = (0.78, -0.0, 1.23, -0.0034, 1.95, -0.0051, 1.35)
 _SURROUND_NOISE = 0.35  # share of the noise that is left outside the field of view
 
+_FROM_YCBCR = np.linalg.inv(TO_YCBCR).astype(np.float32)
 _TILE_PX = 12 * BAND_ROWS  # each tile has one blur, and takes its noise from its own place on a sheet
 _SHEET_PX = (256, 512)  # the sheet's side is half the picture's width, within these
 
@@ -33,7 +36,8 @@ def photograph(canvas: np.ndarray, drawn: Drawn, streams: Streams, view: View) -
     height, width = view.shape
     lens, gain, mixing = _Lens(drawn, streams, view), light(drawn, streams, view), _colour_matrix(drawn)
     side = int(np.clip(width // 2, *_SHEET_PX))
-    sheet, rng = noise_sheet(side, drawn["camera.noise"], streams.key("sensor")), streams.generator("noise")
+    sheet = noise_sheet(side, drawn["camera.noise"], drawn["camera.colour_noise"], streams.key("sensor"))
+    rng = streams.generator("noise")
     quality = drawn["camera.jpeg_quality"]
     coder = (
         Coder(view.shape, quality, str(drawn.values["camera.chroma"])) if quality else _Uncoded(view.shape)
@@ -142,22 +146,39 @@ def _develop(
     """
     width = min(_TILE_PX, band.shape[2] - left)
     zero, one, knee, room = np.float32(0), np.float32(1), np.float32(KNEE), np.float32(CEILING - KNEE)
-    surround, dark, rising, bright, falling = levels
-    colours = np.empty((3, _TILE_PX), np.float32)
+    surround, luma_dark, luma_rise, luma_bright, luma_fall, red_dark, red_fall, red_most = levels
+    light, toned = np.empty((3, _TILE_PX), np.float32), np.empty((3, _TILE_PX), np.float32)
     for row in range(len(gain)):
         gains, opening = gain[row, left:], aperture[row, left:]
         for channel in range(3):
             line = band[channel, row, left:]
             for x in range(width):
-                colours[channel, x] = line[x] * gains[x]
-        red, green, blue = colours[0], colours[1], colours[2]
+                light[channel, x] = line[x] * gains[x]
         for channel in range(3):
-            from_red, from_green, from_blue = mixing[channel, 0], mixing[channel, 1], mixing[channel, 2]
-            noise, line = sheet[channel, place[0] + row, place[1] :], band[channel, row, left:]
+            red, green, blue = mixing[channel, 0], mixing[channel, 1], mixing[channel, 2]
             for x in range(width):
-                level = from_red * red[x] + from_green * green[x] + from_blue * blue[x]
+                level = red * light[0, x] + green * light[1, x] + blue * light[2, x]
                 above = max(level - knee, zero) / room
-                level = min(level, knee) + room * above / np.sqrt(one + above * above)
-                level += max(min(dark + rising * green[x], bright + falling * green[x]), zero) * noise[x]
-                outside = surround + np.float32(_SURROUND_NOISE) * noise[x]
-                line[x] = outside + np.float32(opening[x]) * np.float32(1 / 255) * (level - outside)
+                toned[channel, x] = min(level, knee) + room * above / np.sqrt(one + above * above)
+        down, across = place[0] + row, np.uint64(place[1])
+        for channel in range(3):
+            line, from_cb, from_cr = (
+                band[channel, row, left:],
+                _FROM_YCBCR[channel, 1],
+                _FROM_YCBCR[channel, 2],
+            )
+            for x in range(np.uint64(width)):
+                luma, cb, cr = (
+                    sheet[0, down, across + x],
+                    sheet[1, down, across + x],
+                    sheet[2, down, across + x],
+                )
+                loudness = min(luma_dark + luma_rise * toned[1, x], luma_bright + luma_fall * toned[1, x])
+                noise = (
+                    loudness * luma
+                    + from_cb * cb
+                    + min(red_dark + red_fall * toned[0, x], red_most) * from_cr * cr
+                )
+                outside = surround + np.float32(_SURROUND_NOISE) * (luma + from_cb * cb + from_cr * cr)
+                lit = np.float32(opening[x]) * np.float32(1 / 255)
+                line[x] = outside + lit * (toned[channel, x] + noise - outside)

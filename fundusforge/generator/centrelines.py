@@ -105,7 +105,7 @@ def _calibres(
         if second >= 0:
             share = 1 / (1 + (loads[second] / loads[first]) ** _SHARE_POWER)
             if node == 1:
-                share = min(max(share, 0.42), 0.58)
+                share = min(max(share, 0.46), 0.54)
             elif arcade[first]:
                 share = max(share, _ARCADE_LEAST_SHARE)
             calibres[first] = calibres[node] * share ** (1 / exponent)

@@ -10,7 +10,7 @@ from fundusforge.generator.strokes import draw_strokes
 LEVEL = 2  # of the lattice that it is drawn on
 
 # Our own choices, set against HRF.
-_RELATIVE_COLOUR = np.array([0.05, -0.009, -0.008], np.float32)  # of a vessel, at a tessellation of 1
+_RELATIVE_COLOUR = np.array([0.083, 0.013, 0.0], np.float32)  # of a vessel, at a tessellation of 1
 _MOST_VISIBLE = 2.0
 _NETWORKS = ((2.8, 1.1, 0.36), (1.6, 0.8, 0.38))  # stroke length in mm, blur in nodes, half width of a ridge
 

@@ -12,16 +12,17 @@ from fundusforge.generator.view import View
 _REACH_RADII = 1.6  # equation 2 and the halo have faded by here
 
 # Our own choices, set against HRF.
-_TEXTURE_KEPT = 0.77  # share of the background's texture that shows on the disc
-_CRESCENT_COLOUR = np.array([14, 26, 14], np.float32)[:, None, None]
-_PIGMENT_COLOUR = np.array([0.2, 0.13, 0.2], np.float32)[:, None, None]
-_DEPTH_BLUR = 1.2  # against the camera's own
+_TEXTURE_KEPT = 0.71  # share of the background's texture that shows on the disc
+_CRESCENT_COLOUR = np.array([35, 30, 14], np.float32)[:, None, None]
+_PIGMENT_COLOUR = np.array([0.3, 0.14, 0.2], np.float32)[:, None, None]
+_DEPTH_BLUR = 2.3  # of the deep parts, against the camera's own
+_DEEP_MM, _DEEP_SHARE = 0.25, 0.46  # the size of those parts, and how much of the middle they make up
 _NOISE_SIZES_MM = (0.02, 0.06, 0.025, 0.012)  # pores, clumps of pigment, the rim's tint, speckle
 _MOTTLE_COLOURS = (
-    (0.8, 0.7, 1.6),
-    (1.0, 2.4, 2.1),
-    (0.5, -2.4, -0.3),
-    (0.2, 1.0, 2.5),
+    (0.8, 1.9, -1.4),
+    (1.5, 0.6, 1.9),
+    (0.5, -1.9, -1.3),
+    (0.2, 1.7, 2.0),
 )  # of each, on the disc
 _PORE_COLOUR = np.array([0.008, 0.022, 0.035], np.float32)[:, None, None]
 
@@ -50,16 +51,20 @@ def paint_disc(canvas: np.ndarray, scene: Scene, view: View) -> tuple[np.ndarray
     pores = np.maximum(fine, 0) * pallor(1.25 * cup_rho, 1)
     patch *= 1 - _PORE_COLOUR * pores
     for colour, noise in zip(_MOTTLE_COLOURS, (fine, coarse, tint, speckle), strict=True):
-        patch += np.array(colour, np.float32)[:, None, None] * (noise * inside)
+        patch += np.array(colour, np.float32)[:, None, None] * (scene.drawn["disc.mottle"] * noise * inside)
     return masks
 
 
 def defocus_disc(canvas: np.ndarray, scene: Scene, view: View) -> None:
-    """Blur the disc and its vessels further, since they lie off the plane that the camera is focused on."""
-    sigma_px = _DEPTH_BLUR * scene.drawn["optics.blur_um"] / 1000 / view.mm_per_px
-    (rows, columns), x, y = view.patch(0j, _REACH_RADII * scene.disc.radius_mm)
+    """Blur the parts of the disc and of its vessels that lie below the plane that the camera is focused on."""
+    sigma_px = _DEPTH_BLUR * scene.drawn["disc.depth"] * scene.drawn["optics.blur_um"] / 1000 / view.mm_per_px
+    (rows, columns), x, y = view.patch(0j, 1.25 * scene.disc.radius_mm)
     if sigma_px and x.size:
-        share = np.clip((_REACH_RADII - np.sqrt(x * x + y * y) / scene.disc.radius_mm) / 0.8, 0, 1)
+        phases = scene.streams.generator("disc depth").uniform(0, 2 * np.pi, 3).tolist()
+        u, v = x / _DEEP_MM, y / _DEEP_MM
+        uneven = np.sin(u + phases[0]) * np.sin(v + phases[1]) + np.sin(0.6 * (u + v) + phases[2])
+        middle = np.clip((1.15 - np.sqrt(x * x + y * y) / scene.disc.radius_mm) / 0.6, 0, 1)
+        share = np.clip(middle * (_DEEP_SHARE + 0.5 * uneven), 0, 1)
         for plane in canvas[:, rows, columns]:
             plane += share * (cv2.GaussianBlur(plane, (0, 0), sigma_px) - plane)
 

@@ -13,7 +13,7 @@ from numba import njit
 from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
-CHROMA_TAPS = (0.0, 0.02, 0.38, 0.32, 0.25, 0.0)  # smooth each row of colour as it is halved; set against HRF
+CHROMA_TAPS = (0.0, -0.0, 0.33, 0.36, 0.31, 0.3)  # smooth a row of colour as it is halved; fitted on HRF
 BAND_ROWS = 16  # bands of a picture must be a multiple of this high, except the last
 
 TO_YCBCR = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])

@@ -35,6 +35,8 @@ _EYE = {
     "disc.ovality": _P(FITTED, "", 0.75, 1.6, "The disc's height over its width"),
     "disc.cup_ratio": _P(FITTED, "", 0.05, 0.92, "The cup's diameter over the disc's"),
     "disc.contrast": _P(1.0, "x", 0, 3, "Brightness of the disc above the retina"),
+    "disc.mottle": _P(_lognormal(0.9, 0.5), "x", 0, 4, "Texture on the disc"),
+    "disc.depth": _P(_lognormal(0.9, 0.5), "x", 0, 4, "How far the deep parts of the disc are out of focus"),
     "disc.crescent": _P(_uniform(0, 1), "", 0, 3, "Pale scleral crescent on the temporal side"),
     "disc.pigment": _P(_lognormal(0.3, 0.7), "", 0, 3, "Dark pigment along the disc's edge"),
 }
@@ -45,7 +47,9 @@ _RETINA = {
     "retina.mottle": _P(1.0, "x", 0, 4, "Texture between the grain and the colour map"),
     "retina.grain": _P(1.0, "x", 0, 4, "The quilted grain"),
     "retina.fibres": _P(_lognormal(1, 0.2), "x", 0, 4, "Nerve-fibre striation"),
-    "retina.capillaries": _P(_lognormal(1, 0.25), "x", 0, 4, "The capillary bed, too fine to resolve"),
+    "retina.inner_red": _P(_lognormal(1, 0.3), "x", 0, 4, "Red in the inner retina's texture"),
+    "retina.inner_blue": _P(_lognormal(1, 0.3), "x", 0, 4, "Blue in the inner retina's texture"),
+    "retina.capillaries": _P(_lognormal(0.95, 0.4), "x", 0, 4, "The capillary bed, too fine to resolve"),
     "retina.sheen": _P(FITTED, "", 0, 5, "The wet sheen of a young retina, and its foveal reflex"),
     "retina.macula": _P(1.0, "x", 0, 3, "Darkness of the macular pigment"),
 }
@@ -66,13 +70,18 @@ _VESSELS = {
     ),
     "vessels.upper_arcade_mm": _P(FITTED, "mm", 0.4, 1.6, "a in y^2 = 4ax, for the superior arcade"),
     "vessels.lower_arcade_mm": _P(FITTED, "mm", 0.4, 1.6, "a in y^2 = 4ax, for the inferior arcade"),
-    "vessels.gap_mm": _P(_normal(0.648, 0.1), "mm", 0.42, 1.5, "Widest gap left to a vessel of each kind"),
-    "vessels.twigs_per_mm": _P(_lognormal(1.55, 0.6), "1/mm", 0, 4, "Short twigs along the vessels"),
-    "vessels.contrast": _P(1.0, "x", 0, 2, "Darkness of the vessels"),
+    "vessels.gap_mm": _P(
+        _lognormal(0.665, 0.19), "mm", 0.42, 1.5, "Widest gap left to a vessel of each kind"
+    ),
+    "vessels.twigs_per_mm": _P(_lognormal(1.65, 0.65), "1/mm", 0, 4, "Short twigs along the vessels"),
+    "vessels.contrast": _P(_lognormal(0.97, 0.06), "x", 0, 2, "Darkness of the vessels"),
+    "vessels.thin_contrast": _P(_lognormal(0.97, 0.14), "x", 0, 3, "That of the thinnest, against the rest"),
+    "vessels.red_contrast": _P(_lognormal(1, 0.2), "x", 0, 3, "Their darkness in red, against that"),
+    "vessels.blue_contrast": _P(_lognormal(1, 0.2), "x", 0, 3, "Their darkness in blue, against that"),
     "vessels.reflex": _P(1.0, "x", 0, 4, "Strength of the central reflex"),
     "vessels.reflex_width": _P(0.18, "", 0.1, 0.6, "Its SD, as a share of the vessel's radius"),
     "vessels.texture": _P(1.0, "x", 0, 4, "The quilted texture along the vessels"),
-    "vessels.softness": _P(1.0, "x", 0, 2, "Scatter of light across the vessel's wall"),
+    "vessels.softness": _P(_lognormal(1, 0.2), "x", 0, 2, "Scatter of light across the vessel's wall"),
 }
 
 _CAMERA = {
@@ -88,6 +97,9 @@ _CAMERA = {
     "camera.blue_gain": _P(1.0, "x", 0, 4, "Gain of the blue channel"),
     "camera.saturation": _P(1.0, "x", 0, 2, "Saturation of the colours, before the gains"),
     "camera.noise": _P(_lognormal(1, 0.06), "x", 0, 20, "Sensor noise, against HRF's"),
+    "camera.colour_noise": _P(
+        _lognormal(1, 0.1), "x", 0, 4, "The colour part of that noise, against the rest"
+    ),
     "camera.jpeg_quality": _P(
         _choice([97.5, 90.25], [1 / 3, 2 / 3]), "", 0, 100, "Quality of the JPEG stage; 0 for none"
     ),
@@ -96,9 +108,9 @@ _CAMERA = {
     "view.shift_x_mm": _P(_normal(-0.2, 0.55), "mm", -4, 4, "Miss of that aim, toward the temporal side"),
     "view.shift_y_mm": _P(_normal(-0.1, 0.48), "mm", -4, 4, "Miss of that aim, downward"),
     "view.rotation_deg": _P(_normal(0, 3), "deg", -180, 180, "Clockwise turn of the picture"),
-    "optics.blur_um": _P(_lognormal(5.9, 0.17), "um", 0, 60, "SD of the blur at the centre"),
-    "optics.rim_blur": _P(_uniform(0.1, 0.3), "", 0, 5, "Further blur at the rim, as a share of that"),
-    "optics.colour_fringe_um": _P(_normal(11.5, 3), "um", 0, 60, "How far blue is displaced from green"),
+    "optics.blur_um": _P(_lognormal(7.3, 0.24), "um", 0, 60, "SD of the blur at the centre"),
+    "optics.rim_blur": _P(_uniform(0.1, 0.5), "", 0, 5, "Further blur at the rim, as a share of that"),
+    "optics.colour_fringe_um": _P(_normal(15.2, 5), "um", 0, 60, "How far blue is displaced from green"),
     "optics.vignette": _P(_normal(0.2, 0.05), "", 0, 0.95, "Share of the light lost at the rim"),
     "optics.uneven_light": _P(_uniform(0, 0.08), "", 0, 1, "Slope of the light from centre to rim"),
     "optics.exposure_stops": _P(0.0, "stops", -5, 4, "Exposure, against the profile's"),

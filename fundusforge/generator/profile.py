@@ -21,7 +21,6 @@ BUNDLED = Path(__file__).with_name("data") / "hrf.profile"
 COLOUR_FLOOR = 12.0  # grey levels added before a logarithm or a ratio, since blue is nearly black
 CHANNELS = ("red", "green", "blue")
 MACULA_SIGMAS_MM = {"core": 0.33, "surround": 0.95}
-FINE_LEVELS = (0, 1)  # the lattices of fine mottle; the rest are coarse
 DEPTH_WIDTHS_MM = np.array([0.015, 0.025, 0.035, 0.05, 0.07, 0.095, 0.125])
 
 # One row of these for each eye, after its loadings on the colour modes. Positive ones are logarithms.
@@ -29,7 +28,7 @@ SIGNED_TRAITS = tuple(f"macula_{part}_{channel}" for part in MACULA_SIGMAS_MM fo
 POSITIVE_TRAITS = (
     *("artery_equivalent_mm", "vein_equivalent_mm", "vessels.upper_arcade_mm", "vessels.lower_arcade_mm"),
     *("excess_length", "vessel_depth", "artery_reflex", "vein_reflex"),
-    *("fine_mottle", "coarse_mottle", "retina.tessellation", "retina.sheen"),
+    *("inner_mottle", "pigment_mottle", "retina.tessellation", "retina.sheen"),
 )
 DISC_TRAITS = (
     *("disc.ovality", "disc.cup_ratio", "disc_wobble", "disc_lobes", "cup_x", "cup_y"),
@@ -40,7 +39,7 @@ _TILE_VALUES = TILE_PX * TILE_PX * 3
 _DRAWN_TILES = 1024  # for each cluster of a statistics-only profile
 _MIX_CONCENTRATION = 0.25  # of the Dirichlet weights: a handful of eyes make most of each average
 _BUNDLED_MODES, _BUNDLED_EYES = 5, 256
-_METERED, _MOST_RED = Window(top=30, left=42, shape=(42, 53)), 262.0  # the posterior pole; before roll-off
+_METERED, _MOST_RED = Window(top=30, left=42, shape=(42, 53)), 425.0  # the posterior pole; before roll-off
 _LIMIT_SD = 2.0  # Gaussian draws are cut off here, since a few eyes say nothing of the tails
 
 
@@ -96,8 +95,8 @@ class Profile:
     disc_regression, disc_spread : (4, traits) and (J, traits)
         The joint Gaussian of DISC_TRAITS: its mean from (1, log colour round the disc), and a factor of
         its covariance.
-    mottle : (levels, 3, 3)
-        For each lattice, the matrix that turns white noise into relative colour.
+    mottle : (levels, 2)
+        On each lattice, the relative SD of the inner retina's mottle and of the pigment's.
     vessel_depths : (2, widths)
         Green contrast d of arteries and of veins, at DEPTH_WIDTHS_MM.
     vessel_colours : (2, 3, 4)
@@ -217,7 +216,7 @@ def _check(profile: Profile) -> None:
         "eyes": (max(len(profile.eyes), 1), modes + len(SIGNED_TRAITS) + len(POSITIVE_TRAITS)),
         "disc_regression": (4, len(DISC_TRAITS)),
         "disc_spread": (len(profile.disc_spread), len(DISC_TRAITS)),
-        "mottle": (COARSEST + 1, 3, 3),
+        "mottle": (COARSEST + 1, 2),
         "vessel_depths": (2, len(DEPTH_WIDTHS_MM)),
         "vessel_colours": (2, 3, 4),
     }

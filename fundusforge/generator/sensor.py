@@ -3,30 +3,29 @@
 import cv2
 import numpy as np
 
-from fundusforge.generator.jpeg import TO_YCBCR
 from fundusforge.generator.noise import white_noise
 
 # Demosaicing and sharpening leave the noise correlated. These are the lower right quarters of two symmetric
 # filters of white noise, in grey levels.
 _LUMA = (
-    (0.76, 0.275, 0.076, 0.068),
-    (0.244, 0.176, -0.017, 0.054),
-    (-0.009, 0.06, 0.023, 0.038),
-    (-0.001, 0.023, 0.02, 0.003),
+    (0.823, 0.38, 0.047, 0.035),
+    (0.25, 0.254, -0.001, 0.081),
+    (-0.008, 0.046, 0.033, 0.029),
+    (0.03, 0.035, 0.003, 0.005),
 )
-_CHROMA = ((0.293, 0.188, 0.167, -0.055), (0.102, -0.042, 0.076, 0.075), (-0.008, -0.024, 0.072, 0.069))
-_CHROMA_FROM_LUMA = (0.04, -0.34)  # green is the noisiest channel
-_RED_CHROMA = 1.04  # Cr against Cb
-_STREAKS, _STREAK_SIZE_PX = (0.19, 1.8, 1.6), (21, 3)  # in Y, Cb and Cr, along the rows
+_CHROMA = ((0.368, 0.175, 0.113, 0.028), (0.193, 0.054, -0.006, 0.006), (0.013, -0.006, 0.042, 0.087))
+_CHROMA_FROM_LUMA = (0.03, -0.23)  # green is the noisiest channel
+_RED_CHROMA = 1.13  # Cr against Cb
+_STREAKS, _STREAK_SIZE_PX = (0.16, 1.3, 0.8), (21, 3)  # in Y, Cb and Cr, along the rows
 _SKEW, _PEAKEDNESS = (
-    -0.34,
-    0.28,
+    -0.32,
+    0.42,
 )  # sharpening treats the finest detail unevenly: weights on its square and cube
 COLUMN_OFFSETS = (0.144, 0.008, -0.037, -0.042, 0.028, 0.011, -0.043, -0.07)  # of the eight readout channels
 
 
-def noise_sheet(side: int, strength: float, key: int) -> np.ndarray:
-    """(3, side, side) float32 noise in red, green and blue."""
+def noise_sheet(side: int, strength: float, colour: float, key: int) -> np.ndarray:
+    """(3, side, side) float32 noise in Y, Cb and Cr. ``colour`` is a further gain on the last two."""
     white = white_noise(key, (3, side, side))
     planes = np.empty_like(white)
     for plane, source, share, quarter, streaks in zip(
@@ -43,7 +42,7 @@ def noise_sheet(side: int, strength: float, key: int) -> np.ndarray:
     fine = _finest(planes[0])
     planes[0] += _finest(fine * fine * (_SKEW + _PEAKEDNESS * fine) - _PEAKEDNESS * fine)
     planes[0] += np.resize(np.array(COLUMN_OFFSETS, np.float32), side)
-    return np.tensordot((strength * np.linalg.inv(TO_YCBCR)).astype(np.float32), planes, 1)
+    return planes * (strength * np.array([1, colour, colour], np.float32))[:, None, None]
 
 
 def _finest(plane: np.ndarray) -> np.ndarray:

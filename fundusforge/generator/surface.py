@@ -12,18 +12,37 @@ from fundusforge.generator.view import View
 LEVEL = 2  # of the lattice that the maps here are drawn on
 
 # Our own choices, set against HRF. Strengths are grey levels.
-_COLOUR = (0.72, 1.0, 0.61)
+_RED_SHARE, _GREEN_FLOOR, _BLUE_GAIN = 1.06, 9.2, 1.34  # of the inner retina's colour
+_RED_POWER = 0.2
 _BUNDLES = {"length_mm": 0.6, "width_mm": 0.028}
-_BUNDLE_STRENGTH = 1.7
+_BUNDLE_STRENGTH = 1.1
 _FIBRES = {"length_mm": 0.2, "width_mm": 0.009}
-_FIBRE_STRENGTH = 4.2
-_CAPILLARIES = {"length_mm": 0.3, "width_mm": 0.012, "colour": (0.55, 1.0, 0.35)}
-_CAPILLARY_STRENGTH = -5.2
+_FIBRE_STRENGTH = 5.3
+_CAPILLARIES = {"length_mm": 0.3, "width_mm": 0.012}
+_CAPILLARY_STRENGTH = -10.0
 _FAINTEST = 0.12  # fibre strokes below this share of their strength are not drawn
-_GLOW, _GLINT = 3.0, 9.6
-_RIDGE_NODES, _RIDGE_COLOUR = 2.0, (-1.4, -0.7, -0.7)
-_FIBRE_REACH_MM, _FIBRE_PATCH_SD = 13.6, 0.49
+_GLOW, _GLINT = 3.0, 11.3
+_SHEEN_COLOUR = (1.0, 1.0, 0.85)
+_FIBRE_REACH_MM, _FIBRE_PATCH_SD = 13.6, 0.35
 _SHEEN_VESSEL_MM = 0.06  # the surface rises over vessels wider than this, and catches the light beside them
+
+
+def inner_colour(scene: Scene, colours: np.ndarray) -> np.ndarray:
+    """The part of (3, ...) colours that the inner retina sends back, which its texture varies.
+
+    Blood absorbs that same light, so the vessels tell how much of the blue it is: none behind a yellow lens.
+    """
+    green = np.maximum(colours[1] - _GREEN_FLOOR, 0.3 * colours[1])
+    blood = np.tensordot(scene.profile.vessel_colours[0, 1:, :3].astype(np.float32), colours, 1)
+    red = _RED_SHARE * scene.drawn["retina.inner_red"] * (colours[0] / 200) ** _RED_POWER
+    blue = _BLUE_GAIN * scene.drawn["retina.inner_blue"] * np.clip(blood[1] / np.maximum(blood[0], 1), 0, 1)
+    return np.array([red * green, green, blue * green])
+
+
+def _tint(scene: Scene) -> tuple[float, ...]:
+    """The eye's mean `inner_colour`, with a green of 1."""
+    colour = inner_colour(scene, scene.colours.mean(axis=(1, 2)))
+    return tuple((colour / colour[1]).tolist())
 
 
 def add_bundles(colours: np.ndarray, scene: Scene, window: Window, level: int) -> None:
@@ -32,7 +51,9 @@ def add_bundles(colours: np.ndarray, scene: Scene, window: Window, level: int) -
     strengths = _BUNDLE_STRENGTH * refined(_thickness(scene, window)[None])[0] * nodes.noise(key)[0]
     directions = fibre_directions(*nodes.coordinates(), scene.fovea_mm)
     from_scene = np.linalg.inv(window.at_level(level).to_scene)
-    draw_strokes(colours, from_scene, nodes, strengths, directions, **_BUNDLES, colour=_COLOUR, key=key + 8)
+    draw_strokes(
+        colours, from_scene, nodes, strengths, directions, **_BUNDLES, colour=_tint(scene), key=key + 8
+    )
 
 
 def add_capillaries(colours: np.ndarray, scene: Scene, window: Window, level: int) -> None:
@@ -44,26 +65,22 @@ def add_capillaries(colours: np.ndarray, scene: Scene, window: Window, level: in
     strengths = _CAPILLARY_STRENGTH * scene.drawn["retina.capillaries"] * np.maximum(size - 0.3, 0) * perfused
     directions = np.exp(1j * np.arctan2(down, across))
     from_scene = np.linalg.inv(window.at_level(level).to_scene)
-    draw_strokes(colours, from_scene, nodes, strengths, directions, **_CAPILLARIES, key=key + 8)
+    draw_strokes(
+        colours, from_scene, nodes, strengths, directions, **_CAPILLARIES, colour=_tint(scene), key=key + 8
+    )
 
 
-def vessel_ridges(scene: Scene, window: Window) -> np.ndarray:
-    """How far the surface rises over the wide vessels, on the coarsest ``window`` taken to LEVEL."""
+def sheen(scene: Scene, window: Window) -> np.ndarray:
+    """Where the surface glistens, on the coarsest ``window`` taken to LEVEL: round the macula, and by vessels."""
     nodes, graph = window.at_level(LEVEL), scene.vasculature.graph
     ridges = np.zeros(nodes.shape, np.float32)
     wide = graph.widths > _SHEEN_VESSEL_MM
     columns, rows = np.rint(nodes.to_nodes(graph.points[wide])).astype(np.intp).T
     seen = (columns >= 0) & (columns < nodes.shape[1]) & (rows >= 0) & (rows < nodes.shape[0])
     ridges[rows[seen], columns[seen]] = graph.widths[wide][seen] / _SHEEN_VESSEL_MM
-    return 3 * cv2.GaussianBlur(ridges, (0, 0), _RIDGE_NODES)
-
-
-def sheen(scene: Scene, window: Window, ridges: np.ndarray) -> np.ndarray:
-    """Where the surface glistens, likewise: in patches round the macula and on the `vessel_ridges`."""
-    nodes = window.at_level(LEVEL)
     x, y = nodes.coordinates()
     from_fovea = np.sqrt((x - scene.fovea_mm) ** 2 + (1.15 * y) ** 2)
-    shape = ridges + np.exp(-(((from_fovea - 1.35) / 0.4) ** 2))
+    shape = 3 * cv2.GaussianBlur(ridges, (0, 0), 2.4) + np.exp(-(((from_fovea - 1.35) / 0.4) ** 2))
     key = scene.streams.key("sheen")
     patches = refined(window.smooth_noise(key, 0.6)[None], window.level - LEVEL)[0]
     patches += 0.7 * nodes.smooth_noise(key + 8, 0.09)
@@ -71,10 +88,9 @@ def sheen(scene: Scene, window: Window, ridges: np.ndarray) -> np.ndarray:
     return 2.5 * np.tanh(shine / 2.5)
 
 
-def add_glow(colours: np.ndarray, shine: np.ndarray, ridges: np.ndarray) -> None:
-    """Add the smooth part of the `sheen`, and the pallor beside vessels, to colours on the same lattice."""
-    colours += shine * (_GLOW * np.array(_COLOUR, np.float32))[:, None, None]
-    colours += ridges * np.array(_RIDGE_COLOUR, np.float32)[:, None, None]
+def add_glow(colours: np.ndarray, shine: np.ndarray) -> None:
+    """Add the smooth part of the `sheen` to colours on the same lattice."""
+    colours += shine * (_GLOW * np.array(_SHEEN_COLOUR, np.float32))[:, None, None]
 
 
 def add_fine_surface(canvas: np.ndarray, scene: Scene, view: View, window: Window, shine: np.ndarray) -> None:
@@ -89,7 +105,7 @@ def add_fine_surface(canvas: np.ndarray, scene: Scene, view: View, window: Windo
     )
     directions = fibre_directions(*nodes.coordinates(), scene.fovea_mm)
     draw_strokes(
-        canvas, view.to_picture, nodes, strengths, directions, **_FIBRES, colour=_COLOUR, key=key + 8
+        canvas, view.to_picture, nodes, strengths, directions, **_FIBRES, colour=_tint(scene), key=key + 8
     )
     for layer in (16, 24, 32):
         size, angle = nodes.noise(key + layer, 2)
@@ -97,7 +113,7 @@ def add_fine_surface(canvas: np.ndarray, scene: Scene, view: View, window: Windo
         turned = directions * (1 + 0.7j * angle) / np.sqrt(1 + 0.49 * angle**2)
         size_mm = {"length_mm": 0.04, "width_mm": 0.009}
         draw_strokes(
-            canvas, view.to_picture, nodes, glints, turned, **size_mm, colour=_COLOUR, key=key - layer
+            canvas, view.to_picture, nodes, glints, turned, **size_mm, colour=_SHEEN_COLOUR, key=key - layer
         )
 
 
@@ -110,14 +126,15 @@ def _thickness(scene: Scene, window: Window) -> np.ndarray:
         1 - np.exp(-((from_fovea / 1.2) ** 2))
     )
     patchy = np.exp(_FIBRE_PATCH_SD * window.patches(scene.streams.key("fibre patches"), 0.6))
-    clarity = scene.drawn["fitted.fine_mottle"]
+    clarity = scene.drawn["fitted.inner_mottle"]
     return (
         scene.drawn["retina.fibres"]
         * clarity
         * patchy
         * arcuate
         * fading
-        * np.sqrt(window.crop(scene.colours[2]) / 40)
+        * window.crop(scene.colours[1])
+        / 65
     )
 
 

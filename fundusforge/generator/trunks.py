@@ -155,7 +155,7 @@ def _beside(path: np.ndarray, others: list[np.ndarray]) -> np.ndarray:
     nearest = np.argmin(gaps.real**2 + gaps.imag**2, axis=1)
     gap, normal = path - places[nearest], normals[nearest]
     push = np.tanh((gap * normal.conj()).real / 0.02) * np.exp(-np.abs(gap) / _SIDE_BY_SIDE_MM) * normal
-    push = np.convolve(push, (0.1, 0.25, 0.3, 0.25, 0.1), "same")
+    push = np.convolve(push, (0.1, 0.25, 0.3, 0.25, 0.1))[2:-2]
     return path + _SIDE_BY_SIDE_MM * push * np.minimum(np.arange(len(path)) / 12, 1)
 
 

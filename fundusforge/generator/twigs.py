@@ -13,7 +13,13 @@ _OTHER_CLEARANCE_MM = 0.12
 
 
 def with_twigs(
-    tree: Tree, own: np.ndarray, other: np.ndarray, per_mm: float, fovea_mm: float, rng: np.random.Generator
+    tree: Tree,
+    own: np.ndarray,
+    other: np.ndarray,
+    angle_scale: float,
+    per_mm: float,
+    fovea_mm: float,
+    rng: np.random.Generator,
 ) -> Tree:
     """The tree with up to ``per_mm`` twigs on each mm of vessel round the macula, and fewer farther out.
 
@@ -29,7 +35,7 @@ def with_twigs(
     stems = np.flatnonzero(plain & (chance < 2 * STEP_MM * per_mm * nearness))
 
     bearings = np.angle(tree.places[stems] - tree.places[tree.parents[stems]])
-    bearings += side[stems] * np.radians(_ANGLE_DEG[0] + _ANGLE_DEG[1] * turn[stems])
+    bearings += side[stems] * angle_scale * np.radians(_ANGLE_DEG[0] + _ANGLE_DEG[1] * turn[stems])
     steps = np.arange(max(_NODES))
     moves = STEP_MM * np.exp(1j * (bearings[:, None] + _CURL_RAD * curl[stems, None] * steps))
     paths, sizes = tree.places[stems, None] + np.cumsum(moves, axis=1), sizes[stems]

@@ -22,22 +22,23 @@ REFLEX_WIDTH = 0.18  # the default SD of the reflex, in radii, which `learn` ass
 
 # Our own choices, set against HRF.
 _STRIP_LENGTH = 4096
-_TEXTURE_SHARE = 0.03
-_SCATTER_MM, _SCATTER_RADII = 0.0104, 0.23  # how far the tissue carries light across a wall
+_TEXTURE_SHARE = 0.5
+_SCATTER_MM, _SCATTER_RADII = 0.012, 0.3  # how far the tissue carries light across a wall
 _FLAT_PX = 0.8  # each side of the centreline, so that the pixels show the full depth
 _REFLEX_WIDTHS_MM = (0.035, 0.085)  # the reflex appears between these calibres
-_REFLEX_GAIN = 1.47  # errors in traced centrelines smear the reflex that `learn` measures
+_REFLEX_GAIN = 1.33  # errors in traced centrelines smear the reflex that `learn` measures
 _FLICKER = ((0.03, 0.45), (0.5, 0.4))  # spacing in mm and SD of the reflex's changes along a vessel
 _DEPTH_DRIFT = ((0.13, 0.5), (0.9, 0.85))  # likewise, of the darkness, in units of:
 _DRIFT_BY_WIDTH = ((0.02, 0.05, 0.1), (0.405, 0.24, 0.15))  # thin vessels dive and surface the most
 _DEPTH_GAIN = (
     (0.02, 0.05, 0.11),
-    (1.04, 0.95, 0.87),
+    (0.82, 1.17, 1.06),
 )  # by width: makes up for how labellers trace thin vessels
-_COLOUR_GAINS = (1.17, 1.0, 1.12)
+_THIN_MM = (0.03, 0.07)  # vessels.thin_contrast fades out between these calibres
+_COLOUR_GAINS = (0.81, 1.0, 1.02)
 _ON_DISC = (
     (0.03, 0.1),
-    (1.06, 1.15),
+    (1.33, 1.03),
 )  # by width: the bright disc lights vessels from behind, which deepens their contrast
 _OPAQUE_DEPTH = 0.4  # an artery this dark hides the vein under it
 _CELL = 32  # pixels; the picture is painted a cell at a time, so that the work stays in the cache
@@ -71,6 +72,7 @@ def paint_vessels(canvas: np.ndarray, scene: Scene, view: View, graph: VesselGra
     edges = np.maximum(
         np.minimum(scatter, radii - _FLAT_PX), 0.5
     )  # half the width of the ramp across the wall
+    gains = np.multiply(_COLOUR_GAINS, (drawn["vessels.red_contrast"], 1, drawn["vessels.blue_contrast"]))
     labels = VesselLabels(np.zeros(view.shape, np.uint8), np.zeros(view.shape, np.uint8))
     _paint(
         canvas,
@@ -81,7 +83,7 @@ def paint_vessels(canvas: np.ndarray, scene: Scene, view: View, graph: VesselGra
         np.flatnonzero(starts_piece),
         kinds,
         strips,
-        (profile.vessel_colours * np.array(_COLOUR_GAINS)[:, None]).astype(np.float32),
+        (profile.vessel_colours * gains[:, None]).astype(np.float32),
         np.float32(drawn["vessels.reflex_width"]),
     )
     return labels
@@ -116,6 +118,7 @@ def _shading(scene: Scene, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
     depth = np.where(kinds, veins, arteries) / (1 - np.minimum(reflex, 1) * REFLEX_WIDTH * np.sqrt(np.pi / 2))
     depth *= drawn["fitted.vessel_depth"] * drawn["vessels.contrast"]
     depth *= np.interp(graph.widths, *_DEPTH_GAIN)
+    depth *= np.interp(graph.widths, _THIN_MM, (drawn["vessels.thin_contrast"], 1))
     drift = np.interp(graph.widths, *_DRIFT_BY_WIDTH)
     depth *= np.exp(drift * sum(noise(*scale) for scale in _DEPTH_DRIFT) - drift**2 / 2)
     on_disc = np.interp(np.hypot(*graph.points.T) / scene.disc.radius_mm, (0.7, 1.1), (1, 0))

@@ -16,14 +16,14 @@ from fundusforge.generator.scene import draw_scene
 from fundusforge.generator.streams import Streams
 from fundusforge.generator.view import MM_PER_DEG, View
 
-_ROUNDS = 5
+_ROUNDS = 7
 _FIELD_DEG = 45
 _WIDTHS_PX = (256, 3600)  # the trial phantoms have the photographs' scale, as far as these sizes allow
 _ASPECT = 0.72
 
 
 def with_calibrated_mottle(profile: Profile, bands: np.ndarray) -> Profile:
-    """The profile whose average eye has these (levels, 3, 3) bands.
+    """The profile whose average eye has these (levels, 2) bands.
 
     Fibres, choroid, grain and the sensor all show in the bands, so mottle supplies only what they leave.
     """

@@ -13,6 +13,7 @@ from fundusforge.generator.profile import COLOUR_FLOOR
 _LEVEL = 1
 _REACH_RADII = 1.55
 _SURROUND_RADII = 1.25  # the retina's own colour is taken beyond this
+_CHANNEL_WEIGHTS = (0.35, 0.8, 1.0)  # about the slope of the tone curve on the disc
 _LOBES = (3, 4, 5)
 _LAYER_PENALTY = 0.004  # per unit of weight; leaves to equations 2 and 3 all that they can explain
 _COLOUR_PENALTY = 0.002  # per disc; holds the regression steady where eyes are few or alike
@@ -67,11 +68,12 @@ def fit_disc_model(
         design = np.column_stack(layers(disc, u, rho, disc.cup_rho(u, v))) * root_weights
         penalty = _LAYER_PENALTY * weights.sum() * np.array([0.1, 0.1, 1, 1, 0.02, 0.05])
         colours = np.linalg.solve(design.T @ design + np.diag(penalty), design.T @ rest)
-        return np.append(rest - design @ colours, np.sqrt(penalty)[:, None] * colours), colours
+        residuals = np.vstack([rest - design @ colours, np.sqrt(penalty)[:, None] * colours])
+        return (residuals * _CHANNEL_WEIGHTS).ravel(), colours
 
     start = [0, 0, 1, 1.05, 0, 0.1, 0, 0.4, 40, 40, 20]
     low = [-0.1, -0.1, 0.9, 0.85, -0.03, -0.3, -0.25, 0.2, *[LEAST_RISE] * 3]
-    high = [0.1, 0.1, 1.1, 1.3, 0.03, 0.4, 0.25, 0.7, *[255] * 3]
+    high = [0.1, 0.1, 1.1, 1.3, 0.03, 0.4, 0.25, 0.7, *[600] * 3]
     fits = {
         lobes: least_squares(
             lambda values, lobes=lobes: solved(values, lobes)[0],

@@ -146,7 +146,7 @@ def _fit(
 ) -> Profile:
     mean, modes, loadings = colour_modes(np.array([eye.colours for eye in eyes]))
     grain = cluster_tiles(*(np.concatenate([eye.tiles[part] for eye in eyes]) for part in (0, 1)), clusters)
-    strengths, no_mottle = mottle_strengths([eye.texture for eye in eyes]), np.zeros((COARSEST + 1, 3, 3))
+    strengths, no_mottle = mottle_strengths([eye.texture for eye in eyes]), np.zeros((COARSEST + 1, 2))
     depths, colours, textures = zip(
         *(
             fit_appearance(*(np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])))
@@ -157,13 +157,13 @@ def _fit(
     rows = [
         eye.vessels.traits
         | {
-            "fine_mottle": fine,
-            "coarse_mottle": coarse,
+            "inner_mottle": inner,
+            "pigment_mottle": pigment,
             "retina.tessellation": eye.texture.tessellation,
             "retina.sheen": eye.texture.sheen,
         }
         | {"vessel_depth": _vessel_depth(eye.vessels, depths, colours)}
-        for eye, (fine, coarse) in zip(eyes, strengths, strict=True)
+        for eye, (inner, pigment) in zip(eyes, strengths, strict=True)
     ]
     table = np.column_stack([loadings, [eye.macula.ravel() for eye in eyes], np.log(_filled(rows))])
     sources = tuple(map(credit, names))

@@ -15,7 +15,7 @@ from fundusforge.generator.lighting import NOMINAL_VIGNETTE, vignette
 
 _RIM_MM = 0.15  # of the field of view, left out
 _VESSEL_MARGIN_MM = 0.028  # round the vessel mask, left out with it
-_CLIPPED_EXCESS = (3, 10, 20)  # our guess at the light that the three highest grey levels hide
+_CLIPPED_EXCESS = (10, 35, 80)  # our guess at the light that the three highest grey levels hide
 _DISC_MARGIN = 1.25  # radii
 
 

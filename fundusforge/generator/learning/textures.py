@@ -4,25 +4,29 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 
+import cv2
 import numpy as np
 
 from fundusforge.generator.lattice import COARSEST, Window, refined
 from fundusforge.generator.learning.registration import Registered
 from fundusforge.generator.learning.smoothing import masked_blur
-from fundusforge.generator.profile import COLOUR_FLOOR, FINE_LEVELS
+from fundusforge.generator.profile import COLOUR_FLOOR
 
-_TRIMMED = 0.25  # share of the strongest values left out of a covariance: those are structures, not mottle
+_TRIMMED = 0.25  # share of the strongest values left out of a variance: those are structures, not mottle
 _FINEST_SIGMA = 0.45  # nodes
-_DAMPING = 0.3
-_PLAIN_RED_BAND = 0.0075  # of an eye with no tessellation, and how much more one of strength 1 has
-_TESSELLATION_UNIT = 0.016
+_RESAMPLING_BLUR = 0.85  # nodes; what the optics, and the way to pixels and back, do to the mottle
+_DAMPING = 0.8
+_OVERSTEP = np.array([1.8, 1.1])  # the floors under green and red make each part show less than its SD
+_MOTTLE_SHARE = 0.8  # of the middle bands; the rest is the same in every eye
+_PLAIN_RED_BAND = 0.0105  # of an eye with no tessellation, and how much more one of strength 1 has
+_TESSELLATION_UNIT = 0.022
 _SHEEN_RING_MM = (0.9, 2.4)
 _SHEEN_UNIT = 0.12
 
 
 @dataclass(frozen=True)
 class EyeTexture:
-    """``bands`` is (levels, 3, 3): the covariance of relative colour between each lattice and the next."""
+    """``bands`` is (levels, 2): in each octave the variance of log green, and of the red that it leaves over."""
 
     bands: np.ndarray
     tessellation: float
@@ -46,28 +50,23 @@ def measure_texture(eye: Registered) -> EyeTexture:
     ring = ring if len(ring) > 100 else kept[0]
     tail, body = np.quantile(ring[:, 1:].sum(axis=1), (0.998, 0.84))
     sheen = (tail / body / 2.9 - 1) / _SHEEN_UNIT
-    covariances = np.array([_trimmed_covariance(values) for values in kept])
-    return EyeTexture(covariances, float(np.clip(tessellation, 0.15, 4)), float(np.clip(sheen, 0.15, 5)))
+    variances = np.array([_variances(values) for values in kept])
+    return EyeTexture(variances, float(np.clip(tessellation, 0.15, 4)), float(np.clip(sheen, 0.15, 5)))
 
 
 def mottle_strengths(textures: list[EyeTexture]) -> np.ndarray:
-    """(eyes, 2) each eye's fine and coarse texture in green, against the median eye's."""
-    greens = np.log(np.array([texture.bands[:, 1, 1] for texture in textures]) + 1e-12) / 2
-    greens -= np.median(greens, axis=0)
-    return np.exp(
-        np.column_stack([part.mean(axis=1) for part in np.split(greens, [len(FINE_LEVELS)], axis=1)])
-    )
+    """(eyes, 2) each eye's two parts of the mottle, against the median eye's."""
+    middle = np.array([texture.bands[1:3].sum(axis=0) for texture in textures]) + 1e-12
+    return np.sqrt(np.clip(1 + (middle / np.median(middle, axis=0) - 1) / _MOTTLE_SHARE, 0.1, 4))
 
 
 def corrected_mottle(mottle: np.ndarray, shortfall: np.ndarray) -> np.ndarray:
-    """The (levels, 3, 3) mixing of white noise that adds ``shortfall`` to the bands which ``mottle`` gives."""
+    """The (levels, 2) SDs of white noise that add ``shortfall`` to the bands which ``mottle`` gives."""
     responses = _band_responses()
-    scaled = responses / np.diag(responses)
+    own = np.diag(responses)
     # Neighbouring levels show in each other's bands, so an exact solution would see-saw.
-    change = np.linalg.solve(scaled + _DAMPING * np.eye(len(scaled)), shortfall.reshape(-1, 9))
-    change = change.reshape(-1, 3, 3) / np.diag(responses)[:, None, None]
-    variances, axes = np.linalg.eigh(mottle @ mottle.transpose(0, 2, 1) + change)
-    return (axes * np.sqrt(np.maximum(variances, 0))[:, None]) @ axes.transpose(0, 2, 1)
+    change = np.linalg.solve(responses / own + _DAMPING * np.eye(len(own)), shortfall) / own[:, None]
+    return np.sqrt(np.maximum(mottle**2 + _OVERSTEP * change, 0))
 
 
 def _octaves(logs: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
@@ -76,10 +75,11 @@ def _octaves(logs: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
     return [finer - coarser for finer, coarser in pairwise(blurs)]
 
 
-def _trimmed_covariance(values: np.ndarray) -> np.ndarray:
-    sizes = np.sum((values / (values.std(axis=0) + 1e-9)) ** 2, axis=1)
-    values = values[sizes <= np.quantile(sizes, 1 - _TRIMMED)].astype(np.float64)
-    return values.T @ values / len(values)
+def _variances(values: np.ndarray) -> np.ndarray:
+    """Of the green of (N, 3) values, and of the red that green does not predict."""
+    red, green = values[:, :2].T.astype(np.float64)
+    squares = np.sort([green**2, (red - green * (red @ green) / (green @ green + 1e-12)) ** 2], axis=1)
+    return squares[:, : int((1 - _TRIMMED) * len(green)) + 1].mean(axis=1)
 
 
 @cache
@@ -88,6 +88,7 @@ def _band_responses() -> np.ndarray:
     window, responses = Window(shape=(32, 32)), []
     for level in range(COARSEST + 1):
         noise = refined(window.at_level(level).noise(0, 3), level).transpose(1, 2, 0)
+        noise = cv2.GaussianBlur(noise, (0, 0), _RESAMPLING_BLUR)
         bands = _octaves(noise, np.ones(noise.shape[:2], np.float32))
-        responses.append([np.trace(_trimmed_covariance(band.reshape(-1, 3))) / 3 for band in bands])
+        responses.append([_variances(band.reshape(-1, 3))[0] for band in bands])
     return np.transpose(responses)

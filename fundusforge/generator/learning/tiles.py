@@ -8,6 +8,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from fundusforge.errors import InputError
+from fundusforge.generator.camera import before_roll_off
 from fundusforge.generator.learning.registration import Registered
 from fundusforge.generator.learning.smoothing import masked_blur
 from fundusforge.generator.profile import Texture
@@ -49,7 +50,9 @@ def cluster_tiles(detail: np.ndarray, pixels: np.ndarray, clusters: int | None) 
     )
     labels = nearest[pixels[..., 0], pixels[..., 1]]
     votes = [np.count_nonzero(labels == cluster, axis=1) for cluster in range(best.n_clusters)]
-    return Texture.of_tiles(best.cluster_centers_.round(3), detail, np.argmax(votes, axis=0).astype(np.uint8))
+    return Texture.of_tiles(
+        before_roll_off(best.cluster_centers_).round(3), detail, np.argmax(votes, axis=0).astype(np.uint8)
+    )
 
 
 def _aic(fit: KMeans) -> float:
