@@ -74,7 +74,7 @@ def place_landmarks(
 ) -> np.ndarray:
     """The (16, 2) landmarks of an upright eye. One whose vein never reaches its ray is NaN.
 
-    ``outline`` is the disc's closed (N, 2) edge, and ``arch`` the two main veins from inside the disc outward.
+    ``outline`` is the disc's closed (N, 2) edge, and ``arch`` the two main veins, from the cup outward.
     """
     axis, rays = fovea - disc, ray_directions(disc, fovea)
     upper, lower = arch

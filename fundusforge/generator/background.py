@@ -60,24 +60,16 @@ def _macula(scene: Scene, window: Window) -> np.ndarray:
 def _mottle_colours(scene: Scene, window: Window) -> np.ndarray:
     """(2, 3, rows, columns) what a unit of each part of the mottle adds, on the coarsest ``window``."""
     colours, key = window.crop(scene.colours), scene.streams.key("mottle patches")
-    parts = (
-        surface.inner_colour(scene, colours),
-        colours[0] * np.array(_PIGMENT_COLOUR, np.float32)[:, None, None],
-    )
-    return np.array(
-        [
-            scene.drawn[f"fitted.{name}_mottle"]
-            * np.exp(sd * window.patches(key + 8 * number, _PATCH_MM))
-            * part
-            for number, (name, sd, part) in enumerate(
-                zip(("inner", "pigment"), _PATCH_SDS, parts, strict=True)
-            )
-        ]
-    )
+    pigment = colours[0] * np.array(_PIGMENT_COLOUR, np.float32)[:, None, None]
+    parts = np.array([surface.inner_colour(scene, colours), pigment])
+    for number, name in enumerate(("inner", "pigment")):
+        patches = np.exp(_PATCH_SDS[number] * window.patches(key + 8 * number, _PATCH_MM))
+        parts[number] *= scene.drawn[f"fitted.{name}_mottle"] * patches
+    return parts
 
 
 def _mottle(scene: Scene, window: Window, finest: int) -> np.ndarray:
-    """(2, rows, columns) both parts of the mottle, summed over the lattices from the coarsest to ``finest``."""
+    """(2, rows, columns) both parts of the mottle, summed over the lattices down to ``finest``."""
     key, total = scene.streams.key("mottle"), np.zeros((2, *window.shape), np.float32)
     strengths = scene.drawn["retina.mottle"] * scene.profile.mottle
     for level in range(COARSEST, finest - 1, -1):

@@ -21,8 +21,9 @@ _FRINGE_SHARES = (0.14, 0.0, 1.0)  # of the blue picture's displacement, for eac
 _BLUR_SHARES = (1.11, 1.0, 0.86)  # red light goes deepest, and scatters most
 _FRINGE_BEARING_SD, _RIM_FRINGE_SD = 0.62, 0.6  # radians from the nasal side; more at the rim, as a share
 _SKIRT_SHARE, _SKIRT_WIDTH = 0.6, 3.2  # the blur is a core, and a skirt this many times as wide
-# The noise's gain, as lines: in Y, the lesser of two by the level of green; in Cr, by the level of red, to a limit.
-_LOUDNESS = (0.78, -0.0, 1.23, -0.0034, 1.95, -0.0051, 1.35)
+# Noise comes before the tone curve, so it fades in highlights. Its gain falls along a line, from a limit:
+_LUMA_LOUDNESS = (1.23, -0.0034, 0.78)  # by the level of green
+_RED_LOUDNESS = (1.95, -0.0051, 1.35)  # in Cr, by the level of red
 _SURROUND_NOISE = 0.35  # share of the noise that is left outside the field of view
 
 _FROM_YCBCR = np.linalg.inv(TO_YCBCR).astype(np.float32)
@@ -42,7 +43,7 @@ def photograph(canvas: np.ndarray, drawn: Drawn, streams: Streams, view: View) -
     coder = (
         Coder(view.shape, quality, str(drawn.values["camera.chroma"])) if quality else _Uncoded(view.shape)
     )
-    levels = np.array([drawn["camera.surround"], *_LOUDNESS], np.float32)
+    surround = np.float32(drawn["camera.surround"])
     band = np.zeros((3, _TILE_PX, width), np.float32)
     for top in range(0, height, _TILE_PX):
         rows = slice(top, min(top + _TILE_PX, height))
@@ -51,13 +52,13 @@ def photograph(canvas: np.ndarray, drawn: Drawn, streams: Streams, view: View) -
             lens.focus(canvas, rows, columns, band)
             down, across = rng.integers(side - _TILE_PX, size=2).tolist()
             place = down, across - across % len(COLUMN_OFFSETS)
-            _develop(band, left, gain[rows], view.aperture[rows], mixing, levels, sheet, place)
+            _develop(band, left, gain[rows], view.aperture[rows], mixing, surround, sheet, place)
         coder.add(band, top)
     return coder.decoded()
 
 
 def before_roll_off(levels: np.ndarray) -> np.ndarray:
-    """The light that gives these grey levels: the inverse of the highlights' roll-off."""
+    """The light that gives these grey levels: the inverse of the tone curve."""
     above = np.maximum(levels - KNEE, 0) / (CEILING - KNEE)
     return np.minimum(levels, KNEE) + (CEILING - KNEE) * above / np.sqrt(1 - above**2)
 
@@ -129,6 +130,11 @@ def _colour_matrix(drawn: Drawn) -> np.ndarray:
     return (gains @ (saturation * np.eye(3) + (1 - saturation) * TO_YCBCR[0])).astype(np.float32)
 
 
+@njit(inline="always")
+def _loudness(line: tuple[float, float, float], level: np.float32) -> np.float32:
+    return min(np.float32(line[0]) + np.float32(line[1]) * level, np.float32(line[2]))
+
+
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _develop(
     band: np.ndarray,
@@ -136,17 +142,13 @@ def _develop(
     gain: np.ndarray,
     aperture: np.ndarray,
     mixing: np.ndarray,
-    levels: np.ndarray,
+    surround: float,
     sheet: np.ndarray,
     place: tuple[int, int],
 ) -> None:
-    """Turn one tile of a band from light into grey levels, in place.
-
-    ``levels`` is the surround's and then _LOUDNESS, and ``place`` the tile's corner on the sheet.
-    """
+    """Turn one tile of a band from light into grey levels, in place; ``place`` is its corner on the sheet."""
     width = min(_TILE_PX, band.shape[2] - left)
     zero, one, knee, room = np.float32(0), np.float32(1), np.float32(KNEE), np.float32(CEILING - KNEE)
-    surround, luma_dark, luma_rise, luma_bright, luma_fall, red_dark, red_fall, red_most = levels
     light, toned = np.empty((3, _TILE_PX), np.float32), np.empty((3, _TILE_PX), np.float32)
     for row in range(len(gain)):
         gains, opening = gain[row, left:], aperture[row, left:]
@@ -160,25 +162,17 @@ def _develop(
                 level = red * light[0, x] + green * light[1, x] + blue * light[2, x]
                 above = max(level - knee, zero) / room
                 toned[channel, x] = min(level, knee) + room * above / np.sqrt(one + above * above)
-        down, across = place[0] + row, np.uint64(place[1])
+        luma, cb = sheet[0, place[0] + row, place[1] :], sheet[1, place[0] + row, place[1] :]
+        cr = sheet[2, place[0] + row, place[1] :]
         for channel in range(3):
             line, from_cb, from_cr = (
                 band[channel, row, left:],
                 _FROM_YCBCR[channel, 1],
                 _FROM_YCBCR[channel, 2],
             )
-            for x in range(np.uint64(width)):
-                luma, cb, cr = (
-                    sheet[0, down, across + x],
-                    sheet[1, down, across + x],
-                    sheet[2, down, across + x],
-                )
-                loudness = min(luma_dark + luma_rise * toned[1, x], luma_bright + luma_fall * toned[1, x])
-                noise = (
-                    loudness * luma
-                    + from_cb * cb
-                    + min(red_dark + red_fall * toned[0, x], red_most) * from_cr * cr
-                )
-                outside = surround + np.float32(_SURROUND_NOISE) * (luma + from_cb * cb + from_cr * cr)
+            for x in range(width):
+                noise = _loudness(_LUMA_LOUDNESS, toned[1, x]) * luma[x] + from_cb * cb[x]
+                noise += _loudness(_RED_LOUDNESS, toned[0, x]) * from_cr * cr[x]
+                outside = surround + np.float32(_SURROUND_NOISE) * noise
                 lit = np.float32(opening[x]) * np.float32(1 / 255)
                 line[x] = outside + lit * (toned[channel, x] + noise - outside)

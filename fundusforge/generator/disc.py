@@ -81,8 +81,8 @@ LAYER_NAMES = ("edge", "slope", "halo", "side_halo", "cup", "cup_wall")
 def layers(disc: Disc, x: np.ndarray, rho: np.ndarray, cup_rho: np.ndarray) -> list[np.ndarray]:
     """What real discs have beyond equations 2 and 3, in the order of LAYER_NAMES.
 
-    A sharp edge, a temporal side paler than the nasal one, a halo, the halo's excess on one side, the cup, and
-    the steepness of its wall.
+    A sharp edge, a temporal side paler than the nasal one, a halo, the halo's excess on one side,
+    the cup, and the steepness of its wall.
     """
     temporal = x / disc.radius_mm
     inside, cup = within_edge(rho, temporal), pallor(cup_rho, disc.cup_ratio)

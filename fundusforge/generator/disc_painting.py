@@ -17,13 +17,8 @@ _CRESCENT_COLOUR = np.array([35, 30, 14], np.float32)[:, None, None]
 _PIGMENT_COLOUR = np.array([0.3, 0.14, 0.2], np.float32)[:, None, None]
 _DEPTH_BLUR = 2.3  # of the deep parts, against the camera's own
 _DEEP_MM, _DEEP_SHARE = 0.25, 0.46  # the size of those parts, and how much of the middle they make up
-_NOISE_SIZES_MM = (0.02, 0.06, 0.025, 0.012)  # pores, clumps of pigment, the rim's tint, speckle
-_MOTTLE_COLOURS = (
-    (0.8, 1.9, -1.4),
-    (1.5, 0.6, 1.9),
-    (0.5, -1.9, -1.3),
-    (0.2, 1.7, 2.0),
-)  # of each, on the disc
+# Sizes in mm, each with its colour: the lamina's pores, clumps of pigment, the rim's tint, speckle.
+_MOTTLE = {0.02: (0.8, 1.9, -1.4), 0.06: (1.5, 0.6, 1.9), 0.025: (0.5, -1.9, -1.3), 0.012: (0.2, 1.7, 2.0)}
 _PORE_COLOUR = np.array([0.008, 0.022, 0.035], np.float32)[:, None, None]
 
 
@@ -50,13 +45,13 @@ def paint_disc(canvas: np.ndarray, scene: Scene, view: View) -> tuple[np.ndarray
     _paint_margin(patch, scene, x, y, rho, fine + coarse)
     pores = np.maximum(fine, 0) * pallor(1.25 * cup_rho, 1)
     patch *= 1 - _PORE_COLOUR * pores
-    for colour, noise in zip(_MOTTLE_COLOURS, (fine, coarse, tint, speckle), strict=True):
+    for colour, noise in zip(_MOTTLE.values(), (fine, coarse, tint, speckle), strict=True):
         patch += np.array(colour, np.float32)[:, None, None] * (scene.drawn["disc.mottle"] * noise * inside)
     return masks
 
 
 def defocus_disc(canvas: np.ndarray, scene: Scene, view: View) -> None:
-    """Blur the parts of the disc and of its vessels that lie below the plane that the camera is focused on."""
+    """Blur the parts of the disc and of its vessels that lie below the plane of focus."""
     sigma_px = _DEPTH_BLUR * scene.drawn["disc.depth"] * scene.drawn["optics.blur_um"] / 1000 / view.mm_per_px
     (rows, columns), x, y = view.patch(0j, 1.25 * scene.disc.radius_mm)
     if sigma_px and x.size:
@@ -70,11 +65,11 @@ def defocus_disc(canvas: np.ndarray, scene: Scene, view: View) -> None:
 
 
 def _noises(scene: Scene, x: np.ndarray, y: np.ndarray, reach_mm: float) -> list[np.ndarray]:
-    """Unit noise at each of _NOISE_SIZES_MM."""
+    """Unit noise at each size of _MOTTLE."""
     window, key = Window.around(np.array([[-reach_mm] * 2, [reach_mm] * 2]), 0), scene.streams.key("disc")
     left, top = window.to_scene[:2, 2].tolist()
     columns, rows = (x - left) / window.pitch_mm, (y - top) / window.pitch_mm
-    fields = (window.smooth_noise(key + 8 * number, size) for number, size in enumerate(_NOISE_SIZES_MM))
+    fields = (window.smooth_noise(key + 8 * number, size) for number, size in enumerate(_MOTTLE))
     return [cv2.remap(field, columns, rows, cv2.INTER_LINEAR) for field in fields]
 
 

@@ -174,7 +174,7 @@ def _add(
 
 @_kernel
 def _start_costs(tree: np.ndarray, goal: _Goal, flow: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The nodes from which a branch could reach the goal, and what each would cost with nothing in the way."""
+    """The nodes that could send a branch to the goal, and the cost of each if nothing were in the way."""
     starts, costs, count = np.empty(len(tree), np.int64), np.empty(len(tree)), 0
     # Long branches leave far upstream, at a sharp angle; short ones and the macula's leave squarely.
     upstream = min(0.27 * goal.span_mm - 0.03, 0.7) * min(
@@ -225,7 +225,7 @@ def _route(
 
 @_kernel
 def _obstacles(start: complex, path: np.ndarray, goal: _Goal, own: np.ndarray, other: np.ndarray) -> float:
-    """The cost of what a path meets: its own tree and the macula bar it; the other, the disc and the raphe cost."""
+    """A path is barred by its own tree and the macula, and pays for the other tree, disc and raphe."""
     steps = 0.0
     for place in path:
         clearance = max(min(_OWN_CLEARANCE_MM, 0.4 * _length(place - start) - 0.05), 0)

@@ -13,7 +13,8 @@ from numba import njit
 from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
-CHROMA_TAPS = (0.0, -0.0, 0.33, 0.36, 0.31, 0.3)  # smooth a row of colour as it is halved; fitted on HRF
+# Each pair of colour samples becomes one by these weights on it and on two pixels each side. Fitted on HRF.
+CHROMA_TAPS = (0.0, 0.0, 0.33, 0.36, 0.31, 0.2)
 BAND_ROWS = 16  # bands of a picture must be a multiple of this high, except the last
 
 TO_YCBCR = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])
@@ -149,7 +150,7 @@ def _code(
 
 
 @njit(inline="always")
-def _level(value: float) -> int:
+def _level(value: float) -> np.int32:
     return np.int32(min(max(value + np.float32(0.5), np.float32(0)), np.float32(255)))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,10 @@ _TILE_VALUES = TILE_PX * TILE_PX * 3
 _DRAWN_TILES = 1024  # for each cluster of a statistics-only profile
 _MIX_CONCENTRATION = 0.25  # of the Dirichlet weights: a handful of eyes make most of each average
 _BUNDLED_MODES, _BUNDLED_EYES = 5, 256
-_METERED, _MOST_RED = Window(top=30, left=42, shape=(42, 53)), 425.0  # the posterior pole; before roll-off
+_METERED, _MOST_RED = (
+    Window(top=30, left=42, shape=(42, 53)),
+    425.0,
+)  # the posterior pole; before the tone curve
 _LIMIT_SD = 2.0  # Gaussian draws are cut off here, since a few eyes say nothing of the tails
 
 
@@ -90,6 +94,7 @@ class Profile:
         The name, citation and licence of each database that it was fitted on.
     colour_mean, colour_modes : (3, rows, columns) and (M, 3, rows, columns)
         log(colour + COLOUR_FLOOR) on the coarsest lattice, without disc, vessels, macula or vignette.
+        Here and in a scene, colour is light: grey levels before the camera's tone curve.
     eyes : (N, M + traits)
         For each eye, its loadings on the modes, SIGNED_TRAITS, and the logarithms of POSITIVE_TRAITS.
     disc_regression, disc_spread : (4, traits) and (J, traits)
@@ -134,9 +139,9 @@ class Profile:
         modes = len(self.colour_modes)
         kept = min(_BUNDLED_MODES, modes // 3)
         eyes = np.delete(self.eyes, np.s_[kept:modes], axis=1)
-        draws = np.random.default_rng(0).standard_normal((_BUNDLED_EYES, len(eyes)))
-        draws = (draws - draws.mean(axis=0)) / np.sqrt(max(len(eyes) - 1, 1))
-        invented = eyes.mean(axis=0) + draws @ (eyes - eyes.mean(axis=0))
+        _, sizes, axes = np.linalg.svd(eyes - eyes.mean(axis=0), full_matrices=False)  # covariance, not eyes
+        draws = np.random.default_rng(0).standard_normal((_BUNDLED_EYES, len(sizes)))
+        invented = eyes.mean(axis=0) + (draws - draws.mean(axis=0)) * sizes @ axes / np.sqrt(len(eyes) - 1)
         low, high = np.quantile(eyes, (0.02, 0.98), axis=0)
         invented = np.clip(invented, low, high)
         textures = {name: getattr(self, name).statistics_only() for name in _TEXTURES}
@@ -198,9 +203,10 @@ def load_profile(path: str | Path | None = None) -> Profile:
 def _load(path: Path, *_stamp: int) -> Profile:
     meta, arrays = load_arrays(path, "profile", FORMAT_VERSION)
     try:
-        textures = [Texture(*(arrays[f"{name}.{part}"] for part in _PARTS)) for name in _TEXTURES]
+        parts: dict[str, Any] = {name: arrays[name] for name in _ARRAYS}
+        parts |= {name: Texture(*(arrays[f"{name}.{part}"] for part in _PARTS)) for name in _TEXTURES}
         sources = tuple({str(key): str(text) for key, text in source.items()} for source in meta["sources"])
-        profile = Profile(float(meta["um_per_px"]), sources, *(arrays[name] for name in _ARRAYS), *textures)
+        profile = Profile(float(meta["um_per_px"]), sources, **parts)
         _check(profile)
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is a damaged profile: {error}") from error
@@ -226,6 +232,8 @@ def _check(profile: Profile) -> None:
         shapes[f"{name}.tiles"] = (len(texture.clusters), TILE_PX, TILE_PX, 3)
         shapes[f"{name}.clusters"] = (len(texture.tiles),)
         shapes[f"{name}.factors"] = (len(texture.factors) and len(texture.centres), *[_TILE_VALUES] * 2)
+        if name != "grain" and len(texture.centres) != 1:
+            raise ValueError(f"{name} should have one cluster")
         if not np.isin(texture.clusters, range(len(texture.centres))).all():
             raise ValueError(f"{name} has tiles of no cluster")
     for name, array in profile._arrays().items():

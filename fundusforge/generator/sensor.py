@@ -17,10 +17,8 @@ _CHROMA = ((0.368, 0.175, 0.113, 0.028), (0.193, 0.054, -0.006, 0.006), (0.013, 
 _CHROMA_FROM_LUMA = (0.03, -0.23)  # green is the noisiest channel
 _RED_CHROMA = 1.13  # Cr against Cb
 _STREAKS, _STREAK_SIZE_PX = (0.16, 1.3, 0.8), (21, 3)  # in Y, Cb and Cr, along the rows
-_SKEW, _PEAKEDNESS = (
-    -0.32,
-    0.42,
-)  # sharpening treats the finest detail unevenly: weights on its square and cube
+# Sharpening treats the finest detail unevenly: these weigh its square and its cube.
+_SKEW, _PEAKEDNESS = -0.32, 0.42
 COLUMN_OFFSETS = (0.144, 0.008, -0.037, -0.042, 0.028, 0.011, -0.043, -0.07)  # of the eight readout channels
 
 
@@ -28,14 +26,9 @@ def noise_sheet(side: int, strength: float, colour: float, key: int) -> np.ndarr
     """(3, side, side) float32 noise in Y, Cb and Cr. ``colour`` is a further gain on the last two."""
     white = white_noise(key, (3, side, side))
     planes = np.empty_like(white)
-    for plane, source, share, quarter, streaks in zip(
-        planes,
-        white,
-        (0, *_CHROMA_FROM_LUMA),
-        (_LUMA, _CHROMA, np.multiply(_CHROMA, _RED_CHROMA)),
-        _STREAKS,
-        strict=True,
-    ):
+    quarters = _LUMA, _CHROMA, np.multiply(_CHROMA, _RED_CHROMA)
+    recipes = zip(planes, white, (0, *_CHROMA_FROM_LUMA), quarters, _STREAKS, strict=True)
+    for plane, source, share, quarter, streaks in recipes:
         kernel = np.pad(quarter, ((len(quarter) - 1, 0), (len(quarter[0]) - 1, 0)), "reflect")
         cv2.filter2D(source + share * white[0], -1, kernel, plane)
         plane += streaks * cv2.blur(source, _STREAK_SIZE_PX)[::-1]

@@ -20,9 +20,9 @@ def draw_strokes(
 ) -> None:
     """Add strokes to (C, H, W) float32 ``planes``, whose pixels the (3, 3) ``from_scene`` maps mm to.
 
-    ``strengths`` (signed; 0 for no stroke) and ``directions`` (unit complex) are given on ``window``. A stroke
-    starts near its node and fades toward both ends. It is one pixel wide, and as strong as if its
-    ``width_mm`` were spread over that pixel.
+    ``strengths`` (signed; 0 for no stroke) and ``directions`` (unit complex) are given on ``window``.
+    A stroke is centred near its node and fades toward both ends. It is one pixel wide, and as strong as
+    if its ``width_mm`` were spread over that pixel.
     """
     scale = np.hypot(*from_scene[:2, 0])
     _draw(

@@ -12,18 +12,15 @@ from fundusforge.generator.view import View
 LEVEL = 2  # of the lattice that the maps here are drawn on
 
 # Our own choices, set against HRF. Strengths are grey levels.
-_RED_SHARE, _GREEN_FLOOR, _BLUE_GAIN = 1.06, 9.2, 1.34  # of the inner retina's colour
-_RED_POWER = 0.2
-_BUNDLES = {"length_mm": 0.6, "width_mm": 0.028}
-_BUNDLE_STRENGTH = 1.1
-_FIBRES = {"length_mm": 0.2, "width_mm": 0.009}
-_FIBRE_STRENGTH = 5.3
-_CAPILLARIES = {"length_mm": 0.3, "width_mm": 0.012}
-_CAPILLARY_STRENGTH = -10.0
-_FAINTEST = 0.12  # fibre strokes below this share of their strength are not drawn
-_GLOW, _GLINT = 3.0, 11.3
-_SHEEN_COLOUR = (1.0, 1.0, 0.85)
-_FIBRE_REACH_MM, _FIBRE_PATCH_SD = 13.6, 0.35
+_GREEN_FLOOR = 9.2  # the green that does not come from the inner retina
+_RED_SHARE, _RED_POWER, _BLUE_GAIN = 1.06, 0.2, 1.34  # its red grows with this power of the eye's
+_BUNDLES, _BUNDLE_STRENGTH = {"length_mm": 0.6, "width_mm": 0.028}, 1.1
+_FIBRES, _FIBRE_STRENGTH = {"length_mm": 0.2, "width_mm": 0.009}, 5.3
+_FIBRE_REACH_MM, _FIBRE_PATCH_SD = 13.6, 0.35  # they fade away from the disc, and are patchy
+_CAPILLARIES, _CAPILLARY_STRENGTH = {"length_mm": 0.3, "width_mm": 0.012}, -12.5
+_GLINTS, _GLINT_STRENGTH = {"length_mm": 0.028, "width_mm": 0.009}, 11.0
+_GLOW_STRENGTH, _SHEEN_COLOUR = 3.0, (1.0, 1.0, 0.85)
+_FAINTEST = 0.12  # strokes below this share of their strength are not drawn
 _SHEEN_VESSEL_MM = 0.06  # the surface rises over vessels wider than this, and catches the light beside them
 
 
@@ -62,7 +59,9 @@ def add_capillaries(colours: np.ndarray, scene: Scene, window: Window, level: in
     size, across, down = nodes.noise(key, 3)
     x, y = nodes.coordinates()
     perfused = (x - scene.fovea_mm) ** 2 + y**2 > FOVEAL_ZONE_MM**2
-    strengths = _CAPILLARY_STRENGTH * scene.drawn["retina.capillaries"] * np.maximum(size - 0.3, 0) * perfused
+    strengths = (
+        _CAPILLARY_STRENGTH * scene.drawn["retina.capillaries"] * np.clip(size - 0.2, 0, 1.1) * perfused
+    )
     directions = np.exp(1j * np.arctan2(down, across))
     from_scene = np.linalg.inv(window.at_level(level).to_scene)
     draw_strokes(
@@ -71,7 +70,7 @@ def add_capillaries(colours: np.ndarray, scene: Scene, window: Window, level: in
 
 
 def sheen(scene: Scene, window: Window) -> np.ndarray:
-    """Where the surface glistens, on the coarsest ``window`` taken to LEVEL: round the macula, and by vessels."""
+    """Where the surface glistens, round the macula and by vessels, on ``window`` taken to LEVEL."""
     nodes, graph = window.at_level(LEVEL), scene.vasculature.graph
     ridges = np.zeros(nodes.shape, np.float32)
     wide = graph.widths > _SHEEN_VESSEL_MM
@@ -90,7 +89,7 @@ def sheen(scene: Scene, window: Window) -> np.ndarray:
 
 def add_glow(colours: np.ndarray, shine: np.ndarray) -> None:
     """Add the smooth part of the `sheen` to colours on the same lattice."""
-    colours += shine * (_GLOW * np.array(_SHEEN_COLOUR, np.float32))[:, None, None]
+    colours += shine * (_GLOW_STRENGTH * np.array(_SHEEN_COLOUR, np.float32))[:, None, None]
 
 
 def add_fine_surface(canvas: np.ndarray, scene: Scene, view: View, window: Window, shine: np.ndarray) -> None:
@@ -109,11 +108,10 @@ def add_fine_surface(canvas: np.ndarray, scene: Scene, view: View, window: Windo
     )
     for layer in (16, 24, 32):
         size, angle = nodes.noise(key + layer, 2)
-        glints = _GLINT * shine * (shine > _FAINTEST) * (np.abs(size) - 0.5)
+        glints = _GLINT_STRENGTH * shine * (shine > _FAINTEST) * (np.abs(size) - 0.5)
         turned = directions * (1 + 0.7j * angle) / np.sqrt(1 + 0.49 * angle**2)
-        size_mm = {"length_mm": 0.04, "width_mm": 0.009}
         draw_strokes(
-            canvas, view.to_picture, nodes, glints, turned, **size_mm, colour=_SHEEN_COLOUR, key=key - layer
+            canvas, view.to_picture, nodes, glints, turned, **_GLINTS, colour=_SHEEN_COLOUR, key=key - layer
         )
 
 
@@ -122,20 +120,11 @@ def _thickness(scene: Scene, window: Window) -> np.ndarray:
     x, y = window.coordinates()
     from_disc, from_fovea = np.sqrt(x**2 + y**2) + 1e-3, np.sqrt((x - scene.fovea_mm) ** 2 + y**2)
     arcuate = 0.62 + 0.38 * np.exp(-(((np.abs(y) - np.sqrt(3.2 * np.maximum(x, 0) + 1)) / 1.6) ** 2))
-    fading = np.minimum(1.05 * np.exp(-from_disc / _FIBRE_REACH_MM), 1) * (
-        1 - np.exp(-((from_fovea / 1.2) ** 2))
-    )
+    fading = np.minimum(1.05 * np.exp(-from_disc / _FIBRE_REACH_MM), 1)
+    outside_fovea = 1 - np.exp(-((from_fovea / 1.2) ** 2))
     patchy = np.exp(_FIBRE_PATCH_SD * window.patches(scene.streams.key("fibre patches"), 0.6))
-    clarity = scene.drawn["fitted.inner_mottle"]
-    return (
-        scene.drawn["retina.fibres"]
-        * clarity
-        * patchy
-        * arcuate
-        * fading
-        * window.crop(scene.colours[1])
-        / 65
-    )
+    strength = scene.drawn["retina.fibres"] * scene.drawn["fitted.inner_mottle"] / 65
+    return strength * window.crop(scene.colours[1]) * patchy * arcuate * fading * outside_fovea
 
 
 def _add_foveal_reflex(canvas: np.ndarray, scene: Scene, view: View) -> None:

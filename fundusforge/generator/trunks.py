@@ -22,7 +22,7 @@ _SIDES = (-1, 1)  # superior, inferior
 
 @dataclass(frozen=True)
 class Trunks:
-    """The start of one tree, with the last nodes of its superior and inferior arcades and of its other trunks."""
+    """The start of one tree, with the last nodes of its arcades (superior first) and other trunks."""
 
     tree: Tree
     arcade_ends: tuple[int, int]
@@ -32,7 +32,7 @@ class Trunks:
 def lay_trunks(drawn: Drawn, disc: Disc, rng: np.random.Generator) -> tuple[Trunks, Trunks]:
     """The trunks of the arterial and of the venous tree."""
     fovea_mm, radius = drawn["eye.disc_fovea_mm"], disc.radius_mm
-    openness = (drawn["vessels.upper_arcade_mm"], drawn["vessels.lower_arcade_mm"])
+    openness = np.array([drawn["vessels.upper_arcade_mm"], drawn["vessels.lower_arcade_mm"]])
     # Vessels climb the nasal wall of the cup, so a large cup pushes them aside.
     wall = max(disc.cup_centre_mm.real - (0.9 * disc.cup_ratio + 0.04) * radius, -0.62 * radius)
     vein_fork = complex(wall + rng.normal(0, 0.04), rng.normal(0, 0.12))
@@ -52,29 +52,11 @@ def lay_trunks(drawn: Drawn, disc: Disc, rng: np.random.Generator) -> tuple[Trun
         ]
         other_ends = []
         for half, (side, arcade) in enumerate(zip(_SIDES, arcades, strict=True)):
-            turns = [turn for turn in range(3) if (turn + first[half]) % 2 == kind]
-            free = arcade[1:7:2][: len(turns)] + rng.integers(2)
-            for turn, node in zip(turns[::-1], free, strict=False):
-                if turn < 2 or half == first[0]:
-                    bearing = side * bearings[half, turn]
-                    spoke = _spoke(builder.places[node], bearing, rng.uniform(5, 8), rng)
-                    nodes = builder.add(node, spoke)
-                    other_ends.append(int(nodes[-1]))
-                    _add_twig(builder, nodes, bearing, radius, rng)
-            for node in arcade[np.rint(rng.uniform(*_OUTWARD_FORKS_MM) / STEP_MM).astype(int)]:
-                outward = _outward(builder.places[node], builder.places[node + 3], side, rng)
-                other_ends.append(int(builder.add(node, outward)[-1]))
-            bearing = side * rng.uniform(0.1, 0.55)
-            node = arcade[0 if kind == first[half] else 5]
-            reach = radius * rng.uniform(1.4, 2.6)
-            bearing *= 0.4 + (node > arcade[0])
-            _add_twig(
-                builder,
-                builder.add(node, _spoke(builder.places[node], bearing, reach, rng)),
-                bearing,
-                radius,
-                rng,
-            )
+            turns = [turn for turn in (2, 1, 0) if (turn + first[half]) % 2 == kind]
+            nasal = [side * bearings[half, turn] for turn in turns if turn < 2 or half == first[0]]
+            other_ends += _add_nasal_trunks(builder, arcade, nasal, radius, rng)
+            other_ends += _add_outward_trunks(builder, arcade, side, rng)
+            _add_macular_vessel(builder, arcade, kind == first[half], side, radius, rng)
         veins = builder.paths
         tree = Tree(np.array(builder.places), np.array(builder.parents))
         laid.append(Trunks(tree, (int(arcades[0][-1]), int(arcades[1][-1])), other_ends))
@@ -97,6 +79,35 @@ class _Builder:
         self.parents += [node, *numbers[:-1].tolist()]
         self.paths.append(path)
         return numbers
+
+
+def _add_nasal_trunks(
+    builder: _Builder, arcade: np.ndarray, bearings: list[float], radius: float, rng: np.random.Generator
+) -> list[int]:
+    """They leave the arcade on the disc, the most horizontal first. Returns their last nodes."""
+    ends = []
+    for bearing, node in zip(bearings, arcade[1::2] + rng.integers(2), strict=False):
+        nodes = builder.add(node, _spoke(builder.places[node], bearing, rng.uniform(5, 8), rng))
+        _add_twig(builder, nodes, bearing, radius, rng)
+        ends.append(int(nodes[-1]))
+    return ends
+
+
+def _add_outward_trunks(
+    builder: _Builder, arcade: np.ndarray, side: int, rng: np.random.Generator
+) -> list[int]:
+    forks = arcade[np.rint(rng.uniform(*_OUTWARD_FORKS_MM) / STEP_MM).astype(int)]
+    places = builder.places
+    return [int(builder.add(node, _outward(places[node], places[node + 3], side, rng))[-1]) for node in forks]
+
+
+def _add_macular_vessel(
+    builder: _Builder, arcade: np.ndarray, inner: bool, side: int, radius: float, rng: np.random.Generator
+) -> None:
+    """A small vessel over the temporal rim: an ``inner`` one near the axis, or one farther up the arcade."""
+    node, bearing = arcade[0 if inner else 5], side * rng.uniform(0.1, 0.55) * (0.4 if inner else 1.4)
+    nodes = builder.add(node, _spoke(builder.places[node], bearing, radius * rng.uniform(1.4, 2.6), rng))
+    _add_twig(builder, nodes, bearing, radius, rng)
 
 
 def _add_twig(

@@ -11,6 +11,7 @@ from fundusforge.generator.parameters import Drawn
 from fundusforge.generator.streams import Streams
 from fundusforge.generator.trunks import lay_trunks
 from fundusforge.generator.twigs import with_twigs
+from fundusforge.generator.untangling import untangled
 from fundusforge.graph import ARTERY, VEIN, VesselGraph
 from fundusforge.morphometry import ZONE_B_RADII, central_equivalent
 
@@ -45,7 +46,7 @@ class Vasculature:
         return along + np.repeat(before - along[starts], np.diff(self.graph.offsets))
 
     def lineages(self) -> np.ndarray:
-        """(S,) the first segment of the vessel that each belongs to. A vessel goes on in its wider daughter."""
+        """(S,) the first segment of each one's vessel. A vessel goes on in its wider daughter."""
         widths = self.graph.widths[self.graph.offsets[:-1]]
         widest = np.zeros(len(widths) + 1, np.float32)
         np.maximum.at(widest, self.parents, widths)
@@ -57,32 +58,20 @@ class Vasculature:
 
 def grow_vasculature(drawn: Drawn, disc: Disc, streams: Streams) -> Vasculature:
     """Lay the trunks, fill the retina, shape the segments, and scale each tree to its drawn calibre."""
+    fovea_mm, branching = drawn["eye.disc_fovea_mm"], drawn["vessels.branching_scale"]
     trunks = lay_trunks(drawn, disc, streams.generator("trunks"))
-    trees, maps = grow(
-        (trunks[0].tree, trunks[1].tree),
-        disc.radius_mm,
-        drawn["eye.disc_fovea_mm"],
-        drawn["vessels.gap_mm"],
-        streams.generator("branches"),
-    )
+    starts, rng = (trunks[0].tree, trunks[1].tree), streams.generator("branches")
+    trees, maps = grow(starts, disc.radius_mm, fovea_mm, drawn["vessels.gap_mm"], rng)
     offset_mm = _OFFSET_MM * np.sqrt(drawn["fitted.excess_length"]) * drawn["vessels.tortuosity_scale"]
-    least_mm = drawn["vessels.least_calibre_um"] / 1000
+    spacing_mm, least_mm = drawn["vessels.control_spacing_mm"], drawn["vessels.least_calibre_um"] / 1000
     shaped, graphs = [], []
     for (kind, name), tree, trunk in zip(KIND_NAMES.items(), trees, trunks, strict=True):
-        twigs = drawn["vessels.twigs_per_mm"], drawn["eye.disc_fovea_mm"], streams.generator(f"{name} twigs")
-        twigged = with_twigs(
-            tree, maps[kind - ARTERY], maps[VEIN - kind], drawn["vessels.branching_scale"], *twigs
-        )
-        style = Style(
-            drawn[f"vessels.{name}_exponent"],
-            drawn["vessels.branching_scale"],
-            offset_mm,
-            drawn["vessels.control_spacing_mm"],
-            drawn["eye.disc_fovea_mm"],
-        )
-        segments = shape_segments(
-            twigged, trunk.arcade_ends, trunk.other_ends, style, streams.generator(f"{name} shape")
-        )
+        own, other, rng = maps[kind - ARTERY], maps[VEIN - kind], streams.generator(f"{name} twigs")
+        twigged = with_twigs(tree, own, other, branching, drawn["vessels.twigs_per_mm"], fovea_mm, rng)
+        style = Style(drawn[f"vessels.{name}_exponent"], branching, offset_mm, spacing_mm, fovea_mm)
+        rng = streams.generator(f"{name} shape")
+        segments = shape_segments(twigged, trunk.arcade_ends, trunk.other_ends, style, rng)
+        segments = untangled(segments, _graph(segments, kind), fovea_mm)
         graph = _graph(segments, kind)
         relief = _relief(graph, drawn["vessels.calibre_variation"], streams.generator(f"{name} calibre"))
         widths = _calibrated(graph, relief, disc.radius_mm, drawn[f"fitted.{name}_equivalent_mm"], least_mm)

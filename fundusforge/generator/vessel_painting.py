@@ -29,17 +29,12 @@ _REFLEX_WIDTHS_MM = (0.035, 0.085)  # the reflex appears between these calibres
 _REFLEX_GAIN = 1.33  # errors in traced centrelines smear the reflex that `learn` measures
 _FLICKER = ((0.03, 0.45), (0.5, 0.4))  # spacing in mm and SD of the reflex's changes along a vessel
 _DEPTH_DRIFT = ((0.13, 0.5), (0.9, 0.85))  # likewise, of the darkness, in units of:
-_DRIFT_BY_WIDTH = ((0.02, 0.05, 0.1), (0.405, 0.24, 0.15))  # thin vessels dive and surface the most
-_DEPTH_GAIN = (
-    (0.02, 0.05, 0.11),
-    (0.82, 1.17, 1.06),
-)  # by width: makes up for how labellers trace thin vessels
-_THIN_MM = (0.03, 0.07)  # vessels.thin_contrast fades out between these calibres
+_DRIFT_BY_WIDTH = ((0.02, 0.05, 0.1), (0.38, 0.24, 0.15))  # thin vessels dive and surface the most
+# Gains on what `learn` measures, which is blurred: by width in mm, the same on the disc, and by channel.
+_DEPTH_GAIN = ((0.02, 0.05, 0.11), (0.82, 1.17, 1.06))
+_ON_DISC = ((0.03, 0.1), (1.33, 1.03))
 _COLOUR_GAINS = (0.81, 1.0, 1.02)
-_ON_DISC = (
-    (0.03, 0.1),
-    (1.33, 1.03),
-)  # by width: the bright disc lights vessels from behind, which deepens their contrast
+_THIN_MM = (0.03, 0.07)  # vessels.thin_contrast fades out between these calibres
 _OPAQUE_DEPTH = 0.4  # an artery this dark hides the vein under it
 _CELL = 32  # pixels; the picture is painted a cell at a time, so that the work stays in the cache
 
@@ -120,7 +115,7 @@ def _shading(scene: Scene, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
     depth *= np.interp(graph.widths, *_DEPTH_GAIN)
     depth *= np.interp(graph.widths, _THIN_MM, (drawn["vessels.thin_contrast"], 1))
     drift = np.interp(graph.widths, *_DRIFT_BY_WIDTH)
-    depth *= np.exp(drift * sum(noise(*scale) for scale in _DEPTH_DRIFT) - drift**2 / 2)
+    depth *= np.exp(drift * 1.4 * np.tanh(sum(noise(*scale) for scale in _DEPTH_DRIFT)) - drift**2 / 2)
     on_disc = np.interp(np.hypot(*graph.points.T) / scene.disc.radius_mm, (0.7, 1.1), (1, 0))
     depth *= 1 + on_disc * (np.interp(graph.widths, *_ON_DISC) - 1)
     reflex *= (
@@ -128,10 +123,10 @@ def _shading(scene: Scene, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
         * drawn["vessels.reflex"]
         * np.maximum(1 + sum(noise(*flicker) for flicker in _FLICKER), 0)
     )
-    for stem in np.flatnonzero(vessels.parents < 0):  # it rises out of the cup
+    for stem in np.flatnonzero(vessels.parents < 0).tolist():  # it rises out of the cup
         span = graph.span(stem)
         depth[span] *= np.linspace(0.35, 1, span.stop - span.start)
-    return np.clip(depth, 0, 0.85), np.minimum(reflex, 1.2), along / STRIP_STEP_MM
+    return np.clip(depth, 0, 0.85), np.minimum(reflex, 1), along / STRIP_STEP_MM
 
 
 @njit(inline="always")
@@ -149,7 +144,7 @@ def _reach(points: np.ndarray, piece: int) -> tuple[int, int, int, int]:
 
 
 @njit(inline="always")
-def _ramp(value: float) -> float:
+def _ramp(value: np.float32) -> np.float32:
     return min(max(value, np.float32(0)), np.float32(1))
 
 

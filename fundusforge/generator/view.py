@@ -16,7 +16,7 @@ _EDGE_RADII = 0.0014  # half the width of the field's soft edge
 
 @dataclass(frozen=True)
 class View:
-    """A picture of ``shape`` (rows, columns), whose (3, 3) ``to_picture`` takes (x, y, 1) from mm to pixels."""
+    """A picture of ``shape`` (rows, columns), whose ``to_picture`` takes (x, y, 1) from mm to pixels."""
 
     shape: tuple[int, int]
     field_px: float
@@ -65,7 +65,7 @@ class View:
     def patch(
         self, centre_mm: complex, reach_mm: float
     ) -> tuple[tuple[slice, slice], np.ndarray, np.ndarray]:
-        """The rows and columns within reach of a place, which may be none, and their float32 x and y in mm."""
+        """The rows and columns within reach of a place, if any, and their float32 x and y in mm."""
         centre = self.to_pixels(np.array([centre_mm.real, centre_mm.imag]))
         reach = reach_mm / self.mm_per_px + 1
         corners = np.clip([centre - reach, centre + reach + 1], 0, self.shape[::-1])

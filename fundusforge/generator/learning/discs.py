@@ -21,7 +21,7 @@ _COLOUR_PENALTY = 0.002  # per disc; holds the regression steady where eyes are 
 
 @dataclass(frozen=True)
 class DiscFit:
-    """``traits`` follow DISC_TRAITS. ``surround`` is the log colour round the disc, z0 - 1/a of the equations."""
+    """``traits`` follow DISC_TRAITS. ``surround`` is the log of the colour z0 - 1/a round the disc."""
 
     traits: np.ndarray
     surround: np.ndarray

@@ -28,7 +28,7 @@ def inpaint(image: np.ndarray, known: np.ndarray, hole: np.ndarray) -> np.ndarra
 def _priority(
     image: np.ndarray, known: np.ndarray, hole: np.ndarray, confidence: np.ndarray, y: int, x: int
 ) -> tuple[float, float]:
-    """Confidence times the strength of the isophote that meets the front, and that confidence; 0 off the front."""
+    """Confidence times the strength of the isophote at the front, and that confidence; 0 off the front."""
     if not hole[y, x] or not (known[y - 1, x] or known[y + 1, x] or known[y, x - 1] or known[y, x + 1]):
         return 0.0, 0.0
     total = normal_x = normal_y = gradient_x = gradient_y = 0.0

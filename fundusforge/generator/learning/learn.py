@@ -22,7 +22,7 @@ from fundusforge.generator.learning.registration import register
 from fundusforge.generator.learning.sections import fit_appearance, relative_depth
 from fundusforge.generator.learning.textures import EyeTexture, measure_texture, mottle_strengths
 from fundusforge.generator.learning.tiles import MAX_CLUSTERS, TILE_COUNT, cluster_tiles, collect_tiles
-from fundusforge.generator.learning.vessels import EyeVessels, measure_vessels
+from fundusforge.generator.learning.vessels import EyeVessels, KindSections, measure_vessels
 from fundusforge.generator.profile import POSITIVE_TRAITS, Profile
 from fundusforge.parallel import ordered_map
 
@@ -114,7 +114,7 @@ def _check_counts(real: Source, eyes: int, total: int, statistics_only: bool) ->
 
 
 def _scales(locations: list[Location]) -> list[float]:
-    """mm per pixel: as stated, or else such that the median disc, as a share of its field, has the usual size."""
+    """mm per pixel: as stated, or such that the median disc, as a share of its field, has the usual size."""
     share = np.median([place.disc_radius_px / place.field_radius_px for place in locations])
     return [
         place.um_per_px / 1000 if place.um_per_px else float(DISC_RADIUS_MM / (share * place.field_radius_px))
@@ -145,31 +145,30 @@ def _fit(
     names: list[str],
 ) -> Profile:
     mean, modes, loadings = colour_modes(np.array([eye.colours for eye in eyes]))
-    grain = cluster_tiles(*(np.concatenate([eye.tiles[part] for eye in eyes]) for part in (0, 1)), clusters)
-    strengths, no_mottle = mottle_strengths([eye.texture for eye in eyes]), np.zeros((COARSEST + 1, 2))
-    depths, colours, textures = zip(
-        *(
-            fit_appearance(*(np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])))
-            for parts in zip(*(eye.vessels.kinds for eye in eyes), strict=True)
-        ),
-        strict=True,
-    )
+    detail, pixels = (np.concatenate(part) for part in zip(*(eye.tiles for eye in eyes), strict=True))
+    pooled = [KindSections.pooled([eye.vessels.kinds[kind] for eye in eyes]) for kind in range(2)]
+    depths, colours = zip(*(fit_appearance(p.widths_mm, p.flanks, p.taken) for p in pooled), strict=True)
     rows = [
         eye.vessels.traits
-        | {
-            "inner_mottle": inner,
-            "pigment_mottle": pigment,
-            "retina.tessellation": eye.texture.tessellation,
-            "retina.sheen": eye.texture.sheen,
-        }
+        | {"inner_mottle": inner, "pigment_mottle": pigment}
+        | {"retina.tessellation": eye.texture.tessellation, "retina.sheen": eye.texture.sheen}
         | {"vessel_depth": _vessel_depth(eye.vessels, depths, colours)}
-        for eye, (inner, pigment) in zip(eyes, strengths, strict=True)
+        for eye, (inner, pigment) in zip(eyes, mottle_strengths([eye.texture for eye in eyes]), strict=True)
     ]
-    table = np.column_stack([loadings, [eye.macula.ravel() for eye in eyes], np.log(_filled(rows))])
-    sources = tuple(map(credit, names))
     profile = Profile(
-        *(1000 * mm_per_px, sources, mean.astype(np.float16), modes.astype(np.float16), table),
-        *(*discs, no_mottle, np.array(depths), np.array(colours), grain, *textures),
+        um_per_px=1000 * mm_per_px,
+        sources=tuple(map(credit, names)),
+        colour_mean=mean.astype(np.float16),
+        colour_modes=modes.astype(np.float16),
+        eyes=np.column_stack([loadings, [eye.macula.ravel() for eye in eyes], np.log(_filled(rows))]),
+        disc_regression=discs[0],
+        disc_spread=discs[1],
+        mottle=np.zeros((COARSEST + 1, 2)),
+        vessel_depths=np.array(depths),
+        vessel_colours=np.array(colours),
+        grain=cluster_tiles(detail, pixels, clusters),
+        artery_texture=pooled[0].texture(),
+        vein_texture=pooled[1].texture(),
     )
     return with_calibrated_mottle(profile, np.median([eye.texture.bands for eye in eyes], axis=0))
 

@@ -23,7 +23,7 @@ _DISC_MARGIN = 1.25  # radii
 class Registered:
     """A photograph in its own pixels, with the (3, 3) matrix that takes them to the scene's mm.
 
-    ``light`` is (H, W, 3) float32, without the camera's vignette and roll-off. ``clear`` is the field of view
+    ``light`` is (H, W, 3) float32, without the camera's vignette and tone curve. ``clear`` is the field
     less its rim and the vessels, and ``background`` is that less the disc.
     """
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage, special
 
 from fundusforge.generator.learning.registration import Registered
-from fundusforge.generator.profile import DEPTH_WIDTHS_MM, Texture
+from fundusforge.generator.profile import DEPTH_WIDTHS_MM
 from fundusforge.generator.quilting import TILE_PX, stored_tiles
 from fundusforge.generator.vessel_painting import REFLEX_WIDTH, STRIP_REACH, STRIP_STEP_MM
 from fundusforge.graph import ARTERY, VEIN, VesselGraph
@@ -103,9 +103,9 @@ def strip_tiles(sections: Sections, wanted: np.ndarray) -> np.ndarray:
 
 
 def fit_appearance(
-    widths_mm: np.ndarray, flanks: np.ndarray, taken: np.ndarray, tiles: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, Texture]:
-    """One kind's depth at DEPTH_WIDTHS_MM, its (3, 4) colour weights and its texture; see `Profile`."""
+    widths_mm: np.ndarray, flanks: np.ndarray, taken: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """One kind's depth at DEPTH_WIDTHS_MM and its (3, 4) colour weights; see `Profile`."""
     contrast = taken[:, 1] / np.maximum(flanks[:, 1], 1)
     nearness = np.exp(-0.5 * (np.log(widths_mm[:, None] / DEPTH_WIDTHS_MM) / 0.15) ** 2) + 1e-30
     depths = np.maximum.accumulate(np.clip(contrast @ nearness / nearness.sum(axis=0), 0.02, 0.8))
@@ -119,8 +119,7 @@ def fit_appearance(
         colours[channel] = np.linalg.solve(
             design.T @ design + pull, design.T @ taken[:, channel] + pull @ plain
         )
-    centre = (flanks - taken)[:, :2].mean(axis=0, keepdims=True)
-    return depths, colours, Texture.of_tiles(centre, tiles, np.zeros(len(tiles), np.uint8))
+    return depths, colours
 
 
 def relative_depth(

@@ -26,7 +26,7 @@ _SHEEN_UNIT = 0.12
 
 @dataclass(frozen=True)
 class EyeTexture:
-    """``bands`` is (levels, 2): in each octave the variance of log green, and of the red that it leaves over."""
+    """``bands`` is (levels, 2): each octave's variance of log green, and of the red it leaves over."""
 
     bands: np.ndarray
     tessellation: float

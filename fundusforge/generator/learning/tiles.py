@@ -22,7 +22,7 @@ _CLUSTERED_PIXELS = 50_000
 
 
 def collect_tiles(eye: Registered, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """(N, 7, 7, 3) int8 detail of background tiles, and the (N, 49, 2) uint8 red and green of their pixels."""
+    """(N, 7, 7, 3) int8 detail of background tiles, and their pixels' (N, 49, 2) red and green."""
     free = np.flatnonzero(ndimage.minimum_filter(eye.background, TILE_PX, mode="constant"))
     rows, columns = np.divmod(rng.choice(free, min(count, len(free)), replace=False), eye.background.shape[1])
     offsets = np.arange(TILE_PX) - TILE_PX // 2
@@ -33,7 +33,7 @@ def collect_tiles(eye: Registered, count: int, rng: np.random.Generator) -> tupl
 
 
 def cluster_tiles(detail: np.ndarray, pixels: np.ndarray, clusters: int | None) -> Texture:
-    """K-means on the pixels' red and green, and a majority vote in each tile. None leaves the count to AIC."""
+    """K-means on red and green, and a majority vote in each tile. None leaves the count to AIC."""
     if len(detail) < MAX_CLUSTERS:
         raise InputError(
             f"the photographs hold only {len(detail)} vessel-free tiles; are the masks inverted?"

@@ -1,6 +1,6 @@
 """One eye's vessels: root calibres, arcade openness, tortuosity, and cross-sections by kind."""
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from fundusforge import morphometry
 from fundusforge.errors import InputError
 from fundusforge.generator.learning.registration import Registered
 from fundusforge.generator.learning.sections import cut_sections, estimated_kinds, median_reflex, strip_tiles
+from fundusforge.generator.profile import Texture
 from fundusforge.generator.vasculature import KIND_NAMES
 from fundusforge.graph import VEIN, VesselGraph
 from fundusforge.tracing import trace_vessels
@@ -25,10 +26,20 @@ class KindSections:
     taken: np.ndarray
     tiles: np.ndarray
 
+    @classmethod
+    def pooled(cls, parts: list["KindSections"]) -> "KindSections":
+        """The rows of several eyes together."""
+        return cls(*(np.concatenate(column) for column in zip(*map(astuple, parts), strict=True)))
+
+    def texture(self) -> Texture:
+        """The tiles as one cluster, of the vessels' mean colour."""
+        centre = (self.flanks - self.taken)[:, :2].mean(axis=0, keepdims=True)
+        return Texture.of_tiles(centre, self.tiles, np.zeros(len(self.tiles), np.uint8))
+
 
 @dataclass(frozen=True)
 class EyeVessels:
-    """``traits`` are some of POSITIVE_TRAITS, NaN where they could not be measured; ``kinds`` is artery, vein."""
+    """``traits`` are some of POSITIVE_TRAITS, NaN if not measurable. ``kinds`` is artery, vein."""
 
     traits: dict[str, float]
     kinds: tuple[KindSections, ...]
