@@ -40,10 +40,8 @@ _TILE_VALUES = TILE_PX * TILE_PX * 3
 _DRAWN_TILES = 1024  # for each cluster of a statistics-only profile
 _MIX_CONCENTRATION = 0.25  # of the Dirichlet weights: a handful of eyes make most of each average
 _BUNDLED_MODES, _BUNDLED_EYES = 5, 256
-_METERED, _MOST_RED = (
-    Window(top=30, left=42, shape=(42, 53)),
-    425.0,
-)  # the posterior pole; before the tone curve
+_METERED = Window(top=30, left=42, shape=(42, 53))  # the posterior pole
+_MOST_RED = 425.0  # before the tone curve
 _LIMIT_SD = 2.0  # Gaussian draws are cut off here, since a few eyes say nothing of the tails
 
 

@@ -41,7 +41,7 @@ def lone_sections(sample, least_px):
     chosen = np.array(
         [
             index
-            for index in np.flatnonzero(wanted)[3:-3:5]
+            for index in np.flatnonzero(wanted)[3:-3:2]
             if segments[index - 3] == segments[index + 3]
             and len(set(segments[tree.query_ball_point(graph.points[index], graph.widths[index] + 32)])) == 1
         ]
@@ -53,7 +53,7 @@ def lone_sections(sample, least_px):
 
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_widths_measured_in_the_picture_are_the_stated_ones(side):
-    settings = PLAIN | {"eye.side": side, "camera.green_gain": 2, "camera.field_deg": 24, "view.centre": 0.5}
+    settings = PLAIN | {"eye.side": side, "camera.field_deg": 24, "view.centre": 0.5}
     sample, bare = (
         phantoms(1, seed=side, camera="1800x1400", overrides=settings | {"vessels.contrast": contrast})[0]
         for contrast in (1.5, 0)
