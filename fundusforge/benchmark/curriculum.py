@@ -27,7 +27,9 @@ def detector_phantoms(n: int | None = None, seed: int = 0) -> Dataset:
 def network_phantoms(specification: Specification, n: int, seed: int = 0) -> Dataset:
     """Phantoms of every population, view and fault, for one network."""
     camera = NETWORK_CAMERAS[specification.name]
-    return phantoms(n, seed=seed, population=CURRICULA / "networks.toml", camera=camera, training=True)
+    return phantoms(
+        n, seed=seed, population=CURRICULA / f"{specification.name}.toml", camera=camera, training=True
+    )
 
 
 def train_networks(

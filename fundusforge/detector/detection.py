@@ -21,6 +21,7 @@ from fundusforge.fov import find_fov
 from fundusforge.landmarks import DISC, FOVEA, Eye, Landmarks
 
 DEFAULT_SYSTEM = "networks"
+LEAST_RETINA_LOGIT = 3.0  # 120 `screening` phantoms all scored over 9, and decoys train toward less than 0
 LEAST_SIDE_PX = 64  # below this not even the main vessels show
 
 
@@ -82,7 +83,7 @@ def read_fundus(image: np.ndarray | StrPath, networks: str | Path | None = None)
     if min(pixels.shape[:2]) < LEAST_SIDE_PX:
         raise InputError(f"{name}too small for a fundus photograph: a side is under {LEAST_SIDE_PX} px")
     layout = layout_maps(paper_view(pixels, find_fov(pixels)), networks)
-    if layout.retina < 0:
+    if layout.retina < LEAST_RETINA_LOGIT:
         raise InputError(f"{name}not a fundus photograph: it shows no retina")
     return pixels, layout
 

@@ -49,8 +49,8 @@ def _vessel_marks(planes: torch.Tensor, draws: Draws, unit: float) -> torch.Tens
     reflex = (
         (cores[:, :1] + cores[:, 1:] * draws.uniform(0, 0.6)) * draws.chance(0.35) * draws.uniform(0, 0.25)
     )
-    flanks = blur(vessel, unit * draws.uniform(1.5, 4), round(8 * unit)) * (1 - vessel)
-    sheen = flanks * _patches(draws, 2 * unit, 10 * unit) * draws.chance(0.3) * draws.uniform(0, 1)
+    flanks = (blur(vessel, unit * draws.uniform(1.5, 4), round(8 * unit)) - 0.15).clamp(min=0) * (1 - vessel)
+    sheen = flanks * _patches(draws, 2 * unit, 10 * unit) * draws.chance(0.25) * draws.uniform(0, 1.3)
     return (reflex + sheen) * _patches(draws, 20 * unit, 80 * unit, -0.5) * draws.colour(0.4, 1, 1.3)
 
 

@@ -48,6 +48,6 @@ NETWORKS = {network.name: network for network in (VESSELS, LAYOUT)}
 class Schedule:
     """How long to train. The defaults take both networks about two hours on two CPU cores."""
 
-    steps: int = 2000
+    steps: int = 2500
     batch: int = 4
     seed: int = 0
