@@ -8,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 
 from fundusforge.benchmark.stress.factors import ALL, Factor
-from fundusforge.datasets.images import StrPath
 from fundusforge.errors import InputError
 from fundusforge.generator.parameters import PARAMETERS
 from fundusforge.generator.phantoms import Phantoms, phantoms
@@ -41,7 +40,7 @@ class Design:
     camera: str
     population: str
     overrides: Mapping[str, object]
-    profile: StrPath | None
+    profile: str | Path | None
     factors: tuple[Factor, ...]
     compared: tuple[str, ...]
 

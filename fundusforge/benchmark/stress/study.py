@@ -43,7 +43,7 @@ def stress(
     population: StrPath = "healthy",
     camera: StrPath = "drive",
     overrides: Mapping[str, object] | None = None,
-    profile: StrPath | None = None,
+    profile: str | Path | None = None,
     metrics: str | Sequence[str] = (),
     drop: float = 0.05,
     worst: int = 6,

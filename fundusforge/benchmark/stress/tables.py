@@ -14,7 +14,7 @@ _CAUSES_SHOWN = 3
 
 def ranking_table(study: Study) -> Table:
     """The factors, the most harmful first."""
-    rows = [
+    rows: list[list[Cell | str]] = [
         [
             effect.factor.name,
             Cell(_range_text(effect.factor), effect.factor.basis),
@@ -29,7 +29,7 @@ def ranking_table(study: Study) -> Table:
 
 def breaking_table(study: Study) -> Table:
     """Where each metric breaks, for the factors that break any."""
-    rows = [
+    rows: list[list[Cell | str]] = [
         [name, *(_breaking_cell(effect, each.name) for each in study.yardsticks)]
         for name, effect in study.effects.items()
         if effect.breaking_level() is not None
@@ -40,7 +40,7 @@ def breaking_table(study: Study) -> Table:
 
 def population_table(study: Study) -> Table:
     """Each population's scores."""
-    rows = [
+    rows: list[list[Cell | str]] = [
         [name, *(_score_cell(readings[each.name], each) for each in study.yardsticks)]
         for name, readings in study.populations.items()
     ]

@@ -1,7 +1,7 @@
 """Giving an algorithm every phantom of a study and scoring it. No picture is kept, only its scores."""
 
 import json
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache, partial
@@ -49,7 +49,9 @@ class Bench:
     workers: int | None
     scheduler: str | None
 
-    def map(self, function: Callable[[Item], Result], items: Sequence[Item], label: str) -> Iterator[Result]:
+    def map(
+        self, function: Callable[[Item], Result], items: Sequence[Item], label: str
+    ) -> Generator[Result, None, None]:
         """The function's results, in order, from the workers."""
         if items:
             yield from ordered_map(
