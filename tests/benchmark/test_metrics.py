@@ -118,3 +118,11 @@ def test_agreement_follows_the_analysis_of_variance():
     assert found.icc == pytest.approx((rows - error) / (rows + error + 2 * (columns - error) / 30))
     assert found.spearman == pytest.approx(stats.spearmanr(table).statistic)
     assert found.upper_limit == pytest.approx(differences.mean() + 1.96 * differences.std(ddof=1))
+
+
+def test_only_a_blob_far_thicker_than_a_vessel_is_hollowed_for_thinning():
+    mask = np.zeros((700, 1400), bool)
+    mask[:, :700] = mask[50:650, 750:1350] = True
+    removed = np.zeros_like(mask)
+    removed[300:400, 300:400] = True
+    assert np.array_equal(shapes.hollowed(mask), mask & ~removed)

@@ -10,6 +10,8 @@ from fundusforge.skeleton import inscribed_radii
 
 _CROSS = np.array([[0, 1, 0], [1, 1, 1], [0, 1, 0]], np.uint8)
 _PIXELS_PER_POINT = 16  # a search tree costs as much for one point as a distance transform for so many pixels
+MAX_DEPTH_PX = 300  # far past any vessel's radius, and past the radius of DRIVE's whole field
+_DEPTH_STEP_PX = 16  # the grid of a first, cheap look for anything so deep
 
 
 def pixel_points(mask: np.ndarray) -> np.ndarray:
@@ -48,6 +50,17 @@ def surface_distances(truth: np.ndarray, predicted: np.ndarray) -> tuple[float, 
     one, other = outline(truth), outline(predicted)
     directed = distances_to(one, other), distances_to(other, one)
     return float(np.concatenate(directed).mean()), float(max(np.percentile(each, 95) for each in directed))
+
+
+def hollowed(mask: np.ndarray) -> np.ndarray:
+    """A mask without what lies over MAX_DEPTH_PX inside it, since thinning takes a pass for each layer."""
+
+    def depths(pixels: np.ndarray) -> np.ndarray:
+        return inscribed_radii(np.pad(pixels, 1))[1:-1, 1:-1]
+
+    if depths(mask[::_DEPTH_STEP_PX, ::_DEPTH_STEP_PX]).max() < MAX_DEPTH_PX / _DEPTH_STEP_PX - 1:
+        return mask
+    return mask & (depths(mask) <= MAX_DEPTH_PX)
 
 
 def cl_dice(

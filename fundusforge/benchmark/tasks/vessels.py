@@ -7,7 +7,13 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from fundusforge.benchmark.metrics.pixels import Confusion, Ranking, at_threshold, confusion, ranking
-from fundusforge.benchmark.metrics.shapes import cl_dice, half_widths, pixel_points, surface_distances
+from fundusforge.benchmark.metrics.shapes import (
+    cl_dice,
+    half_widths,
+    hollowed,
+    pixel_points,
+    surface_distances,
+)
 from fundusforge.benchmark.tasks.base import MASK_KEY, Case, Marks, Metric, Outcome, Tallies, Task, failure_of
 from fundusforge.benchmark.tasks.masks import mask_hints, pooled_ranking, ranking_tally
 from fundusforge.datasets.types import Prediction
@@ -84,7 +90,7 @@ class Vessels(Task):
         mean_distance, hausdorff = surface_distances(true.mask, mask)
         values = {
             **_pixel_values(counts, ranks),
-            "vessels_cldice": cl_dice(true.mask, true.skeleton, mask, thin(mask)),
+            "vessels_cldice": cl_dice(true.mask, true.skeleton, mask, thin(hollowed(mask))),
             "vessels_surface_distance_px": mean_distance,
             "vessels_hausdorff95_px": hausdorff,
             **_recalls(list(_WIDTHS), true.width_classes, mask[true.skeleton]),
