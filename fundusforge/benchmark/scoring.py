@@ -11,7 +11,7 @@ from fundusforge.benchmark.report.score_files import refuse_old_report, write_re
 from fundusforge.benchmark.report.worst_cases import WORST_CASES, worst_cases
 from fundusforge.benchmark.results import Entrant, Scores
 from fundusforge.benchmark.tasks.base import MISSING, Case, Outcome, Task, check_threshold
-from fundusforge.benchmark.tasks.catalogue import check_task_names, score_case, tasks_for
+from fundusforge.benchmark.tasks.catalogue import score_case, task_name, tasks_for
 from fundusforge.benchmark.tasks.landmarks import Points
 from fundusforge.datasets.images import StrPath
 from fundusforge.datasets.predictions import read_submission
@@ -69,8 +69,7 @@ def score(
         The private key of a blind export, whose IDs the predictions then have.
     """
     check_threshold(threshold)
-    asked = [tasks] if isinstance(tasks, str) else list(tasks)
-    check_task_names(asked)
+    asked = [task_name(task) for task in ([tasks] if isinstance(tasks, str) else tasks)]
     if output is not None:
         refuse_old_report(Path(output), overwrite)
     whole = open_dataset(data, need_images=False) if key is None else unblind(data, key)

@@ -5,7 +5,6 @@ Those modules import the library inside the function, so that ``--help`` answers
 
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -25,8 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for _name in COMMANDS:
-    if find_spec(f"{__name__}.{_name}"):
-        app.command(_name.rstrip("_"))(import_module(f"{__name__}.{_name}").command)
+    app.command(_name.rstrip("_"))(import_module(f"{__name__}.{_name}").command)
 
 
 @app.callback()
@@ -39,5 +37,12 @@ def main() -> None:
     try:
         app()
     except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {_cause(error)}", file=sys.stderr)
         sys.exit(2)
+
+
+def _cause(error: Exception) -> str:
+    """An error's message; the system's own are put as ours are, with the file first."""
+    if isinstance(error, OSError) and error.filename and error.strerror and not error.filename2:
+        return f"{error.filename}: {error.strerror.lower()}"
+    return str(error)

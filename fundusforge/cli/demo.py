@@ -17,7 +17,9 @@ def command(
 ) -> None:
     """Generate a few eyes, run the bundled algorithms on them, and leave a gallery and a report."""
     from fundusforge.benchmark.demo import demo
+    from fundusforge.datasets.outputs import refuse_filled
 
+    refuse_filled(folder)
     print("The first run on a machine takes about a minute, since it compiles.", file=sys.stderr)
     print_scores(demo(folder, camera=camera))
     print(f"Gallery: {folder / 'gallery.png'}", f"Report: {folder / 'report.html'}", sep="\n")

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fundusforge.cli.options import Data, Match, Workers
+from fundusforge.cli.wording import counted
 
 
 def command(
@@ -27,6 +28,6 @@ def command(
 
     dataset = open_dataset(data, match)
     key = export(dataset, folder, format=format, blind=blind, key=key, workers=workers)
-    print(f"Wrote {len(dataset)} samples to {folder}")
+    print(f"Wrote {counted(len(dataset), 'sample')} to {folder}")
     if key:
         print(f"Keep the key {key} private; `score --key` needs it")

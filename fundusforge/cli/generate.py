@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fundusforge.cli.options import Overwrite, Resume, Scheduler, Workers
+from fundusforge.cli.wording import counted
 from fundusforge.errors import InputError
 
 
@@ -44,7 +45,7 @@ def command(
         workers=workers,
         scheduler=scheduler,
     )
-    print(f"{output} holds {len(dataset)} phantoms of seed {dataset.description['seed']}")
+    print(f"{output} holds {counted(len(dataset), 'phantom')} of seed {dataset.description['seed']}")
 
 
 def parse_settings(settings: list[str]) -> dict[str, str]:

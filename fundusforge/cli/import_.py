@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument
 
 from fundusforge.cli.options import Match, Overwrite, Resume, Workers
+from fundusforge.cli.wording import counted
 
 
 def command(
@@ -23,4 +24,4 @@ def command(
     dataset = import_dataset(
         open_dataset(real, match), output, resume=resume, overwrite=overwrite, workers=workers
     )
-    print(f"{output} holds {len(dataset)} samples")
+    print(f"{output} holds {counted(len(dataset), 'sample')}")

@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from fundusforge.cli.options import Data, Match, Resume, Scheduler, Workers
+from fundusforge.cli.wording import counted
 
 _FAILURES_SHOWN = 10
 
@@ -54,9 +55,8 @@ def command(
     for image_id, failure in islice(done.failures.items(), _FAILURES_SHOWN):
         print(f"Failed: {image_id}: {failure}", file=sys.stderr)
     kept = f", {done.kept} of them from the earlier run" if done.kept else ""
-    print(
-        f"{output} holds predictions for {done.count - len(done.failures)} of {done.count} photographs{kept}"
-    )
+    answered = done.count - len(done.failures)
+    print(f"{output} holds predictions for {answered} of {counted(done.count, 'photograph')}{kept}")
     if done.failures:
         print(f"{output / 'run.csv'} lists the failures; --resume tries them again", file=sys.stderr)
     if len(done.failures) == done.count:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from fundusforge.cli.options import Match, Overwrite, Workers
+from fundusforge.cli.wording import counted
 from fundusforge.errors import InputError
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ def print_scores(scores: "Scores") -> None:
     from fundusforge.benchmark.report.score_tables import summary_table
 
     table = summary_table(scores)
-    print(f"{len(scores.ids)} images. {table.caption}:", table.plain(), sep="\n")
+    print(f"{counted(len(scores.ids), 'image')}. {table.caption}:", table.plain(), sep="\n")
     for warning in warnings_of(scores):
         print(f"Note: {warning}", file=sys.stderr)
 

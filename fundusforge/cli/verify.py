@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from fundusforge.cli.options import Workers
+from fundusforge.cli.wording import counted
 
 
 def command(
@@ -24,11 +25,11 @@ def command(
 
     outcome = verify(data, regenerate=regenerate, profile=profile, workers=workers)
     if not outcome.problems:
-        again = f", and {outcome.regenerated} regenerate exactly" if outcome.regenerated else ""
-        return print(f"All {outcome.checked} samples are intact{again}")
+        again = f", and {outcome.regenerated} regenerated exactly" if outcome.regenerated else ""
+        return print(f"{counted(outcome.checked, 'sample')} checked, all intact{again}")
     print(*outcome.problems, sep="\n", file=sys.stderr)
     if outcome.regenerated:
         for name, (then, now) in outcome.changed_libraries.items():
             print(f"The file was written with {name} {then}; this is {now}", file=sys.stderr)
-    print(f"Error: {len(outcome.problems)} of {outcome.checked} samples failed", file=sys.stderr)
+    print(f"Error: {len(outcome.problems)} of {counted(outcome.checked, 'sample')} failed", file=sys.stderr)
     raise Exit(1)

@@ -17,6 +17,7 @@ BLACK, RED, GREEN, BLUE = (0, 0, 0), (255, 0, 0), (0, 255, 0), (0, 0, 255)
 ARTERY_VEIN_COLOURS = {BLACK: 0, RED: ARTERY, BLUE: VEIN, GREEN: CROSSING}
 # Touched-up outlines leave a few in-between colours, as in three of HRF's artery/vein maps.
 _COLOUR_TOLERANCE, _STRAY_SHARE = 64, 0.02
+_PHOTOGRAPH_SHADES = 256  # more colours than a palette holds
 _LUMA = np.array([299, 587, 114], np.float32)  # whole numbers, so that equal colours give equal sums
 
 
@@ -114,7 +115,8 @@ def _nearest_colours(rgb: np.ndarray, name: str, colours: Mapping[Colour, int], 
     stray = counts * (gaps.min(axis=1) > _COLOUR_TOLERANCE * (3 if blended else 1))
     if stray.sum() > _STRAY_SHARE * len(marked):
         odd = tuple(shades[stray.argmax()].tolist())
-        raise InputError(f"{name}: unknown colour code: RGB {odd}. Expected only {list(colours)}")
+        hint = ". Is it a photograph?" if len(shades) > _PHOTOGRAPH_SHADES else ""
+        raise InputError(f"{name}: unknown colour code: RGB {odd}. Expected only {list(colours)}{hint}")
     labels = np.full(rgb.shape[:2], codes.min())
     labels.ravel()[marked] = codes[gaps.argmin(axis=1)][shade_of]
     return labels

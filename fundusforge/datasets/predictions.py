@@ -20,6 +20,7 @@ from fundusforge.datasets.folders import (
 )
 from fundusforge.datasets.images import StrPath, is_coloured, picture_name, read_mask
 from fundusforge.datasets.pairing import Pairing, children, pictures_in
+from fundusforge.datasets.sources import HDF5_SUFFIXES
 from fundusforge.datasets.submissions import MASK_PARTS, Filed, LayerFile, Submission
 from fundusforge.datasets.tables import Table, read_table
 from fundusforge.datasets.types import LESION_KINDS, Prediction
@@ -52,6 +53,8 @@ def read_submission(
     path = Path(source).absolute()
     if not path.exists():
         raise InputError(f"{source}: no such file or folder")
+    if path.suffix.lower() in HDF5_SUFFIXES and path.is_file():
+        raise InputError(f"{source}: predictions are a folder or a CSV file, not HDF5; the truth comes first")
     if tool is not None:
         from fundusforge.datasets.tools import load_tool, read_tool_output
 

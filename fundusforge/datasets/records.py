@@ -3,13 +3,12 @@
 import math
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from fundusforge.datasets.images import StrPath
-from fundusforge.datasets.tables import Record, Row, Table, write_table
+from fundusforge.datasets.tables import Record, Row, Table
 from fundusforge.datasets.types import Lesion
 from fundusforge.errors import InputError
 from fundusforge.landmarks import COUNT, DISC, FOVEA, Eye, Landmarks
@@ -52,20 +51,6 @@ def landmark_row(image_id: str, landmarks: Landmarks | None) -> Row:
     shown = np.where(landmarks.visible[:, None], landmarks.points, np.nan)
     cells = dict(zip(_XY_COLUMNS, shown.ravel().tolist(), strict=True))
     return {"image": image_id, "eye": landmarks.eye, "disc_radius": landmarks.disc_radius_px, **cells}
-
-
-def write_landmarks(
-    path: StrPath, found: Iterable[tuple[str, Landmarks | None]], *, overwrite: bool = False
-) -> None:
-    """Write landmarks.csv from pairs of ID and landmarks."""
-    write_table(path, (landmark_row(*pair) for pair in found), LANDMARK_COLUMNS, overwrite=overwrite)
-
-
-def write_measurements(
-    path: StrPath, measured: Iterable[tuple[str, Mapping[str, float]]], *, overwrite: bool = False
-) -> None:
-    """Write measurements.csv from pairs of ID and values."""
-    write_table(path, ({"image": image_id, **values} for image_id, values in measured), overwrite=overwrite)
 
 
 def one_row_each(table: Table) -> Iterator[tuple[str, Record]]:

@@ -17,7 +17,7 @@ from fundusforge.errors import InputError
 
 Source = Dataset | StrPath | Sequence[StrPath]
 
-_HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
+HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
 _SPLITS = ("train", "training", "val", "test")
 _DATABASE_DEPTH = 5  # IDRiD's masks lie this many folders down in its download
 
@@ -81,7 +81,7 @@ def _open_paths(paths: list[Path], need_images: bool) -> Dataset:
     if not paths:
         raise InputError("No dataset, folder or photograph was given")
     for path in paths:
-        if not path.exists() and path.suffix.lower() not in _HDF5_SUFFIXES:  # those may be unfinished
+        if not path.exists() and path.suffix.lower() not in HDF5_SUFFIXES:  # those may be unfinished
             raise InputError(f"{path}: no such file or folder")
     shards = [_hdf5_files(path) for path in paths]
     if all(shards):
@@ -106,7 +106,7 @@ def _hdf5_files(path: Path) -> list[Path]:
     """The file itself unless it is a picture; or a folder's shards, if it has no pictures."""
     if not path.is_dir():
         return [] if picture_name(path) else [path]
-    shards = [file for file in children(path).values() if file.suffix.lower() in _HDF5_SUFFIXES]
+    shards = [file for file in children(path).values() if file.suffix.lower() in HDF5_SUFFIXES]
     return [] if not shards or is_layout(path) or pictures_in(path) else shards
 
 

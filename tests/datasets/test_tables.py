@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fundusforge import InputError
-from fundusforge.datasets.records import centre_landmarks, read_landmarks, read_numbers, write_landmarks
+from fundusforge.datasets.records import centre_landmarks, landmark_row, read_landmarks, read_numbers
 from fundusforge.datasets.tables import read_table, write_table
 
 
@@ -51,7 +51,9 @@ def test_what_is_ambiguous_is_refused_with_its_cause(text, cause, tmp_path):
 
 def test_values_and_names_survive_writing(tmp_path):
     path, name = tmp_path / "landmarks.csv", '=1+1,"é"'
-    write_landmarks(path, [(name, centre_landmarks(None, (1 / 3, 2.125))), ("declined", None)])
+    write_table(
+        path, [landmark_row(name, centre_landmarks(None, (1 / 3, 2.125))), landmark_row("declined", None)]
+    )
     assert "\"'=1+1" in path.read_text(encoding="utf-8")
     found = read_landmarks(read_table(path))
     assert found[name].fovea.tolist() == [1 / 3, 2.125] and not found["declined"].visible.any()

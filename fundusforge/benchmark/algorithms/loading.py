@@ -10,7 +10,7 @@ from fundusforge.benchmark.algorithms.base import TIME_LIMIT_S, Algorithm
 from fundusforge.benchmark.algorithms.bundled import bundled_algorithms
 from fundusforge.benchmark.algorithms.commands import PLACEHOLDER, Command
 from fundusforge.benchmark.algorithms.functions import Function
-from fundusforge.benchmark.tasks.catalogue import check_task_names
+from fundusforge.benchmark.tasks.catalogue import task_name
 from fundusforge.datasets.images import StrPath
 from fundusforge.errors import InputError
 
@@ -31,7 +31,7 @@ def load_algorithm(
     """
     if isinstance(algorithm, Algorithm):
         return algorithm
-    check_task_names([task] if task else [])
+    task = task_name(task) if task else None
     if not 0 < time_limit_s <= MAX_TIME_LIMIT_S:
         raise InputError(f"The time limit is above 0 and at most {MAX_TIME_LIMIT_S:g} s, not {time_limit_s}")
     if isinstance(algorithm, str) and PLACEHOLDER.search(algorithm):
@@ -48,13 +48,13 @@ def load_algorithm(
         )
     if _FUNCTION.fullmatch(algorithm):
         return Function(algorithm, algorithm, task, time_limit_s)
-    bundled = bundled_algorithms()
-    if algorithm not in bundled:
+    name, bundled = algorithm.lower(), bundled_algorithms()
+    if name not in bundled:
         raise InputError(
             f"Unknown algorithm {algorithm!r}. Give one of {', '.join(bundled)}; module:function or "
             "file.py:function; or a command with {image} and {output}, or {images} and {output_dir}"
         )
-    return Function(algorithm, bundled[algorithm], task, time_limit_s)
+    return Function(name, bundled[name], task, time_limit_s)
 
 
 def _words(command: str) -> list[str]:

@@ -61,8 +61,9 @@ def score_prediction(
     return {name: float(value) for outcome in outcomes.values() for name, value in outcome.values.items()}
 
 
-def check_task_names(names: Iterable[str]) -> None:
-    """Refuse a value of ``--task`` that selects nothing."""
-    for name in names:
-        if name not in TASK_NAMES:
-            raise InputError(f"Unknown task {name!r}. Choose from {', '.join(TASK_NAMES)}")
+def task_name(typed: str) -> str:
+    """A value of ``--task``, in any letter case and with hyphens or underscores, as TASK_NAMES spells it."""
+    name = typed.lower().replace("-", "_")
+    if name not in TASK_NAMES:
+        raise InputError(f"Unknown task {typed!r}. Choose from {', '.join(TASK_NAMES)}")
+    return name
