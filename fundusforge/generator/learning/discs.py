@@ -25,7 +25,6 @@ class DiscFit:
 
     traits: np.ndarray
     surround: np.ndarray
-    rms_error: float
 
 
 def fit_disc(eye: Registered) -> DiscFit:
@@ -90,7 +89,7 @@ def fit_disc_model(
     traits = np.concatenate(
         [[ovality, cup_ratio, wobble, lobes, cup_x, cup_y], fits[lobes].x[-3:], colours.ravel()]
     )
-    return DiscFit(traits, surround, float(np.sqrt(2 * fits[lobes].cost / (3 * weights.sum()))))
+    return DiscFit(traits, surround)
 
 
 def disc_distribution(fits: list[DiscFit], typical: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -35,11 +35,6 @@ class Sections:
     reflex: np.ndarray
     strips: np.ndarray
 
-    @property
-    def contrast(self) -> np.ndarray:
-        """In green."""
-        return self.taken[:, 1] / np.maximum(self.flanks[:, 1], 1)
-
 
 def cut_sections(eye: Registered, graph: VesselGraph) -> Sections:
     """Sections every STRIP_STEP_MM along the traced vessels, where nothing else is in the way."""
@@ -81,9 +76,9 @@ def _reflex(darkening: np.ndarray, offsets: np.ndarray, radii: np.ndarray, blur_
 
 
 def estimated_kinds(sections: Sections, count: int) -> np.ndarray:
-    """(count,) kinds of the segments, without labels: the half that is paler for its width are arteries."""
-    logs = np.log(sections.widths_mm)
-    paleness = np.polyval(np.polyfit(logs, sections.contrast, 1), logs) - sections.contrast
+    """(count,) kinds of the segments, without labels: those pale in red for their width are arteries."""
+    logs, darkness = np.log(sections.widths_mm), sections.taken[:, 0] / np.maximum(sections.flanks[:, 0], 1)
+    paleness = np.polyval(np.polyfit(logs, darkness, 2), logs) - darkness
     return np.where(np.bincount(sections.segments, paleness, count) > 0, ARTERY, VEIN).astype(np.uint8)
 
 

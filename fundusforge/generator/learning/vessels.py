@@ -14,6 +14,9 @@ from fundusforge.graph import VEIN, VesselGraph
 from fundusforge.tracing import trace_vessels
 
 _LEAST_SECTIONS = 20  # of each kind
+_VEINS_OF_ALL = 0.94  # CRVE over the same formula on the six widest vessels of either kind, in HRF
+_USUAL_AVR = 144 / 214  # PMC2258139
+_AVR_RANGE = (0.5, 0.95)  # beyond this, tracing has lost a trunk
 _ARCADE_X_MM = np.arange(1.0, 4.01, 0.25)
 
 
@@ -53,7 +56,8 @@ def measure_vessels(eye: Registered) -> EyeVessels:
     sections = cut_sections(eye, graph) if len(graph.points) > 4 * _LEAST_SECTIONS else None
     if sections is None or len(sections.segments) < 2 * _LEAST_SECTIONS:
         raise InputError(f"{eye.sample.id}: its mask holds too few vessels to learn from")
-    if min(np.sum(graph.kinds[sections.segments] == kind) for kind in KIND_NAMES) < _LEAST_SECTIONS:
+    labelled = min(np.sum(graph.kinds[sections.segments] == kind) for kind in KIND_NAMES) >= _LEAST_SECTIONS
+    if not labelled:
         graph = replace(graph, kinds=estimated_kinds(sections, len(graph)))
     points = graph.points @ eye.to_scene[:2, :2].T + eye.to_scene[:2, 2]
     in_scene = replace(graph, points=points, widths=graph.widths * eye.mm_per_px)
@@ -62,14 +66,28 @@ def measure_vessels(eye: Registered) -> EyeVessels:
         "vessels.upper_arcade_mm": arcade_openness(in_scene, -1),
         "vessels.lower_arcade_mm": arcade_openness(in_scene, 1),
     }
+    traits["artery_equivalent_mm"], traits["vein_equivalent_mm"] = _equivalents(
+        in_scene, eye.disc_radius_mm, labelled
+    )
     kinds = []
     for kind, name in KIND_NAMES.items():
         wanted = graph.kinds[sections.segments] == kind
-        equivalent = morphometry.central_equivalent(in_scene, kind, np.zeros(2), eye.disc_radius_mm)
-        traits |= {f"{name}_equivalent_mm": equivalent, f"{name}_reflex": median_reflex(sections, wanted)}
+        traits[f"{name}_reflex"] = median_reflex(sections, wanted)
         pooled = sections.widths_mm[wanted], sections.flanks[wanted], sections.taken[wanted]
         kinds.append(KindSections(*pooled, strip_tiles(sections, wanted)))
     return EyeVessels(traits, tuple(kinds))
+
+
+def _equivalents(graph: VesselGraph, disc_radius_mm: float, labelled: bool) -> tuple[float, float]:
+    """CRAE and CRVE. Estimated kinds are too often wrong for these, so they come from the widest of all."""
+    if not labelled:
+        alike = replace(graph, kinds=np.full(len(graph), VEIN))
+        veins = _VEINS_OF_ALL * morphometry.central_equivalent(alike, VEIN, np.zeros(2), disc_radius_mm)
+        return _USUAL_AVR * veins, veins
+    arteries, veins = (
+        morphometry.central_equivalent(graph, k, np.zeros(2), disc_radius_mm) for k in KIND_NAMES
+    )
+    return float(np.clip(arteries, _AVR_RANGE[0] * veins, _AVR_RANGE[1] * veins)), veins
 
 
 def arcade_openness(graph: VesselGraph, side: int) -> float:

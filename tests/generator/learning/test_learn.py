@@ -67,6 +67,8 @@ def test_another_cameras_photographs_teach_a_profile(real_data, tmp_path):
     assert 7 < profile.um_per_px < 12 and profile.sources[0]["citation"].startswith("Fraz")
     red, green, blue = mean_colour(phantoms(4, seed=0, camera="200x200", profile=tmp_path / "chase.profile"))
     assert red > 2 * green > 4 * blue
+    sample = phantoms(1, seed=0, camera="200x200", profile=tmp_path / "chase.profile")[0]
+    assert sample.truth.measurements["avr"] == pytest.approx(0.67, abs=0.02)  # it has no artery/vein map
 
 
 def test_photographs_without_masks_and_too_few_eyes_are_refused(teachers, tmp_path, cli):
