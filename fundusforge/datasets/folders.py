@@ -25,6 +25,7 @@ MASK_FOLDERS = {
     **{name: (name,) for name in ("coverage", "artery_vein", "disc", "cup")},
 }
 PREDICTION_TABLES = ("landmarks", "measurements", *records.POINT_COLUMNS)
+_REMARKS = ("confidence", "um_per_px", "scale", "status", "note")  # of `detect` and `measure`: no results
 _DISC_TABLE = "optic_disk_centers.csv"
 # The folder of a database's vessel masks, and the form of its IDs.
 _DATABASES = {
@@ -136,7 +137,7 @@ def _numeric_columns(table: Table) -> list[str]:
     return [
         column
         for column in table.columns
-        if column not in {"", *records.LANDMARK_COLUMNS, *(wordy - numeric)}
+        if column not in {"", *records.LANDMARK_COLUMNS, *_REMARKS, *(wordy - numeric)}
     ]
 
 
