@@ -46,7 +46,7 @@ def verify(
     """
     dataset = open_dataset(data)
     if not isinstance(dataset, Hdf5Dataset):
-        raise InputError(f"{data} is not an HDF5 dataset, and only those have checksums")
+        raise InputError("`verify` takes an HDF5 dataset or its shards: other sources have no checksums")
     ids = dataset.ids
     chosen = np.linspace(0, len(ids) - 1, min(regenerate, len(ids))).round().astype(int).tolist()
     originals = _originals(dataset, profile) if chosen else None
