@@ -101,7 +101,10 @@ class Scores:
 
         ``algorithm`` defaults to the first.
         """
-        return self.summary(self.entrants[0] if algorithm is None else self[algorithm])[metric]
+        values = self.summary(self.entrants[0] if algorithm is None else self[algorithm])
+        if metric not in values:
+            raise KeyError(f"{metric} was not scored. Choose from {', '.join(values)}")
+        return values[metric]
 
     def summary(self, entrant: Entrant) -> dict[str, float]:
         """Every mean and pooled value of one entrant."""

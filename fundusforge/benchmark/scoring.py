@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
+from fundusforge.benchmark.algorithms.answers import given_prediction
 from fundusforge.benchmark.algorithms.bundled import mean_shape_baseline
 from fundusforge.benchmark.report.score_files import refuse_old_report, write_report
 from fundusforge.benchmark.report.worst_cases import WORST_CASES, worst_cases
@@ -13,6 +14,7 @@ from fundusforge.benchmark.results import Entrant, Scores
 from fundusforge.benchmark.tasks.base import MISSING, Case, Outcome, Task, check_threshold
 from fundusforge.benchmark.tasks.catalogue import score_case, task_name, tasks_for
 from fundusforge.benchmark.tasks.landmarks import Points
+from fundusforge.datasets.arguments import listed
 from fundusforge.datasets.images import StrPath
 from fundusforge.datasets.predictions import read_submission
 from fundusforge.datasets.sources import Source, narrowed, open_dataset, select
@@ -22,7 +24,7 @@ from fundusforge.errors import InputError
 from fundusforge.generator.unblinding import unblind
 from fundusforge.parallel import ordered_map
 
-Predictions = StrPath | Mapping[str, Prediction]  # on disk, or in memory by ID
+Predictions = StrPath | Mapping[str, object]  # on disk, or in memory by ID
 
 OBSERVER, BASELINE = "second observer", "mean shape"
 _NAMES_SHOWN = 3
@@ -52,7 +54,8 @@ def score(
         The truth: anything that `open_dataset` opens.
     predictions
         Prediction folders, bare folders of masks or CSV files, each named after its path. Or a mapping
-        from an algorithm's name to such a path, or to its `Prediction` for each ID.
+        from an algorithm's name to such a path, or to its answer for each ID: a `Prediction`, or anything
+        else that a function may return to `run`.
     tasks
         Score only these tasks. It also says what bare files hold.
     tool
@@ -69,7 +72,7 @@ def score(
         The private key of a blind export, whose IDs the predictions then have.
     """
     check_threshold(threshold)
-    asked = [task_name(task) for task in ([tasks] if isinstance(tasks, str) else tasks)]
+    asked = [task_name(task) for task in listed(tasks)]
     if output is not None:
         refuse_old_report(Path(output), overwrite)
     whole = open_dataset(data, need_images=False) if key is None else unblind(data, key)
@@ -78,7 +81,11 @@ def score(
     sources = _named(predictions)
     submissions = {
         name: read_submission(
-            source, whole.ids, tasks=asked, tool=own, true_masks=lambda: _masks(first_truth())
+            _readable(source, asked),
+            whole.ids,
+            tasks=asked,
+            tool=own,
+            true_masks=lambda: _masks(first_truth()),
         )
         for (name, source), own in zip(sources.items(), _tools(tool, len(sources)), strict=True)
     }
@@ -171,8 +178,7 @@ def _named(predictions: StrPath | Sequence[StrPath] | Mapping[str, Predictions])
     """Each algorithm under its folder's or file's name, with as many parent folders as tell it apart."""
     if isinstance(predictions, Mapping):
         return dict(predictions)
-    given = [predictions] if isinstance(predictions, str | os.PathLike) else predictions
-    paths = [Path(os.path.abspath(path)) for path in given]  # noqa: PTH100 (a link keeps its own name)
+    paths = [Path(os.path.abspath(path)) for path in listed(predictions)]  # noqa: PTH100 (links keep names)
     if repeated := [path for path in paths if paths.count(path) > 1]:
         raise InputError(f"{repeated[0]}: is given twice")
     steps = [(path if path.is_dir() else path.with_suffix("")).parts for path in paths]
@@ -183,6 +189,16 @@ def _named(predictions: StrPath | Sequence[StrPath] | Mapping[str, Predictions])
         depth = next(depth for depth in depths if [each[-depth:] for each in steps].count(own[-depth:]) == 1)
         named["/".join(own[-depth:])] = path
     return named
+
+
+def _readable(source: Predictions, tasks: Sequence[str]) -> StrPath | dict[str, Prediction]:
+    """A path as it is, and answers in memory as predictions. A bare answer is for the one task named."""
+    if isinstance(source, str | os.PathLike):
+        return source
+    if not isinstance(source, Mapping):
+        raise InputError("Predictions in memory go under their algorithm's name: {name: {ID: answer}}")
+    task = tasks[0] if len(tasks) == 1 else None
+    return {image_id: given_prediction(answer, task) for image_id, answer in source.items()}
 
 
 def _tools(tool: StrPath | Sequence[StrPath | None] | None, count: int) -> list[StrPath | None]:

@@ -54,7 +54,7 @@ def truth_overlay(sample: Sample, width_px: int | None = None) -> np.ndarray:
 
 
 def gallery(
-    dataset: Dataset,
+    data: Source,
     *,
     count: int = 12,
     view: View = "both",
@@ -68,6 +68,7 @@ def gallery(
     """
     if min(count, width_px, 1 if columns is None else columns) < 1:
         raise InputError("A gallery's count, columns and width must each be at least 1")
+    dataset = open_dataset(data)
     count, panels = min(count, len(dataset)), 2 if view == "both" else 1
     check_size((count * width_px // 2, panels * width_px), "The gallery")
     cells = list(ordered_map(partial(_cell, dataset, view, width_px), range(count), workers=workers))

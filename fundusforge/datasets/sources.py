@@ -1,12 +1,12 @@
 """One way to open any source of photographs."""
 
-import os
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from fundusforge.datasets.arguments import listed
 from fundusforge.datasets.databases import DATABASES, is_database_name
 from fundusforge.datasets.files import Entry, FileDataset
 from fundusforge.datasets.folders import is_layout, layout_entries, layout_name
@@ -37,9 +37,8 @@ def open_dataset(
         If false, a folder of truth without photographs opens too, and its samples have black images.
     """
     if not isinstance(source, Dataset):
-        paths = [Path(source)] if isinstance(source, str | os.PathLike) else [Path(path) for path in source]
-        source = _open_paths(paths, need_images)
-    globs = [match] if isinstance(match, str) else list(match or ())
+        source = _open_paths([Path(path) for path in listed(source)], need_images)
+    globs = listed(match)
     return select(source, _matching(source.ids, globs)) if globs else source
 
 

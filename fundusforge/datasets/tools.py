@@ -2,14 +2,14 @@
 
 import math
 import re
-import tomllib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict
 
+from fundusforge.datasets.documents import read_checked_toml
 from fundusforge.datasets.encodings import Colour
 from fundusforge.datasets.folders import by_id
 from fundusforge.datasets.images import StrPath, is_coloured, picture_name
@@ -115,13 +115,7 @@ def load_tool(name: StrPath) -> Tool:
     path = bundled.get(str(name).casefold(), Path(name))
     if not path.is_file():
         raise InputError(f"Unknown tool {str(name)!r}. Give one of {', '.join(bundled)}, or a TOML file")
-    try:
-        return Tool.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
-    except ValueError as error:
-        raise InputError(f"{path}: is not TOML: {error}") from error
+    return read_checked_toml(path, Tool)
 
 
 def read_tool_output(root: Path, ids: Sequence[str], tool: Tool) -> tuple[dict[str, Filed], list[str]]:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from fundusforge import InputError, Prediction, open_dataset, score
+from fundusforge import InputError, Prediction, open_dataset, score, score_prediction
 from fundusforge.benchmark.tasks.catalogue import FIXED_TASKS
 from fundusforge.datasets.images import write_png
 from fundusforge.datasets.layout import truth_as_prediction, write_sample, write_tables
@@ -191,3 +191,25 @@ def test_a_blind_submission_is_scored_with_its_key(cli, exported, tmp_path):
     assert cli("export", exported, blind, "--blind", "--key", key, "--workers", 1).returncode == 0
     given = {each.id: Prediction(vessels=each.image[..., 0] == 130) for each in open_dataset(blind)}
     assert score(exported, {"blind": given}, key=key, workers=1).mean("vessels_dice") == 1
+
+
+def test_the_remarks_of_our_own_tables_are_no_measurements(eyes, tmp_path):
+    path = tmp_path / "found.csv"
+    path.write_text(
+        "image,disc_x,disc_y,confidence,um_per_px,note\n" + "".join(f"{i},50,50,0.9,28,\n" for i in eyes.ids)
+    )
+    scores = score(eyes, path, workers=1)
+    assert scores.mean("disc_error_px") > 0 and not [note for note in scores.notes if "not scored" in note]
+
+
+def test_answers_in_memory_may_be_bare_masks(eyes):
+    scores = score(eyes, {"mine": {eye.id: eye.truth.disc for eye in eyes}}, tasks="disc", workers=1)
+    assert scores.mean("disc_dice") == 1
+    with pytest.raises(KeyError, match="Choose from disc_dice"):
+        scores.mean("dice")
+    with pytest.raises(InputError, match="under their algorithm's name"):
+        score(eyes, {eye.id: eye.truth.vessels for eye in eyes})
+    assert score_prediction(eyes[0], eyes[0].truth.vessels)["vessels_dice"] == 1
+    assert score_prediction(eyes[0], eyes[0].truth.cup, "cup")["cup_dice"] == 1
+    with pytest.raises(InputError, match="Unknown part 'vesels'"):
+        score_prediction(eyes[0], None, ["vesels"])

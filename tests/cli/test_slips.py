@@ -2,7 +2,7 @@
 
 import pytest
 
-from fundusforge import export, generate
+from fundusforge import export, gallery, generate
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +25,7 @@ def _inside_the_folder(folder, monkeypatch):
         (["score", "truth", "My Eyes.h5", "-o", "swapped"], "the truth comes first"),
         (["score", "My Eyes.h5", "truth/images", "-o", "photographs", "--workers", 1], "Is it a photograph?"),
         (["score", "My Eyes.h5", "truth", "-o", "misspelt", "--task", "Vesels"], "Unknown task 'Vesels'"),
+        (["verify", "truth"], "Error: `verify` takes an HDF5 dataset"),
         (["demo", "truth"], "truth already exists"),
     ],
 )
@@ -38,3 +39,7 @@ def test_names_are_read_in_any_letter_case(cli):
     assert done.stdout == "found holds predictions for 1 of 1 photograph\n"
     done = cli("score", "My Eyes.h5", "truth", "-o", "report", "--task", "Artery-Vein", "--workers", 1)
     assert "Arteries and veins" in done.stdout and "Dice" not in done.stdout
+
+
+def test_a_gallery_takes_a_path_as_text():
+    assert (gallery("My Eyes.h5", width_px=64) == gallery("truth", width_px=64)).all()

@@ -18,6 +18,11 @@ from fundusforge.landmarks import Landmarks
 _POINTS = ("disc", "fovea")
 
 
+def given_prediction(answer: Any, task: str | None = None) -> Prediction:
+    """A `Prediction` as it is, and anything else as `as_prediction` reads it. None answers nothing."""
+    return answer if isinstance(answer, Prediction) else as_prediction(answer, task) or Prediction()
+
+
 def as_prediction(answer: Any, task: str | None = None) -> Prediction | None:
     """A checked prediction from a `Prediction`, `Landmarks`, a dictionary, or a bare array or point.
 

@@ -1,12 +1,12 @@
 """What a validation found."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 
 from fundusforge.benchmark.realism.classifier import Tell
 from fundusforge.benchmark.realism.records import Record
 from fundusforge.benchmark.realism.rows import Row
+from fundusforge.datasets.documents import json_text
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,9 @@ class Validation:
         measured = sum(row.verdict != "not measured" for row in self.rows)
         return f"{'PASS' if self.passed else 'FAIL'}: {measured - len(self.failed)} of {measured} rows pass."
 
-    def as_json(self) -> object:
-        """Plain values for a JSON file, with null for NaN."""
-        return _without_nan(
+    def as_json(self) -> str:
+        """The text of a JSON file, with null for NaN."""
+        return json_text(
             {
                 "passed": self.passed,
                 "field_px": self.field_px,
@@ -90,11 +90,3 @@ def _row_json(row: Row) -> dict[str, object]:
 def _side_json(side: Side) -> dict[str, object]:
     images = [{"image": record.id, "person": record.person, **record.values} for record in side.records]
     return {"name": side.name, "description": side.description, "images": images}
-
-
-def _without_nan(value: object) -> object:
-    if isinstance(value, Mapping):
-        return {key: _without_nan(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_without_nan(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

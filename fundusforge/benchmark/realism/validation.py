@@ -1,7 +1,5 @@
 """Compare a dataset with real labelled photographs."""
 
-import json
-import os
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
@@ -15,6 +13,7 @@ from fundusforge.benchmark.realism.report import write_report
 from fundusforge.benchmark.realism.result import Side, Validation
 from fundusforge.benchmark.realism.rows import Row
 from fundusforge.benchmark.realism.scale import REFERENCE_SCALE, common_field_px, dataset_scale, extent_notes
+from fundusforge.datasets.arguments import listed
 from fundusforge.datasets.images import StrPath
 from fundusforge.datasets.outputs import new_folder, refuse_filled
 from fundusforge.datasets.sources import Source, open_dataset
@@ -72,7 +71,7 @@ def validate(
     validation = _validate(sources, checks, limit, workers)
     if output is not None:
         with new_folder(Path(output)) as folder:
-            text = json.dumps(validation.as_json(), indent=1, allow_nan=False)
+            text = validation.as_json()
             (folder / "validation.json").write_text(text, encoding="utf-8")
             write_report(folder / "report.html", validation)
     return validation
@@ -151,8 +150,8 @@ def _notes(side: Side, size: int, field_px: float) -> list[str]:
 
 def _chosen_checks(checks: Collection[str] | None, has_photographs: bool) -> Collection[str]:
     possible = CHECKS if has_photographs else REFERENCE_CHECKS
-    checks = [checks] if isinstance(checks, str) else checks
-    for check in checks or ():
+    checks = listed(checks)
+    for check in checks:
         if check not in CHECKS:
             raise InputError(f"Unknown check {check!r}. Choose from {', '.join(CHECKS)}")
         if check not in possible:
@@ -163,5 +162,4 @@ def _chosen_checks(checks: Collection[str] | None, has_photographs: bool) -> Col
 def _name(source: Source, otherwise: str) -> str:
     if isinstance(source, Dataset):
         return otherwise
-    paths = [source] if isinstance(source, str | os.PathLike) else source
-    return ", ".join(Path(path).resolve().name for path in paths)
+    return ", ".join(Path(path).resolve().name for path in listed(source))

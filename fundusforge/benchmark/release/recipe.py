@@ -1,7 +1,6 @@
 """A release's recipe: the one TOML file that says what a published database holds."""
 
 import datetime
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -12,11 +11,11 @@ from pydantic import (
     ConfigDict,
     Field,
     PrivateAttr,
-    ValidationError,
     field_validator,
     model_validator,
 )
 
+from fundusforge.datasets.documents import read_checked_toml
 from fundusforge.datasets.images import StrPath
 from fundusforge.errors import InputError
 from fundusforge.generator.phantoms import Phantoms, phantoms
@@ -151,14 +150,6 @@ def read_recipe(recipe: StrPath) -> Release:
     path = BUNDLED / f"{recipe}.toml" if str(recipe) in bundled_recipes() else Path(recipe)
     if not path.is_file():
         raise InputError(f"{recipe} is neither a file nor one of {', '.join(bundled_recipes())}")
-    try:
-        release = Release.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
-    except ValidationError as error:
-        faults = (
-            f"{'.'.join(map(str, fault['loc'])) or 'recipe'}: {fault['msg']}" for fault in error.errors()
-        )
-        raise InputError(f"{path}: {'; '.join(faults)}") from error
-    except ValueError as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from error
+    release = read_checked_toml(path, Release)
     release._folder = path.parent
     return release

@@ -1,7 +1,5 @@
 """The files of a score report: the page, JSON, CSV, and Markdown and LaTeX tables."""
 
-import json
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from importlib.metadata import version
@@ -20,6 +18,7 @@ from fundusforge.benchmark.results import Entrant, Scores
 from fundusforge.benchmark.statistics import LEAST_IMAGES, RESAMPLES
 from fundusforge.benchmark.tasks.base import Task
 from fundusforge.benchmark.tasks.measurements import Measurement
+from fundusforge.datasets.documents import json_text
 from fundusforge.datasets.outputs import new_file, refuse_existing
 from fundusforge.datasets.tables import Row, write_table
 from fundusforge.errors import InputError
@@ -46,7 +45,7 @@ def write_report(folder: Path, scores: Scores, pictures: Pictures, overwrite: bo
     sections = list(_sections(scores, pictures))
     tables = [table for section in sections for table in _tables_in(section.blocks)]
     texts = {
-        "scores.json": json.dumps(_without_nan(_document(scores)), indent=1, allow_nan=False),
+        "scores.json": json_text(_document(scores)),
         "tables.md": "\n".join(table.markdown() for table in tables),
         "tables.tex": "\n".join([_LATEX_PACKAGES, *(table.latex() for table in tables)]),
     }
@@ -192,11 +191,3 @@ def _leaderboard(scores: Scores, task: Task) -> list[dict[str, object]]:
         }
         for entrant, place in zip(entrants, scores.standings(task), strict=False)
     ]
-
-
-def _without_nan(value: object) -> object:
-    if isinstance(value, dict):
-        return {key: _without_nan(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_nan(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

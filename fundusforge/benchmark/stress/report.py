@@ -1,6 +1,5 @@
 """The files that a study writes: one page to read, and the same figures as JSON and CSV."""
 
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from importlib.metadata import version
@@ -12,6 +11,7 @@ from fundusforge.benchmark.stress.cases import Illustrations
 from fundusforge.benchmark.stress.design import Condition
 from fundusforge.benchmark.stress.findings import Effect, Reading, Study
 from fundusforge.benchmark.stress.plots import effect_plot
+from fundusforge.datasets.documents import json_text
 from fundusforge.datasets.outputs import new_file
 from fundusforge.datasets.tables import Row, write_table
 from fundusforge.generator.parameters import PARAMETERS
@@ -25,11 +25,8 @@ def write_report(folder: Path, study: Study, pictures: Illustrations) -> None:
     """Write every one of FILES, replacing any that is there."""
     write_table(folder / PER_IMAGE, _image_rows(study), overwrite=True)
     write_table(folder / CURVES, _curve_rows(study), overwrite=True)
-    document = json.loads(
-        json.dumps(_document(study, pictures)), parse_constant=lambda _: None
-    )  # NaN to null
     with new_file(folder / DOCUMENT, overwrite=True) as path:
-        path.write_text(json.dumps(document, indent=1), encoding="utf-8")
+        path.write_text(json_text(_document(study, pictures)), encoding="utf-8")
     design = study.design
     subtitle = (
         f"{design.eyes} {design.population} eyes of seed {design.seed} through the {design.camera} camera: "

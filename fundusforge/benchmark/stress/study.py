@@ -1,7 +1,6 @@
 """Finding where an algorithm breaks, by changing one thing at a time about the same eyes."""
 
 import math
-import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from hashlib import sha256
@@ -20,6 +19,7 @@ from fundusforge.benchmark.stress.trials import Bench, Trial, run_trials
 from fundusforge.benchmark.stress.yardsticks import Yardstick, chosen_yardsticks
 from fundusforge.benchmark.tasks.base import check_threshold
 from fundusforge.benchmark.tasks.catalogue import tasks_for
+from fundusforge.datasets.arguments import listed
 from fundusforge.datasets.images import StrPath
 from fundusforge.datasets.journal import Journal
 from fundusforge.datasets.outputs import refuse_existing
@@ -81,7 +81,7 @@ def stress(
     check_threshold(threshold)
     if not 0 < drop < math.inf or worst < 0:
         raise InputError(f"The drop must be above 0 and the worst cases 0 or more, not {drop} and {worst}")
-    varied, compared = (_listed(factors), _listed(compare)) if factors or compare else ([ALL], [ALL])
+    varied, compared = (listed(factors), listed(compare)) if factors or compare else ([ALL], [ALL])
     eyes = n, seed_text(seed), str(camera), str(population), overrides or {}, profile
     design = Design(*eyes, chosen_factors(varied), chosen_populations(compared))
     runner = load_algorithm(algorithm, task=task, tool=tool, time_limit_s=time_limit_s)
@@ -92,13 +92,9 @@ def stress(
     with closing(runner), journal.locked():
         _begin(journal, _plan(bench, design, task, tool), resume, overwrite)
         trials = run_trials(bench, design, journal)
-        study = Study(runner.name, design, trials, _yardsticks(design, trials, _listed(metrics)), drop)
+        study = Study(runner.name, design, trials, _yardsticks(design, trials, listed(metrics)), drop)
         write_report(folder, study, illustrate(study, bench, worst))
     return study
-
-
-def _listed(choices: Choices) -> list[str]:
-    return [str(choice) for choice in ([choices] if isinstance(choices, str | os.PathLike) else choices)]
 
 
 def _plan(bench: Bench, design: Design, task: str | None, tool: StrPath | None) -> dict[str, object]:

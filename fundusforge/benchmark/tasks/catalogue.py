@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 
+from fundusforge.benchmark.algorithms.answers import given_prediction
 from fundusforge.benchmark.tasks.base import Case, Outcome, Task
 from fundusforge.benchmark.tasks.disc import Outline
 from fundusforge.benchmark.tasks.geometry import Junctions, Widths
@@ -43,21 +44,26 @@ def score_case(case: Case, prediction: Prediction, tasks: Iterable[Task]) -> dic
 
 def score_prediction(
     sample: Sample,
-    prediction: Prediction | None,
-    parts: Sequence[str] | None = None,
+    prediction: object,
+    parts: str | Sequence[str] | None = None,
     *,
     threshold: float = 0.5,
     resize: bool = False,
 ) -> dict[str, float]:
     """Score one prediction against one sample's truth, without files.
 
+    ``prediction`` is a `Prediction`, or anything else that a function may return to `run`.
     Returns the values of per_image.csv's columns. ``parts`` names the tasks, such as ``vessels``,
     ``disc_centre``, ``fovea`` or ``lesions/drusen``: by default those that the prediction answers. A part
     that it lacks counts as a failure, and so does every part if ``prediction`` is None.
     """
-    prediction = prediction or Prediction()
-    tasks = tasks_for(parts_of(prediction) if parts is None else parts, sample.truth.measurements.keys)
-    outcomes = score_case(Case(sample, threshold, resize), prediction, tasks)
+    asked = [parts] if isinstance(parts, str) else parts
+    answer = given_prediction(prediction, asked[0].split("/")[-1] if asked and len(asked) == 1 else None)
+    tasks = tasks_for(parts_of(answer) if asked is None else asked, sample.truth.measurements.keys)
+    if unknown := sorted(set(asked or ()) - {task.part for task in tasks}):
+        fixed = ", ".join(task.part for task in FIXED_TASKS)
+        raise InputError(f"Unknown part {unknown[0]!r}. Choose from {fixed}, lesions/KIND, measurements/NAME")
+    outcomes = score_case(Case(sample, threshold, resize), answer, tasks)
     return {name: float(value) for outcome in outcomes.values() for name, value in outcome.values.items()}
 
 
