@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass, fields
 
+from fundusforge.datasets.documents import read_toml
 from fundusforge.generator.parameters import PARAMETERS
-from fundusforge.generator.recipe import POPULATIONS, bundled, find_recipe, read_recipe, resolve
+from fundusforge.generator.recipe import POPULATIONS, bundled, find_recipe, resolve
 
 _DIGITS = 4
 
@@ -34,7 +35,7 @@ def markdown_table(rows: list[ParameterRow]) -> str:
 
 def populations() -> dict[str, str]:
     """The description of each bundled population, by name."""
-    return {name: read_recipe(path)["description"] for name, path in bundled(POPULATIONS).items()}
+    return {name: read_toml(path)["description"] for name, path in bundled(POPULATIONS).items()}
 
 
 def population_text(name: str) -> str:

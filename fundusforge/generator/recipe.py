@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from fundusforge.datasets.documents import read_toml
 from fundusforge.errors import InputError
 from fundusforge.generator.distributions import Setting, checked_weights
 from fundusforge.generator.parameters import PARAMETERS
@@ -41,14 +42,6 @@ def find_recipe(name: str, folder: Path, named_in: Path | None = None) -> Path:
         origin = f"{named_in}: " if named_in else ""
         raise InputError(f"{origin}{name} is neither a file nor one of the {folder.name}: {', '.join(known)}")
     return path
-
-
-def read_recipe(path: Path) -> dict[str, Any]:
-    """A recipe's TOML table, unchecked."""
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is not valid TOML in UTF-8: {error}") from None
 
 
 def resolve(
@@ -105,7 +98,7 @@ def _parsed(value: object) -> object:
 
 
 def _table(path: Path) -> dict[str, Any]:
-    table = read_recipe(path)
+    table = read_toml(path)
     if not table:
         raise InputError(f"{path} is empty: it has neither a description nor a parameter")
     return {name: value for name, value in table.items() if name.lower() != "description"}

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from fundusforge import find_fov, open_dataset, phantoms
-from fundusforge.generator.recipe import CAMERAS, bundled, checked_settings, read_recipe
+from fundusforge.datasets.documents import read_toml
+from fundusforge.generator.recipe import CAMERAS, bundled, checked_settings
 
 SIZES = {"hrf": (3504, 2336), "drive": (565, 584), "chase": (999, 960), "idrid": (4288, 2848)}
 EQUIPMENT = ("camera.", "view.", "optics.")
@@ -21,7 +22,7 @@ def small(camera, n=1):
 
 @pytest.mark.parametrize("camera", bundled(CAMERAS))
 def test_a_camera_has_its_size_and_leaves_the_eye_alone(camera):
-    recipe = read_recipe(bundled(CAMERAS)[camera])
+    recipe = read_toml(bundled(CAMERAS)[camera])
     assert recipe.pop("description").startswith("{}x{}".format(*SIZES[camera]))
     settings = checked_settings(recipe, camera)
     assert all(key.startswith(EQUIPMENT) for key in settings)

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from fundusforge.datasets.documents import read_toml
 from fundusforge.datasets.images import StrPath
 from fundusforge.errors import InputError
 from fundusforge.generator.distributions import Setting
 from fundusforge.generator.parameters import PARAMETERS
-from fundusforge.generator.recipe import checked_settings, flattened, read_recipe
+from fundusforge.generator.recipe import checked_settings, flattened
 
 BUNDLED = Path(__file__).with_name("factors.toml")
 ALL = "all"
@@ -93,7 +94,7 @@ def _chosen(choice: str, bundled: Mapping[str, Factor]) -> list[Factor]:
 
 
 def _read(path: Path) -> list[Factor]:
-    tables = read_recipe(path)
+    tables = read_toml(path)
     if not tables:
         raise InputError(f"{path} holds no factor")
     return [_factor(name, table, f"{path}: {name}") for name, table in tables.items()]
