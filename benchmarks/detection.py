@@ -1,6 +1,6 @@
 """The figures of the detector and the networks.
 
-python benchmarks/detection.py [speed] [phantoms] [real] [training]
+python benchmarks/detection.py [speed] [phantoms] [measurements] [real] [training]
 """
 
 import subprocess
@@ -20,6 +20,7 @@ from fundusforge.datasets.records import centre_landmarks
 from fundusforge.parallel import ordered_map
 
 SEED = "detection benchmark"
+SHARP_UM = 40  # the most defocus that a picture may have to count as sharp
 LANDMARKS = [f"{part}_{figure}" for part in ("disc", "fovea", "arch") for figure in ("found", "error_540px")]
 CENTRES = [f"{part}_{figure}" for part in ("disc", "fovea") for figure in ("within_r", "error_px")]
 MEASUREMENTS = (
@@ -74,22 +75,27 @@ def phantoms() -> None:
         columns,
     )
 
+
+def measurements() -> None:
     eyes = fundusforge.phantoms(40, seed=SEED, population="screening", overrides={"view.centre": 0.4})
 
-    def pairs(index: int) -> list[tuple[float, float]]:
+    def compared(index: int) -> tuple[bool, list[tuple[float, float]]]:
         sample = eyes[index]
         measured = fundusforge.measure(sample.image, sample.um_per_px)
-        return [(measured[key], sample.truth.measurements[key]) for key in MEASUREMENTS]
-
-    for key, both in zip(
-        MEASUREMENTS, np.transpose(list(ordered_map(pairs, range(len(eyes)))), (1, 0, 2)), strict=True
-    ):
-        measured, true = both[np.isfinite(both).all(axis=1)].T
-        errors, r = measured - true, np.corrcoef(measured, true)[0, 1]
-        print(
-            f"{key} ({len(true)}): true {true.mean():.3f},",
-            f"bias {errors.mean():.3f}, SD {errors.std():.3f}, r {r:.2f}",
+        sharp = (
+            sample.parameters["optics.defocus_um"] <= SHARP_UM and not sample.parameters["optics.motion_um"]
         )
+        return sharp, [(measured[key], sample.truth.measurements[key]) for key in MEASUREMENTS]
+
+    sharp, pairs = map(np.array, zip(*ordered_map(compared, range(len(eyes))), strict=True))
+    for title, chosen in (("Sharp", sharp), ("Blurred", ~sharp)):
+        print(f"{title} ({chosen.sum()}):")
+        for key, (measured, true) in zip(MEASUREMENTS, pairs[chosen].transpose(1, 2, 0), strict=True):
+            errors, r = measured - true, np.corrcoef(measured, true)[0, 1]
+            print(
+                f"    {key}: true {true.mean():.3f},",
+                f"bias {errors.mean():.3f}, SD {errors.std():.3f}, r {r:.2f}",
+            )
 
 
 def real() -> None:
@@ -147,5 +153,11 @@ def training() -> None:
 
 
 if __name__ == "__main__":
-    for section in sys.argv[1:] or ("speed", "phantoms", "real"):
-        {"speed": speed, "phantoms": phantoms, "real": real, "training": training}[section]()
+    for section in sys.argv[1:] or ("speed", "phantoms", "measurements", "real"):
+        {
+            "speed": speed,
+            "phantoms": phantoms,
+            "measurements": measurements,
+            "real": real,
+            "training": training,
+        }[section]()

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+from fundusforge.cli.wording import counted
+
 if TYPE_CHECKING:
     from fundusforge.detector.outcome import Outcome
 
@@ -27,4 +29,4 @@ def conclude(outcome: "Outcome", output: Path) -> None:
     if failed:
         print(f"Wrote {output}, but {failed} of {outcome.count} photographs failed", file=sys.stderr)
         raise Exit(1)
-    print(f"Wrote {output} for {outcome.count} photograph{'s' * (outcome.count != 1)}")
+    print(f"Wrote {output} for {counted(outcome.count, 'photograph')}")

@@ -73,7 +73,7 @@ def check_choices(system: str | int, optimiser: str) -> None:
         ("system", system, [DEFAULT_SYSTEM, *SYSTEMS]),
         ("optimiser", optimiser, OPTIMISERS),
     ):
-        if str(name) not in known:
+        if str(name).lower() not in known:
             raise InputError(f"There is no {kind} {name!r}; choose from {', '.join(known)}")
 
 
@@ -92,7 +92,7 @@ def detect_in(
     layout: Layout, system: str = DEFAULT_SYSTEM, optimiser: str = "simplex", model: ModelSource = None
 ) -> Detection:
     """`detect`, for a caller that already has the layout."""
-    model = load_model(model)
+    model, system, optimiser = load_model(model), system.lower(), optimiser.lower()
     if system == DEFAULT_SYSTEM:
         points, eye, radius = fit_guided(layout, model, optimiser)
     else:

@@ -68,7 +68,7 @@ def segment(image: np.ndarray | StrPath, method: str = DEFAULT_METHOD) -> np.nda
     (H, W) uint8
         The probability of vessel, from 0 to 255: a pixel of 128 or more is one. 0 outside the field of view.
     """
-    return _segmenter(method)(as_image(image))
+    return METHODS[_method_name(method)](as_image(image))
 
 
 def segment_all(image: np.ndarray | StrPath, networks: str | Path | None = None) -> Prediction:
@@ -90,7 +90,7 @@ def segment_images(
 
     ``folder`` must be absent or empty. If no photograph can be read, nothing is written.
     """
-    _segmenter(method)
+    method = _method_name(method)
     if networks is not None and method != DEFAULT_METHOD:
         raise InputError(f"The method {method!r} uses no networks")
     dataset = open_dataset(images)
@@ -117,7 +117,7 @@ def _segment_to_files(
     return None
 
 
-def _segmenter(method: str) -> Segmenter:
-    if method not in METHODS:
+def _method_name(method: str) -> str:
+    if method.lower() not in METHODS:
         raise InputError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}")
-    return METHODS[method]
+    return method.lower()
