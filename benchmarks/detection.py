@@ -20,7 +20,6 @@ from fundusforge.datasets.records import centre_landmarks
 from fundusforge.parallel import ordered_map
 
 SEED = "detection benchmark"
-SHARP_UM = 40  # the most defocus that a picture may have to count as sharp
 LANDMARKS = [f"{part}_{figure}" for part in ("disc", "fovea", "arch") for figure in ("found", "error_540px")]
 CENTRES = [f"{part}_{figure}" for part in ("disc", "fovea") for figure in ("within_r", "error_px")]
 MEASUREMENTS = (
@@ -79,23 +78,19 @@ def phantoms() -> None:
 def measurements() -> None:
     eyes = fundusforge.phantoms(40, seed=SEED, population="screening", overrides={"view.centre": 0.4})
 
-    def compared(index: int) -> tuple[bool, list[tuple[float, float]]]:
+    def compared(index: int) -> list[tuple[float, float]]:
         sample = eyes[index]
         measured = fundusforge.measure(sample.image, sample.um_per_px)
-        sharp = (
-            sample.parameters["optics.defocus_um"] <= SHARP_UM and not sample.parameters["optics.motion_um"]
-        )
-        return sharp, [(measured[key], sample.truth.measurements[key]) for key in MEASUREMENTS]
+        return [(measured[key], sample.truth.measurements[key]) for key in MEASUREMENTS]
 
-    sharp, pairs = map(np.array, zip(*ordered_map(compared, range(len(eyes))), strict=True))
-    for title, chosen in (("Sharp", sharp), ("Blurred", ~sharp)):
-        print(f"{title} ({chosen.sum()}):")
-        for key, (measured, true) in zip(MEASUREMENTS, pairs[chosen].transpose(1, 2, 0), strict=True):
-            errors, r = measured - true, np.corrcoef(measured, true)[0, 1]
-            print(
-                f"    {key}: true {true.mean():.3f},",
-                f"bias {errors.mean():.3f}, SD {errors.std():.3f}, r {r:.2f}",
-            )
+    pairs = np.array(list(ordered_map(compared, range(len(eyes)))))
+    pairs = pairs[np.isfinite(pairs).all(axis=(1, 2))]
+    print(f"{len(pairs)} of {len(eyes)} were sharp enough to measure:")
+    for key, (measured, true) in zip(MEASUREMENTS, pairs.transpose(1, 2, 0), strict=True):
+        errors, r = measured - true, np.corrcoef(measured, true)[0, 1]
+        print(
+            f"    {key}: true {true.mean():.3f}, bias {errors.mean():.3f}, SD {errors.std():.3f}, r {r:.2f}"
+        )
 
 
 def real() -> None:

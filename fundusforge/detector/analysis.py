@@ -14,6 +14,7 @@ from fundusforge.detector.detection import detect_in, read_fundus
 from fundusforge.detector.masks import all_masks, view_kinds
 from fundusforge.detector.networks.runtime import Maps, vessel_maps
 from fundusforge.detector.networks.specification import VESSEL
+from fundusforge.detector.sharpness import MOST_EDGE_WIDTH, edge_width
 from fundusforge.errors import InputError
 from fundusforge.graph import CROSSING, VesselGraph
 from fundusforge.landmarks import DISC, Landmarks
@@ -44,7 +45,7 @@ def analyse(
         bifurcations=morphometry.bifurcations(graph, fov.mask),
         crossings=_crossings(maps),
         landmarks=landmarks,
-        measurements=_measurements(masks, graph, fov.mask, landmarks, um_per_px),
+        measurements=_measurements(image, masks, graph, fov.mask, landmarks, um_per_px),
     )
 
 
@@ -58,7 +59,8 @@ def measure(
     """CRAE, CRVE, AVR, tortuosity, vessel density and cup/disc ratio, defined as for a phantom's truth.
 
     Calibres are in pixels, and in microns too if ``um_per_px`` is given, or failing that ``assume_disc_mm``,
-    the diameter that the disc is taken to have. What the picture does not show is NaN.
+    the diameter that the disc is taken to have. What the picture does not show is NaN, and so is every
+    measurement of the vessels in a picture that is too blurred for them.
     """
     return dict(analyse(image, um_per_px, assume_disc_mm=assume_disc_mm, networks=networks).measurements)
 
@@ -84,12 +86,19 @@ def _crossings(maps: Maps) -> np.ndarray:
 
 
 def _measurements(
-    masks: Prediction, graph: VesselGraph, fov: np.ndarray, landmarks: Landmarks, um_per_px: float | None
+    image: np.ndarray,
+    masks: Prediction,
+    graph: VesselGraph,
+    fov: np.ndarray,
+    landmarks: Landmarks,
+    um_per_px: float | None,
 ) -> dict[str, float]:
     vessels, cup, disc = map(np.asarray, (masks.vessels, masks.cup, masks.disc))
     centre = np.where(landmarks.visible[DISC], landmarks.disc, np.nan)
     measured = morphometry.vessel_measurements(
         graph, vessels, fov, centre, landmarks.disc_radius_px, um_per_px
     )
+    if edge_width(image, graph, landmarks.disc_radius_px) > MOST_EDGE_WIDTH:
+        measured = dict.fromkeys(measured, math.nan)
     measured["vertical_cdr"] = morphometry.vertical_ratio(cup, disc)
     return measured if um_per_px is None else measured | {"um_per_px": um_per_px}

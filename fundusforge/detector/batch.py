@@ -1,5 +1,6 @@
 """Detecting and measuring over many photographs. One that fails gets a row with the reason."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
@@ -81,7 +82,9 @@ def measure_images(
     def row(photograph: Photograph) -> Row:
         known = um_per_px or photograph.um_per_px
         values = measure(photograph.image, known, assume_disc_mm=assume_disc_mm, networks=networks)
-        return {**values, "scale": "known" if known else "assumed" if "um_per_px" in values else "unknown"}
+        scale = "known" if known else "assumed" if "um_per_px" in values else "unknown"
+        note = "too blurred to measure the vessels" if math.isnan(values["vessel_density"]) else ""
+        return {**values, "scale": scale, "note": note}
 
     return _tabulate(open_dataset(images), row, output, MEASUREMENT_COLUMNS, workers, overwrite)
 

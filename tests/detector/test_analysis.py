@@ -49,3 +49,16 @@ def test_microns_need_a_scale_that_is_known_or_stated(cli, sample, tmp_path):
 def test_real_vessels(real_data):
     (sample,) = open_dataset(real_data / "CHASE_DB1", "*01L")
     assert dice(segment(sample.image) > 127, sample.truth.vessels) > 0.75
+
+
+@pytest.mark.parametrize(
+    "fault", [{"optics.defocus_um": 80}, {"optics.defocus_um": 200}, {"optics.motion_um": 300}]
+)
+def test_blurred_vessels_are_not_measured(cli, tmp_path, fault):
+    Image.fromarray(phantoms(1, seed="blurred", camera="700x680", overrides=fault)[0].image).save(
+        tmp_path / "eye.png"
+    )
+    assert cli("measure", tmp_path / "eye.png", "-o", tmp_path / "out.csv").returncode == 0
+    row = next(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
+    assert row["crve_px"] == row["tortuosity"] == "" and "blurred" in row["note"]
+    assert 0 < float(row["vertical_cdr"]) < 1
