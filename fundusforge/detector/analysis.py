@@ -98,7 +98,8 @@ def _measurements(
     measured = morphometry.vessel_measurements(
         graph, vessels, fov, centre, landmarks.disc_radius_px, um_per_px
     )
-    if edge_width(image, graph, landmarks.disc_radius_px) > MOST_EDGE_WIDTH:
+    no_veins = landmarks.visible[DISC] and math.isnan(measured["crve_px"])  # so blurred that they are lost
+    if no_veins or edge_width(image, graph, landmarks.disc_radius_px) > MOST_EDGE_WIDTH:
         measured = dict.fromkeys(measured, math.nan)
     measured["vertical_cdr"] = morphometry.vertical_ratio(cup, disc)
     return measured if um_per_px is None else measured | {"um_per_px": um_per_px}

@@ -5,12 +5,12 @@ import numpy as np
 
 from fundusforge.graph import VesselGraph
 
-# Of the disc's radius. Set on phantoms: past it, the network draws vessels a fifth or more too wide.
-MOST_EDGE_WIDTH = 0.1
+# Of the disc's radius. Set on phantoms: past it, the network draws vessels far too wide.
+MOST_EDGE_WIDTH = 0.115
 
 _WIDEST_SHARE = 0.15
-_REACH, _SAMPLES = 0.22, 45  # a cross-section, in disc radii each side
-_TANGENT_POINTS, _RUN = 3, 9  # points of the graph that give a direction, and sections that are averaged
+_REACH, _SAMPLES = 0.36, 49  # a cross-section, in disc radii each side
+_TANGENT_POINTS, _RUN = 3, 21  # points of the graph that give a direction, and sections that are averaged
 
 
 def edge_width(image: np.ndarray, graph: VesselGraph, disc_radius_px: float) -> float:
