@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from fundusforge.cross_sections import MOST_SECTIONS, inner_points, sample_across
 from fundusforge.graph import VesselGraph
 
 # Of the disc's radius. Set on phantoms: past it, the network draws vessels far too wide.
@@ -10,7 +11,7 @@ MOST_EDGE_WIDTH = 0.115
 
 _WIDEST_SHARE = 0.15
 _REACH, _SAMPLES = 0.36, 49  # a cross-section, in disc radii each side
-_TANGENT_POINTS, _RUN = 3, 21  # points of the graph that give a direction, and sections that are averaged
+_RUN = 21  # sections that are averaged
 
 
 def edge_width(image: np.ndarray, graph: VesselGraph, disc_radius_px: float) -> float:
@@ -18,17 +19,13 @@ def edge_width(image: np.ndarray, graph: VesselGraph, disc_radius_px: float) -> 
 
     It is the upper quartile, since eye movement spares the vessels that lie along it. NaN without vessels.
     """
-    segments, reach = graph.point_segments(), _TANGENT_POINTS
-    chosen = reach + np.flatnonzero(segments[: -2 * reach] == segments[2 * reach :])
+    chosen = inner_points(graph)
     if len(chosen) * _WIDEST_SHARE < _RUN:
         return float("nan")
-    chosen = chosen[graph.widths[chosen] >= np.quantile(graph.widths[chosen], 1 - _WIDEST_SHARE)][:30_000]
-    places = graph.points @ np.array([1, 1j])
-    normals = 1j * np.exp(1j * np.angle(places[chosen + reach] - places[chosen - reach]))
-    offsets = np.linspace(-_REACH, _REACH, _SAMPLES)
-    where = (places[chosen, None] + normals[:, None] * offsets * disc_radius_px).astype(np.complex64)
-    green = image[..., 1].astype(np.float32)
-    sections = cv2.remap(green, where.real, where.imag, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+    widths = graph.widths[chosen]
+    chosen = chosen[widths >= np.quantile(widths, 1 - _WIDEST_SHARE)][:MOST_SECTIONS]
+    offsets, green = np.linspace(-_REACH, _REACH, _SAMPLES), image[..., 1].astype(np.float32)
+    sections = sample_across(green, graph, chosen, offsets * disc_radius_px, cv2.BORDER_REPLICATE)
     sections = cv2.blur(sections, (3, _RUN))
     depths = (sections[:, 0] + sections[:, -1]) / 2 - sections.min(axis=1)
     slopes = np.ptp(np.diff(sections, axis=1), axis=1) / 2 / (offsets[1] - offsets[0])

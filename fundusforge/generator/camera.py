@@ -99,10 +99,7 @@ class _Lens:
         fringe = self._fringe + self._rim_fringe * off_axis
         height, width = rows.stop - rows.start, columns.stop - columns.start
         for plane, target, blur, share in zip(canvas, band, _BLUR_SHARES, _FRINGE_SHARES, strict=True):
-            across, down = (
-                _kernel(blur * sigma, share * shift, _SKIRT_SHARE, _SKIRT_WIDTH)
-                for shift in (fringe.real, fringe.imag)
-            )
+            across, down = (_kernel(blur * sigma, share * shift) for shift in (fringe.real, fringe.imag))
             pad = max(len(across), len(down)) // 2
             top, left = max(rows.start - pad, 0), max(columns.start - pad, 0)
             padded = plane[top : rows.stop + pad, left : columns.stop + pad]
@@ -111,16 +108,16 @@ class _Lens:
 
 
 @njit(cache=True, nogil=True)
-def _kernel(sigma: float, shift: float, skirt_share: float, skirt_width: float) -> np.ndarray:
+def _kernel(sigma: float, shift: float) -> np.ndarray:
     """Weights that blur with an SD of ``sigma`` and displace by ``shift``, in pixels."""
-    core = max(sigma, 0.01) / np.sqrt(1 + skirt_share * (skirt_width**2 - 1))
-    reach, whole = int(2.4 * skirt_width * core + abs(shift) + 0.9), np.floor(shift)
+    core = max(sigma, 0.01) / np.sqrt(1 + _SKIRT_SHARE * (_SKIRT_WIDTH**2 - 1))
+    reach, whole = int(2.4 * _SKIRT_WIDTH * core + abs(shift) + 0.9), np.floor(shift)
     weights = np.zeros(2 * reach + 1, np.float32)
     for tap in range(len(weights)):
         for step, share in ((0, 1 + whole - shift), (1, shift - whole)):
             bell = -0.5 * ((tap - reach + whole + step) / core) ** 2
-            skirt = skirt_share / skirt_width * np.exp(bell / skirt_width**2)
-            weights[tap] += share * ((1 - skirt_share) * np.exp(bell) + skirt)
+            skirt = _SKIRT_SHARE / _SKIRT_WIDTH * np.exp(bell / _SKIRT_WIDTH**2)
+            weights[tap] += share * ((1 - _SKIRT_SHARE) * np.exp(bell) + skirt)
     return weights / weights.sum()
 
 

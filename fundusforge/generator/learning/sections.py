@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from scipy import ndimage, special
 
+from fundusforge.cross_sections import MOST_SECTIONS, inner_points, sample_across
 from fundusforge.generator.learning.registration import Registered
 from fundusforge.generator.profile import DEPTH_WIDTHS_MM
 from fundusforge.generator.quilting import TILE_PX, stored_tiles
@@ -17,7 +17,6 @@ _FLANK_MM, _FLANK_RADII = 0.035, 0.9
 _WIDE_MM = 0.075  # the reflex and the texture are taken from vessels wider than this
 _BLUR_MM = 0.009  # SD of the optics and of errors in the traced centreline, which widen the reflex
 _RUN = 24  # sections on each side, whose mean a tile's detail departs from
-_MOST_POINTS = 30_000  # cv2.remap takes fewer than 32,767 rows
 
 
 @dataclass(frozen=True)
@@ -39,28 +38,21 @@ class Sections:
 def cut_sections(eye: Registered, graph: VesselGraph) -> Sections:
     """Sections every STRIP_STEP_MM along the traced vessels, where nothing else is in the way."""
     segments = graph.point_segments()
-    stride = max(round(STRIP_STEP_MM / eye.mm_per_px), -(-len(segments) // _MOST_POINTS))
-    chosen = np.arange(3, len(segments) - 3, stride)
-    chosen = chosen[segments[chosen - 3] == segments[chosen + 3]]
-    places = graph.points @ np.array([1, 1j])
-    normals = 1j * np.exp(1j * np.angle(places[chosen + 3] - places[chosen - 3]))
+    stride = max(round(STRIP_STEP_MM / eye.mm_per_px), -(-len(segments) // MOST_SECTIONS))
+    chosen = inner_points(graph, stride)
     radii = np.maximum(graph.widths[chosen, None], 1) / 2
     reach = (1 + _FLANK_RADII) * radii + max(_FLANK_MM / eye.mm_per_px, 2)
     offsets = reach * np.linspace(-1, 1, _SAMPLES)
 
-    def across(array: np.ndarray, distances: np.ndarray) -> np.ndarray:
-        where = (places[chosen, None] + normals[:, None] * distances).astype(np.complex64)
-        return cv2.remap(array, where.real, where.imag, cv2.INTER_LINEAR)
-
     assert eye.sample.truth.vessels is not None
-    others = across((eye.sample.truth.vessels | ~eye.fov).astype(np.float32), offsets)
+    others = sample_across((eye.sample.truth.vessels | ~eye.fov).astype(np.float32), graph, chosen, offsets)
     clean = ~np.any((others > 0.5) & (np.abs(offsets) > 1.3 * radii + 1.5), axis=1)
-    profiles = across(eye.light, offsets)
+    profiles = sample_across(eye.light, graph, chosen, offsets)
     flanks = (profiles[:, :3].mean(axis=1) + profiles[:, -3:].mean(axis=1)) / 2
     darkening = flanks[:, None] - profiles
     taken = darkening.sum(axis=1) * (reach / (_SAMPLES - 1) / radii)
     reflex = _reflex(darkening[..., 1], offsets, radii, max(_BLUR_MM / eye.mm_per_px, 0.6))
-    strips = across(eye.light, radii * np.linspace(-STRIP_REACH, STRIP_REACH, TILE_PX))
+    strips = sample_across(eye.light, graph, chosen, radii * np.linspace(-STRIP_REACH, STRIP_REACH, TILE_PX))
     columns = segments[chosen], 2 * radii[:, 0] * eye.mm_per_px, flanks, taken, reflex, strips
     return Sections(*(column[clean] for column in columns))
 
