@@ -17,10 +17,11 @@ _ARCADE_LOAD_MM, _TRUNK_LOAD_MM = (
     30.0,
 )  # what an arcade and any other trunk go on to supply beyond the scene
 _DEMAND = ((3.0, 9.0), (1.5, 0.6))  # for blood, by mm from the fovea
-_ANGLE_GAIN = 1.36  # the spline turns back toward its chord before the place where angles are measured
+_ANGLE_GAIN = 1.5  # the spline turns back toward its chord before the place where angles are measured
 _SHARE_POWER = 1.12  # daughters share their parent's flow as this power of their loads
 _ARCADE_LEAST_SHARE = 0.58  # so that the arcade is always the wider daughter
 _TAPER = 0.1  # share of the load lost along a segment that narrows it
+_DISC_WAVINESS, _STRAIGHT_MM = 0.35, 3.0  # vessels wind less near the disc
 _KINK_ROUNDS = 7
 _SPACING_SD = 0.3  # of the distance between control points, relative to its mean
 
@@ -222,6 +223,7 @@ def _splines(
                 link += 1
             direction = (places[chain[link]] - places[chain[link - 1]]) / (along[link] - along[link - 1])
             aside = offset_mm * (step / spacing_mm) ** 0.3 * min(max(draws[chain[link], 1], -2.2), 2.2)
+            aside *= min(_DISC_WAVINESS + abs(places[chain[link]]) / _STRAIGHT_MM, 1)
             controls[count] = places[chain[link]] + direction * complex(knots[count] - along[link], aside)
             count += 1
         knots[count], controls[count] = length, places[end]

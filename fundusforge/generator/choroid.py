@@ -6,13 +6,19 @@ import numpy as np
 from fundusforge.generator.lattice import Window, refined
 from fundusforge.generator.scene import Scene
 from fundusforge.generator.strokes import draw_strokes
+from fundusforge.generator.surface import fibre_layer
 
 LEVEL = 2  # of the lattice that it is drawn on
 
-# Our own choices, set against HRF.
-_RELATIVE_COLOUR = np.array([0.083, 0.013, 0.0], np.float32)  # of a vessel, at a tessellation of 1
+# Tuned against HRF.
+_RELATIVE_COLOUR = (0.097, -0.005, 0.009)  # of a vessel, at a tessellation of 1
+_COLOUR_SDS = (0.0, 0.0132, 0.0113)  # between eyes
 _MOST_VISIBLE = 2.0
-_NETWORKS = ((2.8, 1.1, 0.36), (1.6, 0.8, 0.38))  # stroke length in mm, blur in nodes, half width of a ridge
+_NETWORKS = (
+    (2.8, 1.45, 0.374),
+    (1.6, 1.39, 0.386),
+)  # stroke length in mm, blur in nodes, half width of a ridge
+_MACULA_MM, _PATCH_SD, _UNDER_FIBRES = 2.4, 0.284, -0.94
 
 
 def tessellation(scene: Scene, window: Window) -> np.ndarray:
@@ -28,30 +34,23 @@ def tessellation(scene: Scene, window: Window) -> np.ndarray:
         key = scene.streams.key(f"choroid {number}")
         turned = rays / np.abs(rays) * np.exp(0.35j * window.smooth_noise(key, 0.7))
         field = np.zeros((1, *coarse.shape), np.float32)
-        draw_strokes(
-            field,
-            np.linalg.inv(coarse.to_scene),
-            window,
-            window.noise(key + 8)[0],
-            turned,
-            length_mm=length_mm,
-            width_mm=coarse.pitch_mm,
-            colour=(1,),
-            key=key + 16,
-        )
+        from_scene, size = np.linalg.inv(coarse.to_scene), (length_mm, coarse.pitch_mm, 0)
+        draw_strokes(field, from_scene, window, window.noise(key + 8)[0], turned, size, (1,), key + 16)
         spread = np.sqrt(length_mm / coarse.pitch_mm / 4 * 8 / 15 / (2 * np.sqrt(np.pi) * blur))
         field = refined(cv2.GaussianBlur(field[0], (0, 0), blur)[None])[0] / np.float32(spread * half_width)
         gaps *= 1 - 0.85 / (1 + field * field * field * field)
     pattern = (0.55 - gaps) * 2.4 * refined(_visibility(scene, window)[None], window.level - LEVEL)[0]
-    return pattern * _RELATIVE_COLOUR[:, None, None]
+    colour = scene.streams.generator("choroid").normal(_RELATIVE_COLOUR, _COLOUR_SDS)
+    return pattern * colour.astype(np.float32)[:, None, None]
 
 
 def _visibility(scene: Scene, window: Window) -> np.ndarray:
-    """Hidden under the macula's pigment, plainest below the disc, and patchy."""
+    """Hidden under the macula's pigment and the nerve fibres, plainest below the disc, and patchy."""
     x, y = window.coordinates()
-    outside_macula = 1 - np.exp(-(((x - scene.fovea_mm) ** 2 + y**2) / 3.0**2))
+    outside_macula = 1 - np.exp(-(((x - scene.fovea_mm) ** 2 + y**2) / _MACULA_MM**2))
     below_disc = 0.85 + 0.55 * np.exp(-((x + 0.3) ** 2 + (y - 4) ** 2) / 4.0**2)
-    patchy = np.exp(0.35 * window.patches(scene.streams.key("choroid patches"), 1.2))
+    patchy = np.exp(_PATCH_SD * window.patches(scene.streams.key("choroid patches"), 1.2))
     outside_disc = np.clip(np.sqrt(x**2 + y**2) / scene.disc.radius_mm - 1, 0, 1)
+    patchy *= np.exp(_UNDER_FIBRES * (fibre_layer(scene, window) - 0.2))
     visibility = scene.drawn["retina.tessellation"] * outside_disc * outside_macula * below_disc * patchy
     return _MOST_VISIBLE * np.tanh(visibility / _MOST_VISIBLE)

@@ -18,7 +18,7 @@ FOVEAL_ZONE_MM = 0.38  # radius that no vessel enters
 VIEW_RADIUS_MM = 10.7  # trees fill this far from the disc and from the fovea: a 60 degree view and a margin
 
 _PASSES = np.array([6.0, 4.2, 3.0, 2.2, 1.65, 1.27, 1.0])  # gaps, in units of the final one
-_GAPS = ((0.5, 2.5, 6, 11), (0.68, 0.78, 1.1, 1.45))  # likewise, by mm from the fovea
+_GAPS = ((0.5, 2.5, 6, 11), (0.7, 0.78, 1.06, 1.4))  # likewise, by mm from the fovea
 _PLACES = 5000  # random places that ask for a vessel
 _MACULAR_TIPS = 14  # more of them, in a ring round the foveal zone
 _MACULA_MM = 2.3  # vessels converge on this, and none passes through it to somewhere farther out
@@ -177,9 +177,7 @@ def _start_costs(tree: np.ndarray, goal: _Goal, flow: np.ndarray) -> tuple[np.nd
     """The nodes that could send a branch to the goal, and the cost of each if nothing were in the way."""
     starts, costs, count = np.empty(len(tree), np.int64), np.empty(len(tree)), 0
     # Long branches leave far upstream, at a sharp angle; short ones and the macula's leave squarely.
-    upstream = min(0.27 * goal.span_mm - 0.03, 0.7) * min(
-        0.2 * _length(goal.place - goal.fovea_mm) - 0.2, 1.1
-    )
+    upstream = min(0.25 * goal.span_mm - 0.1, 0.7) * min(0.2 * _length(goal.place - goal.fovea_mm) - 0.2, 1.1)
     for number in range(2, len(tree)):
         node = tree[number]
         chord = goal.place - node.place
@@ -209,7 +207,7 @@ def _route(
     chord = end - start
     length, direct = _length(chord), _unit(chord)
     sideways = heading * (1j if _dot(direct, 1j * heading) > 0 else -1j)
-    leaving = _unit(direct + (1.5 * heading if is_tip else sideways))
+    leaving = _unit(direct + (1.5 * heading if is_tip else 2 * sideways - 0.5 * heading))
     arriving = _unit(direct * (1 + 0.3j * shape[2]) + 0.6 * flow)
     waves, sway = length / (2.0 + 0.35 * min(abs(shape[3]), 2.0)), 1j * direct * min(length, 2.5)
     path = np.empty(min(max(int(1.05 * length / STEP_MM + 0.5), 2), _LONGEST), np.complex128)

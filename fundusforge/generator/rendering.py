@@ -1,6 +1,7 @@
 """A scene seen through a camera: the photograph, and every label."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -20,31 +21,33 @@ from fundusforge.landmarks import Landmarks, inside, place_landmarks
 _OUTLINE_ANGLES = np.linspace(0, 2 * np.pi, 361)
 
 
-def render(scene: Scene, view: View) -> tuple[np.ndarray, Truth]:
-    """The (H, W, 3) uint8 photograph and its truth."""
-    graph = _in_pixels(scene.vasculature.graph, view)
+def paint(scene: Scene, view: View, graph: VesselGraph) -> tuple[np.ndarray, dict[str, Any]]:
+    """The (H, W, 3) uint8 photograph, and the parts of the truth that painting yields."""
     canvas = paint_background(scene, view)
     disc, cup = paint_disc(canvas, scene, view)
-    lesions, lesion_records = paint_lesions(canvas, scene, view)
+    lesions, records = paint_lesions(canvas, scene, view)
     labels = paint_vessels(canvas, scene, view, graph)
     defocus_disc(canvas, scene, view)
-    image = photograph(canvas, scene.drawn, scene.streams, view)
+    painted = vars(labels) | {"disc": disc, "cup": cup, "lesions": lesions, "lesion_records": records}
+    return photograph(canvas, scene.drawn, scene.streams, view), painted
 
+
+def render(scene: Scene, view: View) -> tuple[np.ndarray, Truth]:
+    """The photograph and all its truth."""
+    graph = in_pixels(scene.vasculature.graph, view)
+    image, painted = paint(scene, view, graph)
     fov = view.aperture >= 128
+    painted["disc"] &= fov
+    painted["cup"] &= fov
     landmarks = _landmarks(scene, view, fov)
     measurements = morphometry.vessel_measurements(
-        graph, labels.coverage, fov, landmarks.disc, landmarks.disc_radius_px, 1000 * view.mm_per_px
+        graph, painted["coverage"], fov, landmarks.disc, landmarks.disc_radius_px, 1000 * view.mm_per_px
     )
     shown = graph.select(_leading_into_view(graph, scene.vasculature.parents, view))
     return image, Truth(
         fov=fov,
-        vessels=labels.artery_vein > 0,
-        coverage=labels.coverage,
-        artery_vein=labels.artery_vein,
-        disc=np.logical_and(disc, fov, out=disc),
-        cup=np.logical_and(cup, fov, out=cup),
-        lesions=lesions,
-        lesion_records=lesion_records,
+        vessels=painted["artery_vein"] > 0,
+        **painted,
         graph=shown,
         bifurcations=morphometry.bifurcations(shown, fov),
         crossings=_crossings(shown, fov),
@@ -53,7 +56,8 @@ def render(scene: Scene, view: View) -> tuple[np.ndarray, Truth]:
     )
 
 
-def _in_pixels(graph: VesselGraph, view: View) -> VesselGraph:
+def in_pixels(graph: VesselGraph, view: View) -> VesselGraph:
+    """A graph in mm, as the view sees it."""
     points = view.to_pixels(graph.points).astype(np.float32)
     return replace(graph, points=points, widths=graph.widths / np.float32(view.mm_per_px))
 

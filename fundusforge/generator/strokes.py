@@ -12,18 +12,18 @@ def draw_strokes(
     window: Window,
     strengths: np.ndarray,
     directions: np.ndarray,
-    *,
-    length_mm: float,
-    width_mm: float,
+    size: tuple[float, float, float],
     colour: tuple[float, ...],
     key: int,
 ) -> None:
     """Add strokes to (C, H, W) float32 ``planes``, whose pixels the (3, 3) ``from_scene`` maps mm to.
 
     ``strengths`` (signed; 0 for no stroke) and ``directions`` (unit complex) are given on ``window``.
-    A stroke is centred near its node and fades toward both ends. It is one pixel wide, and as strong as
-    if its ``width_mm`` were spread over that pixel.
+    ``size`` is length and width in mm, and the SD of a stroke's bends over its half length. A stroke is
+    centred near its node and fades toward both ends. It is one pixel wide, and as strong as if its width
+    were spread over that pixel.
     """
+    length_mm, width_mm, bend = size
     scale = np.hypot(*from_scene[:2, 0])
     _draw(
         planes,
@@ -32,6 +32,7 @@ def draw_strokes(
         directions.astype(np.complex64),
         window.noise(key, 3),
         length_mm / window.pitch_mm,
+        float(bend),
         np.array(colour, np.float32),
     )
 
@@ -44,6 +45,7 @@ def _draw(
     directions: np.ndarray,
     jitter: np.ndarray,
     length: float,
+    bend: float,
     colour: np.ndarray,
 ) -> None:
     height, width = planes.shape[1:]
@@ -66,10 +68,12 @@ def _draw(
             )
             slope, half = rise / run, abs(run) / 2
             strength = strengths[row, column] * np.sqrt(1 + slope * slope)
+            bow, wave = bend * half * jitter[0, row, column], 2 * bend * half * jitter[1, row, column]
             for step in range(max(int(np.ceil(major - half)), 0), min(int(major + half) + 1, major_size)):
-                side = minor + slope * (step - major)
+                t = (step - major) / half
+                side = minor + slope * (step - major) + bow * (t * t - 0.3) + wave * t * (t * t - 0.6)
                 if 0 <= side < minor_size - 1:
-                    weight = strength * (1 - ((step - major) / half) ** 2)
+                    weight = strength * (1 - t * t)
                     far = np.float32(weight * (side - int(side)))
                     near = np.float32(weight) - far
                     at = np.uint64(step * major_stride + int(side) * minor_stride)

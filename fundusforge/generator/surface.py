@@ -11,16 +11,26 @@ from fundusforge.generator.view import View
 
 LEVEL = 2  # of the lattice that the maps here are drawn on
 
-# Our own choices, set against HRF. Strengths are grey levels.
-_GREEN_FLOOR = 9.2  # the green that does not come from the inner retina
-_RED_SHARE, _RED_POWER, _BLUE_GAIN = 1.06, 0.2, 1.34  # its red grows with this power of the eye's
-_BUNDLES, _BUNDLE_STRENGTH = {"length_mm": 0.6, "width_mm": 0.028}, 1.1
-_FIBRES, _FIBRE_STRENGTH = {"length_mm": 0.2, "width_mm": 0.009}, 5.3
-_FIBRE_REACH_MM, _FIBRE_PATCH_SD = 13.6, 0.35  # they fade away from the disc, and are patchy
-_CAPILLARIES, _CAPILLARY_STRENGTH = {"length_mm": 0.3, "width_mm": 0.012}, -12.5
-_GLINTS, _GLINT_STRENGTH = {"length_mm": 0.028, "width_mm": 0.009}, 11.0
-_GLOW_STRENGTH, _SHEEN_COLOUR = 3.0, (1.0, 1.0, 0.85)
-_FAINTEST = 0.12  # strokes below this share of their strength are not drawn
+# Tuned against HRF. Strengths are grey levels, and sizes are as for `draw_strokes`.
+_GREEN_FLOOR = 6.0  # the green that does not come from the inner retina
+_RED_SHARE, _RED_POWER, _BLUE_GAIN = 1.39, 0.43, 1.54  # its red grows with this power of the eye's
+_BLUE_POWER = 1.29
+_BUNDLES, _BUNDLE_STRENGTH, _BUNDLE_SKEW = (0.62, 0.028, 0.02), 1.09, -0.05
+_FIBRES, _FIBRE_STRENGTH, _FIBRE_SKEW = (0.232, 0.014, 0.0283), 5.61, -0.25
+_FIBRE_COLOUR, _CAPILLARY_COLOUR = (1.08, 1.0, 1.23), (0.63, 1.0, 2.4)  # against the inner retina's
+_FIBRE_REACH_MM, _FIBRE_PATCH_SD = 7.12, 0.319  # they fade away from the disc, and are patchy
+_ARCUATE_SHARE, _ARCUATE_MM = 0.593, (2.4, 1.3)  # of the layer that follows the arcades; its reach in and out
+_NASAL_SHARE, _FIBRE_FREE_MM, _FIBRE_GREEN_POWER = 0.488, 1.59, 0.29
+_CAPILLARIES, _CAPILLARY_STRENGTH, _CAPILLARY_SDS = (0.34, 0.012, 0.2), -8.4, 0.55
+_GLINTS, _GLINT_STRENGTH, _GLINT_SDS = (0.028, 0.009, 0), 7.8, 0.47
+_GLOW_COLOUR, _GLINT_COLOUR = (4.1, 6.4, 4.5), (1.03, 1.0, 0.65)
+_RIDGE_COLOUR = (1.2, 0.13, -0.32)  # the fibres are heaped beside wide vessels
+_SHEEN_PLACES, _SHEEN_SDS = (
+    (0.88, 0.9, 0.026),
+    0.01,
+)  # by vessels, round the macula, elsewhere; beyond these SDs
+_SHEEN_FLECKS = (0.09, 0.91)  # size in mm, and SD
+_FAINTEST = 0.1  # strokes below this share of their strength are not drawn
 _SHEEN_VESSEL_MM = 0.06  # the surface rises over vessels wider than this, and catches the light beside them
 
 
@@ -32,24 +42,45 @@ def inner_colour(scene: Scene, colours: np.ndarray) -> np.ndarray:
     green = np.maximum(colours[1] - _GREEN_FLOOR, 0.3 * colours[1])
     blood = np.tensordot(scene.profile.vessel_colours[0, 1:, :3].astype(np.float32), colours, 1)
     red = _RED_SHARE * scene.drawn["retina.inner_red"] * (colours[0] / 200) ** _RED_POWER
-    blue = _BLUE_GAIN * scene.drawn["retina.inner_blue"] * np.clip(blood[1] / np.maximum(blood[0], 1), 0, 1)
+    clear = np.clip(blood[1] / np.maximum(blood[0], 1), 0, 1)
+    blue = _BLUE_GAIN * scene.drawn["retina.inner_blue"] * 0.3 * (clear / 0.3) ** _BLUE_POWER
     return np.array([red * green, green, blue * green])
 
 
-def _tint(scene: Scene) -> tuple[float, ...]:
-    """The eye's mean `inner_colour`, with a green of 1."""
+def _tint(scene: Scene, gains: tuple[float, ...]) -> tuple[float, ...]:
+    """The eye's mean `inner_colour`, with a green of 1, times ``gains``."""
     colour = inner_colour(scene, scene.colours.mean(axis=(1, 2)))
-    return tuple((colour / colour[1]).tolist())
+    return tuple((colour / colour[1] * gains).tolist())
 
 
 def add_bundles(colours: np.ndarray, scene: Scene, window: Window, level: int) -> None:
     """Add the coarse striation to ``colours``, which cover the coarsest ``window`` at ``level``."""
-    nodes, key = window.at_level(LEVEL + 1), scene.streams.key("fibre bundles")
-    strengths = _BUNDLE_STRENGTH * refined(_thickness(scene, window)[None])[0] * nodes.noise(key)[0]
+    _striate(colours, scene, window, level, LEVEL + 1, _BUNDLES, _BUNDLE_STRENGTH, _BUNDLE_SKEW)
+
+
+def add_fibres(colours: np.ndarray, scene: Scene, window: Window) -> None:
+    """Add the fine striation likewise, on the finest lattice."""
+    _striate(colours, scene, window, 0, LEVEL, _FIBRES, _FIBRE_STRENGTH, _FIBRE_SKEW)
+
+
+def _striate(
+    colours: np.ndarray,
+    scene: Scene,
+    window: Window,
+    level: int,
+    node_level: int,
+    size: tuple[float, float, float],
+    strength: float,
+    skew: float,
+) -> None:
+    nodes, key = window.at_level(node_level), scene.streams.key("fibres")
+    thickness = refined(_striation(scene, window)[None], window.level - node_level)[0]
+    noise = np.clip(nodes.noise(key)[0], -1.7, 1.7)
+    strengths = strength * thickness * (thickness > _FAINTEST) * (noise + skew * (noise * noise - 0.85))
     directions = fibre_directions(*nodes.coordinates(), scene.fovea_mm)
     from_scene = np.linalg.inv(window.at_level(level).to_scene)
     draw_strokes(
-        colours, from_scene, nodes, strengths, directions, **_BUNDLES, colour=_tint(scene), key=key + 8
+        colours, from_scene, nodes, strengths, directions, size, _tint(scene, _FIBRE_COLOUR), key + 8
     )
 
 
@@ -59,72 +90,83 @@ def add_capillaries(colours: np.ndarray, scene: Scene, window: Window, level: in
     size, across, down = nodes.noise(key, 3)
     x, y = nodes.coordinates()
     perfused = (x - scene.fovea_mm) ** 2 + y**2 > FOVEAL_ZONE_MM**2
-    strengths = (
-        _CAPILLARY_STRENGTH * scene.drawn["retina.capillaries"] * np.clip(size - 0.2, 0, 1.1) * perfused
-    )
+    strengths = scene.drawn["retina.capillaries"] * np.clip(size - _CAPILLARY_SDS, 0, 1.1) * perfused
+    strengths *= _CAPILLARY_STRENGTH / 55 * refined(window.crop(scene.colours[1:2]))[0]
     directions = np.exp(1j * np.arctan2(down, across))
-    from_scene = np.linalg.inv(window.at_level(level).to_scene)
-    draw_strokes(
-        colours, from_scene, nodes, strengths, directions, **_CAPILLARIES, colour=_tint(scene), key=key + 8
-    )
+    from_scene, colour = np.linalg.inv(window.at_level(level).to_scene), _tint(scene, _CAPILLARY_COLOUR)
+    draw_strokes(colours, from_scene, nodes, strengths, directions, _CAPILLARIES, colour, key + 8)
 
 
-def sheen(scene: Scene, window: Window) -> np.ndarray:
-    """Where the surface glistens, round the macula and by vessels, on ``window`` taken to LEVEL."""
+def vessel_ridges(scene: Scene, window: Window) -> np.ndarray:
+    """How far the surface rises over wide vessels, on the coarsest ``window`` taken to LEVEL."""
     nodes, graph = window.at_level(LEVEL), scene.vasculature.graph
     ridges = np.zeros(nodes.shape, np.float32)
     wide = graph.widths > _SHEEN_VESSEL_MM
     columns, rows = np.rint(nodes.to_nodes(graph.points[wide])).astype(np.intp).T
     seen = (columns >= 0) & (columns < nodes.shape[1]) & (rows >= 0) & (rows < nodes.shape[0])
     ridges[rows[seen], columns[seen]] = graph.widths[wide][seen] / _SHEEN_VESSEL_MM
+    return 3 * cv2.GaussianBlur(ridges, (0, 0), 2.4)
+
+
+def sheen(scene: Scene, window: Window, ridges: np.ndarray) -> np.ndarray:
+    """Where the surface glistens, round the macula and on the `vessel_ridges`, on the same lattice."""
+    nodes, key = window.at_level(LEVEL), scene.streams.key("sheen")
     x, y = nodes.coordinates()
     from_fovea = np.sqrt((x - scene.fovea_mm) ** 2 + (1.15 * y) ** 2)
-    shape = 3 * cv2.GaussianBlur(ridges, (0, 0), 2.4) + np.exp(-(((from_fovea - 1.35) / 0.4) ** 2))
-    key = scene.streams.key("sheen")
+    ring = np.exp(-(((from_fovea - 1.35) / 0.4) ** 2))
+    shape = _SHEEN_PLACES[0] * ridges + _SHEEN_PLACES[1] * ring + _SHEEN_PLACES[2]
     patches = refined(window.smooth_noise(key, 0.6)[None], window.level - LEVEL)[0]
-    patches += 0.7 * nodes.smooth_noise(key + 8, 0.09)
-    shine = scene.drawn["retina.sheen"] * shape * np.maximum(patches - 0.2, 0) / (1 + (from_fovea / 5) ** 4)
+    patches += _SHEEN_FLECKS[1] * nodes.smooth_noise(key + 8, _SHEEN_FLECKS[0])
+    shine = (
+        scene.drawn["retina.sheen"]
+        * shape
+        * np.maximum(patches - _SHEEN_SDS, 0)
+        / (1 + (from_fovea / 5) ** 4)
+    )
     return 2.5 * np.tanh(shine / 2.5)
 
 
-def add_glow(colours: np.ndarray, shine: np.ndarray) -> None:
-    """Add the smooth part of the `sheen` to colours on the same lattice."""
-    colours += shine * (_GLOW_STRENGTH * np.array(_SHEEN_COLOUR, np.float32))[:, None, None]
+def add_glow(colours: np.ndarray, shine: np.ndarray, ridges: np.ndarray) -> None:
+    """Add the smooth part of the `sheen`, and the light of the ridges, to colours on the same lattice."""
+    for plane, glow, ridge in zip(colours, _GLOW_COLOUR, _RIDGE_COLOUR, strict=True):
+        plane += glow * shine + ridge * ridges
 
 
 def add_fine_surface(canvas: np.ndarray, scene: Scene, view: View, window: Window, shine: np.ndarray) -> None:
-    """Add fine striation, the glints of the `sheen` and the foveal reflex to a picture."""
+    """Add the glints of the `sheen` and the foveal reflex to a picture."""
     _add_foveal_reflex(canvas, scene, view)
-    if view.mm_per_px > 2 * _FIBRES["width_mm"]:
+    if view.mm_per_px > 2 * _GLINTS[1]:
         return
-    nodes, key = window.at_level(LEVEL), scene.streams.key("fibres")
-    thickness = refined(_thickness(scene, window)[None], window.level - LEVEL)[0]
-    strengths = (
-        _FIBRE_STRENGTH * thickness * (thickness > _FAINTEST) * np.clip(nodes.noise(key)[0], -1.3, 1.3)
-    )
+    nodes, key = window.at_level(LEVEL), scene.streams.key("glints")
     directions = fibre_directions(*nodes.coordinates(), scene.fovea_mm)
-    draw_strokes(
-        canvas, view.to_picture, nodes, strengths, directions, **_FIBRES, colour=_tint(scene), key=key + 8
-    )
     for layer in (16, 24, 32):
         size, angle = nodes.noise(key + layer, 2)
-        glints = _GLINT_STRENGTH * shine * (shine > _FAINTEST) * (np.abs(size) - 0.5)
+        glints = _GLINT_STRENGTH * shine * (shine > _FAINTEST) * (np.abs(size) - _GLINT_SDS)
         turned = directions * (1 + 0.7j * angle) / np.sqrt(1 + 0.49 * angle**2)
-        draw_strokes(
-            canvas, view.to_picture, nodes, glints, turned, **_GLINTS, colour=_SHEEN_COLOUR, key=key - layer
-        )
+        draw_strokes(canvas, view.to_picture, nodes, glints, turned, _GLINTS, _GLINT_COLOUR, key - layer)
 
 
-def _thickness(scene: Scene, window: Window) -> np.ndarray:
-    """How plainly fibres show: most above and below the disc, not at all in the fovea, less in a dim eye."""
+def fibre_layer(scene: Scene, window: Window) -> np.ndarray:
+    """The thickness of the nerve fibres: about 1 along the arcades, less on the nasal side, 0 in the fovea."""
     x, y = window.coordinates()
-    from_disc, from_fovea = np.sqrt(x**2 + y**2) + 1e-3, np.sqrt((x - scene.fovea_mm) ** 2 + y**2)
-    arcuate = 0.62 + 0.38 * np.exp(-(((np.abs(y) - np.sqrt(3.2 * np.maximum(x, 0) + 1)) / 1.6) ** 2))
-    fading = np.minimum(1.05 * np.exp(-from_disc / _FIBRE_REACH_MM), 1)
-    outside_fovea = 1 - np.exp(-((from_fovea / 1.2) ** 2))
+    from_arcade = np.abs(y) - np.sqrt(3.7 * np.maximum(x, 0) + 0.6)
+    arcuate = np.exp(-((from_arcade / np.where(from_arcade < 0, *_ARCUATE_MM)) ** 2))
+    temporal = _NASAL_SHARE + (1 - _NASAL_SHARE) * (0.5 + 0.5 * np.tanh((x + 0.2) / 0.7))
+    fading = 1 / (1 + ((x**2 + y**2) / _FIBRE_REACH_MM**2) ** 2)
+    outside_fovea = 1 - np.exp(-((x - scene.fovea_mm) ** 2 + y**2) / _FIBRE_FREE_MM**2)
+    return ((1 - _ARCUATE_SHARE * (1 - arcuate)) * temporal * fading * outside_fovea).astype(np.float32)
+
+
+def _striation(scene: Scene, window: Window) -> np.ndarray:
+    """How plainly the `fibre_layer` shows: in patches, and less in a dim eye."""
     patchy = np.exp(_FIBRE_PATCH_SD * window.patches(scene.streams.key("fibre patches"), 0.6))
-    strength = scene.drawn["retina.fibres"] * scene.drawn["fitted.inner_mottle"] / 65
-    return strength * window.crop(scene.colours[1]) * patchy * arcuate * fading * outside_fovea
+    strength = scene.drawn["retina.fibres"] * scene.drawn["fitted.inner_mottle"]
+    return (
+        strength
+        * (window.crop(scene.colours[1]) / 65) ** _FIBRE_GREEN_POWER
+        * patchy
+        * fibre_layer(scene, window)
+    )
 
 
 def _add_foveal_reflex(canvas: np.ndarray, scene: Scene, view: View) -> None:

@@ -10,7 +10,7 @@ from fundusforge.generator.parameters import Drawn
 
 # Our own choices, set against HRF's artery/vein maps.
 _ARCADE_BEYOND_FOVEA_MM = 4.0
-_TURN_BACK = (0.2, 0.48)  # share of its height that an arcade with a = 1 mm gives up by its end
+_TURN_BACK = (0.12, 0.31)  # share of its height that an arcade with a = 1 mm gives up by its end
 _ARTERY_OPENNESS, _ARTERY_OPENNESS_SD = 0.8, 0.4  # the artery's a over the vein's, and SD of its logarithm
 _MEANDER_MM = ((4.5, 0.22), (2.1, 0.12))  # wavelengths, each with the SD of its amplitude
 _RIM_BEND_MM = 0.1  # SD of the swerve with which a vessel climbs out of the cup and over the rim
@@ -128,7 +128,9 @@ def _arcade(fork: complex, side: int, a_mm: float, fovea_mm: float, rng: np.rand
     end = fovea_mm + _ARCADE_BEYOND_FOVEA_MM
     x = end * np.linspace(0, 1, 80) ** 2
     late = np.clip((x - 0.45 * fovea_mm) / (end - 0.45 * fovea_mm), 0, 1)
-    y = np.sqrt(4 * a_mm * x) * (1 - rng.uniform(*_TURN_BACK) * np.sqrt(a_mm) * late**1.35)
+    y = np.sqrt(4 * a_mm * x) * (
+        1 - rng.uniform(*_TURN_BACK) * np.sqrt(a_mm) * late * (1.25 - 0.25 * late) * np.tanh(5 * late)
+    )
     lean = rng.normal(0.0, 0.22) * y * np.exp(-((y / 1.6) ** 2))
     return _meandering(fork + x + lean + 1j * side * y, rng)
 
@@ -143,7 +145,7 @@ def _outward(start: complex, onward: complex, side: int, rng: np.random.Generato
     """A branch that leaves an arcade on its outer side, and straightens toward the periphery."""
     along = np.linspace(0, 1, 40)
     leaving = np.angle(onward - start) + side * rng.uniform(0.7, 1.1)
-    bearings = leaving + (np.angle(start) + side * rng.uniform(0.05, 0.35) - leaving) * np.tanh(2.5 * along)
+    bearings = leaving + (np.angle(start) + side * rng.uniform(0.25, 0.65) - leaving) * np.tanh(2.5 * along)
     moves = np.exp(1j * bearings[:-1]) * rng.uniform(3, 4.5) * along[1]
     return _meandering(start + np.append(0, np.cumsum(moves)), rng)
 

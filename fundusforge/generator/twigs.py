@@ -5,10 +5,13 @@ import numpy as np
 from fundusforge.generator.growth import FOVEAL_ZONE_MM, STEP_MM, Tree, clearances
 
 # Our own choices, set so that masks of phantoms measure like HRF's.
-_NODES = (2, 3, 3, 4, 4, 5, 6)  # lengths to choose from
-_ANGLE_DEG = (82, 18)  # mean and SD
-_CURL_RAD = 0.35  # SD of the turn from one node to the next
-_OWN_CLEARANCE = 0.62  # a tip stays this share of the twig's length from its own tree
+_NODES = (2, 3, 3, 4, 5, 6, 7)  # lengths to choose from
+_ANGLE_DEG = (96, 20)  # mean and SD
+_CURL_RAD = 0.28  # SD of the turn from one node to the next
+# Twigs run across the rays from the disc near the macula, and along them elsewhere. By x over the fovea's:
+_ACROSS = ((-0.1, 0.35, 1.35, 1.55), (-0.7, 1, 1, -1))
+_ACROSS_CHANCE, _ACROSS_PULL = 1.0, 0.33  # on the chance of such a twig; radians a node that turn one
+_OWN_CLEARANCE = 0.58  # a tip stays this share of the twig's length from its own tree
 _OTHER_CLEARANCE_MM = 0.12
 
 
@@ -31,13 +34,20 @@ def with_twigs(
     children = np.bincount(tree.parents[1:], minlength=count)
     plain = (children == 1) & (children[tree.parents] == 1) & (np.arange(count) % 2 == 0)
     plain[tree.parents[children != 1]] = False
-    nearness = np.interp(np.abs(tree.places - fovea_mm), (3.5, 7), (1, 0.45)) * (np.abs(tree.places) > 1.1)
+    nearness = np.interp(np.abs(tree.places - fovea_mm), (3.5, 7), (1, 0.35)) * np.clip(
+        np.abs(tree.places) - 1.1, 0, 1
+    )
+    bearings = np.angle(tree.places - tree.places[tree.parents])
+    bearings += side * angle_scale * np.radians(_ANGLE_DEG[0] + _ANGLE_DEG[1] * turn)
+    across = np.interp(tree.places.real / fovea_mm, *_ACROSS)
+    from_ray = 2 * (bearings - np.angle(tree.places))
+    nearness *= 1 - _ACROSS_CHANCE * across * np.cos(from_ray)
     stems = np.flatnonzero(plain & (chance < 2 * STEP_MM * per_mm * nearness))
 
-    bearings = np.angle(tree.places[stems] - tree.places[tree.parents[stems]])
-    bearings += side[stems] * angle_scale * np.radians(_ANGLE_DEG[0] + _ANGLE_DEG[1] * turn[stems])
     steps = np.arange(max(_NODES))
-    moves = STEP_MM * np.exp(1j * (bearings[:, None] + _CURL_RAD * curl[stems, None] * steps))
+    pulls = _ACROSS_PULL * across * np.sin(from_ray)
+    turns = _CURL_RAD * curl[stems, None] * steps + pulls[stems, None] * np.minimum(steps, 3)
+    moves = STEP_MM * np.exp(1j * (bearings[stems, None] + turns))
     paths, sizes = tree.places[stems, None] + np.cumsum(moves, axis=1), sizes[stems]
     tips = paths[np.arange(len(stems)), sizes - 1]
     free = clearances(own, tips) > _OWN_CLEARANCE * STEP_MM * sizes

@@ -34,8 +34,7 @@ def test_a_stroke_has_its_direction_and_its_ink(degrees):
     window, plane = Window(4, 50, 50, (1, 1)), np.zeros((1, 201, 201), np.float32)
     to_pixels = np.array([[100.0, 0, 100], [0, 100, 100], [0, 0, 1]])
     direction = np.full((1, 1), np.exp(1j * np.radians(degrees)))
-    size = {"length_mm": 0.6, "width_mm": 0.02}
-    draw_strokes(plane, to_pixels, window, np.full((1, 1), 3.0), direction, **size, colour=(1,), key=0)
+    draw_strokes(plane, to_pixels, window, np.full((1, 1), 3.0), direction, (0.6, 0.02, 0), (1,), 0)
     assert plane.sum() == pytest.approx(3 * 2 * 60 * 2 / 3, rel=0.02)
     y, x = np.indices(plane.shape[1:])
     axis = np.linalg.eigh(np.cov(x.ravel(), y.ravel(), aweights=plane.ravel()))[1][:, 1]

@@ -16,6 +16,9 @@ from fundusforge.generator.scene import draw_scene
 from fundusforge.generator.streams import Streams
 from fundusforge.generator.view import MM_PER_DEG, View
 
+# Tuned against HRF: its mottle, from the finest lattice to the coarsest.
+USUAL_MOTTLE = ((0.0333, 0.0254), (0.036, 0.0153), (0.0188, 0.0175), (0.0166, 0.0119), (0.0366, 0.031))
+
 _ROUNDS = 7
 _FIELD_DEG = 45
 _WIDTHS_PX = (256, 3600)  # the trial phantoms have the photographs' scale, as far as these sizes allow

@@ -9,7 +9,7 @@ from fundusforge.cross_sections import MOST_SECTIONS, inner_points, sample_acros
 from fundusforge.generator.learning.registration import Registered
 from fundusforge.generator.profile import DEPTH_WIDTHS_MM
 from fundusforge.generator.quilting import TILE_PX, stored_tiles
-from fundusforge.generator.vessel_painting import REFLEX_WIDTH, STRIP_REACH, STRIP_STEP_MM
+from fundusforge.generator.vessel_shading import REFLEX_WIDTH, STRIP_REACH, STRIP_STEP_MM
 from fundusforge.graph import ARTERY, VEIN, VesselGraph
 
 _SAMPLES = 41  # across a section, which reaches this far beyond each wall:
