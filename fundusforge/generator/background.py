@@ -11,7 +11,7 @@ from fundusforge.generator.quilting import quilt
 from fundusforge.generator.scene import Scene
 from fundusforge.generator.view import View
 
-_GRAIN_SHARE = 0.208  # real tiles hold the sensor's noise too, which the camera adds afresh
+_GRAIN_SHARE = 0.246  # real tiles hold the sensor's noise too, which the camera adds afresh
 
 
 def paint_background(scene: Scene, view: View) -> np.ndarray:

@@ -11,14 +11,14 @@ from fundusforge.generator.surface import fibre_layer
 LEVEL = 2  # of the lattice that it is drawn on
 
 # Tuned against HRF.
-_RELATIVE_COLOUR = (0.097, -0.005, 0.009)  # of a vessel, at a tessellation of 1
-_COLOUR_SDS = (0.0, 0.0132, 0.0113)  # between eyes
+_RELATIVE_COLOUR = (0.113, -0.021, 0.017)  # of a vessel, at a tessellation of 1
+_COLOUR_SDS = (0.0, 0.0154, 0.014)  # between eyes
 _MOST_VISIBLE = 2.0
 _NETWORKS = (
-    (2.8, 1.45, 0.374),
-    (1.6, 1.39, 0.386),
+    (2.8, 1.4, 0.531),
+    (1.6, 1.24, 0.341),
 )  # stroke length in mm, blur in nodes, half width of a ridge
-_MACULA_MM, _PATCH_SD, _UNDER_FIBRES = 2.4, 0.284, -0.94
+_MACULA_MM, _PATCH_SD, _UNDER_FIBRES = 2.03, 0.158, -1.31
 
 
 def tessellation(scene: Scene, window: Window) -> np.ndarray:

@@ -13,25 +13,14 @@ _REACH_RADII = 1.6  # equation 2 and the halo have faded by here
 _MOST_DIMMING = 0.1  # layers drawn at random must not leave a side much darker than the retina
 
 # Tuned against HRF.
-_TEXTURE_KEPT = (0.053, 0.679)  # share of the background's texture that shows, at the centre and at the edge
-_LAYER_GAINS = (
-    1.36,
-    1.152,
-    0.68,
-    1.0,
-    1.031,
-    1.32,
-)  # on what `learn` fits, which vessels and blur have smoothed
-_CHANNEL_GAINS, _CHANNEL_SDS = (0.983, 0.91, 0.792), (0.108, 0.102, 0.091)
-_CUP_STEP = (0.199, 0.059, 0.086)  # a steep part of the cup's wall: its share, more on the nasal side, its SD
-_CUP_STEEPNESS = 1.9  # as the cup ratio that has such a wall
-_DEPTH_BLUR = 2.29  # of the deep parts, against the camera's own
-_DEEP_MM, _DEEP_SHARE, _DEEP_SD = (
-    0.25,
-    0.16,
-    0.457,
-)  # the size of those parts; how much of the middle they are
-_GLOW_BLUR, _GLOW_SHARES = 3.51, (0.097, 0.085, 0.078)  # nerve tissue carries some light much farther
+_TEXTURE_KEPT = (0.0322, 1.05)  # share of the background's texture that shows, at the centre and at the edge
+_LAYER_GAINS = (1.23, 0.974, 0.6, 1.0, 1.141, 1.0)  # on what `learn` fits, which blur has smoothed
+_CHANNEL_GAINS, _CHANNEL_SDS = (1.186, 0.994, 0.948), (0.169, 0.0452, 0.07)
+_CUP_STEP = (0.195, 0.044, 0.092)  # a steep part of the cup's wall: its share, more on the nasal side, its SD
+_CUP_STEEPNESS = 1.41  # as the cup ratio that has such a wall
+_DEPTH_BLUR = 2.09  # of the deep parts, against the camera's own
+_DEEP_MM, _DEEP_SHARE, _DEEP_SD = 0.25, 0.39, 0.454  # their size, and how much of the middle they are
+_BLUSH_MM, _BLUSH_COLOUR = 0.0453, (0.173, 0.199, 0.192)  # light from beside a vessel has passed through it
 
 
 def paint_disc(canvas: np.ndarray, scene: Scene, view: View) -> tuple[np.ndarray, np.ndarray]:
@@ -67,17 +56,21 @@ def paint_disc(canvas: np.ndarray, scene: Scene, view: View) -> tuple[np.ndarray
     return masks
 
 
-def defocus_disc(canvas: np.ndarray, scene: Scene, view: View) -> None:
-    """Blur the parts of the disc and of its vessels that lie below the plane of focus, or in its tissue."""
-    blur_px = scene.drawn["optics.blur_um"] / 1000 / view.mm_per_px
-    depth_px = _DEPTH_BLUR * scene.drawn["disc.depth"] * blur_px
+def sink_disc(canvas: np.ndarray, scene: Scene, view: View, coverage: np.ndarray) -> None:
+    """Redden the tissue beside the disc's vessels, and blur what lies below the plane of focus."""
     (rows, columns), x, y = view.patch(0j, 1.25 * scene.disc.radius_mm)
-    if depth_px and x.size:
-        phases = scene.streams.generator("disc depth").uniform(0, 2 * np.pi, 3).tolist()
-        u, v = x / _DEEP_MM, y / _DEEP_MM
-        uneven = np.sin(u + phases[0]) * np.sin(v + phases[1]) + np.sin(0.6 * (u + v) + phases[2])
-        middle = np.clip((1.15 - np.sqrt(x * x + y * y) / scene.disc.radius_mm) / 0.6, 0, 1)
-        deep, tissue = np.clip(middle * (_DEEP_SHARE + _DEEP_SD * uneven), 0, 1), np.minimum(2 * middle, 1)
-        for plane, glow in zip(canvas[:, rows, columns], _GLOW_SHARES, strict=True):
-            plane += deep * (cv2.GaussianBlur(plane, (0, 0), depth_px) - plane)
-            plane += glow * tissue * (cv2.GaussianBlur(plane, (0, 0), _GLOW_BLUR * blur_px) - plane)
+    if not x.size:
+        return
+    middle = np.clip((1.15 - np.sqrt(x * x + y * y) / scene.disc.radius_mm) / 0.6, 0, 1)
+    blood = coverage[rows, columns] / np.float32(255)
+    blush = cv2.GaussianBlur(blood, (0, 0), _BLUSH_MM / view.mm_per_px) * np.minimum(2 * middle, 1)
+    blush *= scene.drawn["vessels.contrast"] * (1 - 0.5 * blood)
+    phases = scene.streams.generator("disc depth").uniform(0, 2 * np.pi, 3).tolist()
+    u, v = x / _DEEP_MM, y / _DEEP_MM
+    uneven = np.sin(u + phases[0]) * np.sin(v + phases[1]) + np.sin(0.6 * (u + v) + phases[2])
+    deep = np.clip(middle * (_DEEP_SHARE + _DEEP_SD * uneven), 0, 1)
+    sigma_px = _DEPTH_BLUR * scene.drawn["disc.depth"] * scene.drawn["optics.blur_um"] / 1000 / view.mm_per_px
+    for plane, share in zip(canvas[:, rows, columns], _BLUSH_COLOUR, strict=True):
+        plane /= 1 + share * blush
+        if sigma_px:
+            plane += deep * (cv2.GaussianBlur(plane, (0, 0), sigma_px) - plane)

@@ -5,33 +5,28 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from fundusforge.generator.lattice import Window
+from fundusforge.generator.lattice import Window, refined
 from fundusforge.generator.noise import white_noise
 from fundusforge.generator.scene import Scene
 from fundusforge.generator.strokes import draw_strokes
 from fundusforge.generator.view import View
 
-# Tuned against HRF. Colours are grey levels, or shares of the light where they darken.
-_MOTTLE_MM = (0.014, 0.03, 0.11)
-_MOTTLE_COLOURS = ((0.8, 0.82, 0.73), (2.19, 1.79, 0.54), (-3.0, 1.63, -1.44))
-_TINTS = (
-    (0.6, 0.39, 0.61),
-    (3.08, -0.55, -0.81),
-    (4.0, 0.18, -1.52),
-)  # a second, independent noise at each size
-_CUP_MOTTLE = (0.91, 1.2, 1.44)  # how much more of each the cup has
-_PORE_MM, _PORE_SDS, _PORE_REACH = 0.016, 0.52, 0.77  # they are noise beyond these SDs, within this cup rho
-_PORE_COLOUR, _PORE_SPREAD = (0.0196, 0.057, 0.094), 0.6  # the last is the SD of its logarithm between eyes
+# Tuned against HRF. Colours are shares of the light, except the crescent's and the arcs' grey levels.
+_MOTTLE_MM = (0.014, 0.03, 0.09)
+_MOTTLE_COLOURS = ((0.00248, 0.0092, 0.0088), (0.004, 0.0125, 0.0107), (0.0191, 0.0263, 0.0201))
+_CUP_MOTTLE = (0.275, 0.58, 1.45)  # how much more of each the cup has
+_PORE_MM, _PORE_SDS, _PORE_REACH = 0.016, 0.58, 0.71  # they are noise beyond these SDs, within this cup rho
+_PORE_COLOUR, _PORE_SPREAD = (0.0274, 0.07, 0.089), 0.6  # the last is the SD of its logarithm between eyes
 _CAPILLARY_SIZE = (0.3, 0.008, 0.22)  # length and width in mm, and bend
-_CAPILLARY_SDS, _CAPILLARY_TURN, _CAPILLARY_BLUR_MM = 0.88, 0.462, 0.00358
-_CAPILLARY_COLOUR, _CAPILLARY_SPREAD = (0.0085, 0.131, 0.138), 0.83
+_CAPILLARY_SDS, _CAPILLARY_TURN, _CAPILLARY_BLUR_MM = 0.71, 0.71, 0.00254
+_CAPILLARY_COLOUR, _CAPILLARY_SPREAD = (0.0049, 0.12, 0.161), 0.6
 _MOST_CAPILLARIES = 1.8
-_CAPILLARY_SIDE = 0.76  # more show on the temporal side, where the nerve fibres are thin
-_CRESCENT_COLOUR, _CRESCENT_WIDTHS = (31.8, 40.8, 9.8), (0.0219, 0.081)  # in radii: least, and more by size
-_PIGMENT_COLOUR, _PIGMENT_WIDTH, _PIGMENT_CLUMPS = (0.423, 0.181, 0.184), 0.0396, 0.473
+_CAPILLARY_SIDE = 0.08  # more show on the temporal side, where the nerve fibres are thin
+_CRESCENT_COLOUR, _CRESCENT_WIDTHS = (22.4, 39.5, 11.1), (0.0191, 0.08)  # in radii: least, and more by size
+_PIGMENT_COLOUR, _PIGMENT_WIDTH, _PIGMENT_CLUMPS = (0.358, 0.159, 0.154), 0.0483, 0.357
 _RAGGED = 0.008  # radii
-_ARC_COLOUR, _ARC_WIDTH = (13.3, 2.48, 3.02), 0.1  # streaks that follow the edge
-_ARC_GRAIN = (0.0265, 72)  # their width in radii, and how many lie end to end round the disc
+_ARC_COLOUR, _ARC_WIDTH = (27.0, 1.7, 2.69), 0.1  # streaks that follow the edge
+_ARC_GRAIN = (0.036, 96)  # their width in radii, and how many lie end to end round the disc
 
 
 @dataclass(frozen=True)
@@ -75,20 +70,21 @@ def _window(scene: Scene, level: int) -> Window:
 def _paint_mottle(patch: DiscPatch, scene: Scene, pores: float) -> None:
     key, strength = scene.streams.key("disc"), scene.drawn["disc.mottle"]
 
-    def noises(number: int, size_mm: float) -> np.ndarray:
-        """(h, w, 2) unit noise, drawn on the coarsest lattice that can hold it."""
-        window = _window(scene, int(size_mm > 0.06) * 2)
+    def noise(number: int, size_mm: float) -> np.ndarray:
+        """Of unit variance, drawn on a lattice that can hold it."""
+        window = _window(scene, 2 if size_mm > 0.06 else 0)
         left, top = window.to_scene[:2, 2].tolist()
-        fields = cv2.merge([window.smooth_noise(key + 16 * number + 8 * part, size_mm) for part in range(2)])
         columns, rows = (patch.x - left) / window.pitch_mm, (patch.y - top) / window.pitch_mm
-        return cv2.remap(fields, columns, rows, cv2.INTER_LINEAR)
+        return cv2.remap(window.smooth_noise(key + 8 * number, size_mm), columns, rows, cv2.INTER_LINEAR)
 
     colours = patch.colours
-    for number, (size_mm, more) in enumerate(zip(_MOTTLE_MM, _CUP_MOTTLE, strict=True)):
-        mixing = np.array([_MOTTLE_COLOURS[number], _TINTS[number]], np.float32).T
-        mottle = cv2.transform(noises(number, size_mm), strength * mixing)
-        colours += mottle.transpose(2, 0, 1) * (patch.inside * (1 + more * patch.cup))
-    holes = np.tanh(np.maximum(noises(3, _PORE_MM)[..., 0] - _PORE_SDS, 0))
+    for number, (size_mm, colour, more) in enumerate(
+        zip(_MOTTLE_MM, _MOTTLE_COLOURS, _CUP_MOTTLE, strict=True)
+    ):
+        colours *= 1 + _column(colour) * (
+            strength * noise(number, size_mm) * (patch.inside + more * patch.cup)
+        )
+    holes = np.tanh(np.maximum(noise(3, _PORE_MM) - _PORE_SDS, 0))
     floor = np.exp(-((patch.cup_rho / _PORE_REACH) ** 2))
     colours *= 1 - _column(_PORE_COLOUR) * (min(pores * strength, 4) * holes * floor)
 
@@ -125,13 +121,13 @@ def _paint_margin(patch: DiscPatch, scene: Scene) -> None:
         1.5 * (np.cos(angles - pigment_turn) - 1) - ((beyond - width + _RAGGED * arcs) / _PIGMENT_WIDTH) ** 2
     )
     colours /= 1 + _column(_PIGMENT_COLOUR) * (
-        scene.drawn["disc.pigment"] * np.exp(line + _PIGMENT_CLUMPS * clumps)
+        np.tanh(scene.drawn["disc.pigment"]) * np.exp(line + _PIGMENT_CLUMPS * np.minimum(clumps, 1))
     )
 
 
 def _polar_noise(beyond: np.ndarray, angles: np.ndarray, key: int) -> list[np.ndarray]:
-    """Two noises, drawn out along the disc's edge."""
+    """Two noises of about unit variance, drawn out along the disc's edge."""
     width, count = _ARC_GRAIN
-    columns, rows = angles * np.float32(count / (2 * np.pi)), beyond / np.float32(width)
-    tables = white_noise(key, (2, 32, count))
-    return [cv2.remap(table, columns, rows, cv2.INTER_CUBIC, borderMode=cv2.BORDER_WRAP) for table in tables]
+    columns, rows = (angles + np.pi) * np.float32(count / np.pi), 2 * beyond / np.float32(width) + 48
+    tables = refined(np.pad(white_noise(key, (2, 48, count)), ((0, 0), (0, 0), (2, 2)), "wrap"))
+    return [1.6 * cv2.remap(table, columns + 4, rows, cv2.INTER_LINEAR) for table in tables]

@@ -10,14 +10,14 @@ from fundusforge.generator.view import View
 
 # Tuned against HRF.
 # How far each channel is displaced outward, by the radius and by its cube, against blue at the rim.
-_FRINGE_SHARES = ((0.364, -0.232), (0.0, 0.0), (0.69, 0.343))
+_FRINGE_SHARES = ((0.275, -0.247), (0.0, 0.0), (0.69, 0.348))
 _FRINGE_OFFSET_SD = 0.04  # in radii of the field: the place with no fringe is not quite its centre
-_BLUR_SHARES, _BLUR_SHARE_SDS = (1.5, 1.0, 1.16), (0.098, 0.0, 0.186)  # an eye focuses one colour at a time
+_BLUR_SHARES, _BLUR_SHARE_SDS = (1.52, 1.0, 1.0), (0.056, 0.0, 0.263)  # an eye focuses one colour at a time
 # Each channel's blur is a core and a skirt: the skirt's share of the light, and its width against the core.
-_SKIRTS = ((0.625, 2.49), (0.554, 2.61), (0.573, 2.77))
-_ASTIGMATISM = (-0.041, 0.078)  # mean and SD of the logarithm of the blur across, against the mean blur
-_TILT_SD = 0.105  # likewise, from the middle of the field to one side
-_DETAIL_PX = 0.784  # the camera sharpens what is finer than a Gaussian of this SD
+_SKIRTS = ((0.651, 1.83), (0.682, 2.77), (0.571, 2.59))
+_ASTIGMATISM = (-0.02, 0.196)  # mean and SD of the logarithm of the blur across, against the mean blur
+_TILT_SD = 0.0381  # likewise, from the middle of the field to one side
+_DETAIL_PX = 0.88  # the camera sharpens what is finer than a Gaussian of this SD
 _DETAIL_REACH = 3
 
 

@@ -10,7 +10,7 @@ from fundusforge.datasets.types import Truth
 from fundusforge.generator.background import paint_background
 from fundusforge.generator.camera import photograph
 from fundusforge.generator.crossings import find_crossings
-from fundusforge.generator.disc_painting import defocus_disc, paint_disc
+from fundusforge.generator.disc_painting import paint_disc, sink_disc
 from fundusforge.generator.lesions.painting import paint_lesions
 from fundusforge.generator.scene import Scene
 from fundusforge.generator.vessel_painting import paint_vessels
@@ -27,7 +27,7 @@ def paint(scene: Scene, view: View, graph: VesselGraph) -> tuple[np.ndarray, dic
     disc, cup = paint_disc(canvas, scene, view)
     lesions, records = paint_lesions(canvas, scene, view)
     labels = paint_vessels(canvas, scene, view, graph)
-    defocus_disc(canvas, scene, view)
+    sink_disc(canvas, scene, view, labels.coverage)
     painted = vars(labels) | {"disc": disc, "cup": cup, "lesions": lesions, "lesion_records": records}
     return photograph(canvas, scene.drawn, scene.streams, view), painted
 

@@ -16,7 +16,6 @@ from fundusforge.generator.profile import CHANNELS, COLOUR_FLOOR, Profile
 from fundusforge.generator.streams import Streams
 from fundusforge.generator.vasculature import Vasculature, grow_vasculature
 
-_BLUR_UM, _BLUR_SD, _BLUR_POWERS = 6.43, 0.274, (0.03, 0.05)  # tuned against HRF
 _MOST_WOBBLE = 0.02  # radii
 _PIGMENT_LOG_COLOUR = np.array([-0.45, -0.12, -0.12], np.float32)  # our assumption: melanin takes most red
 
@@ -50,7 +49,6 @@ class Scene:
 def draw_scene(profile: Profile, settings: Mapping[str, Setting], streams: Streams) -> Scene:
     """Draw the parameters, and build the anatomy and the lesions that they describe."""
     log_colours, fitted = profile.draw(streams)
-    fitted["optics.blur_um"] = _usual_blur(fitted, streams)
     drawn = draw_parameters(settings, fitted, streams)
     disc = _disc(drawn)
     colours = np.maximum(np.exp(log_colours + _pigment(drawn, disc)) - COLOUR_FLOOR, 1)
@@ -61,13 +59,6 @@ def draw_scene(profile: Profile, settings: Mapping[str, Setting], streams: Strea
         graph, marks = nick_veins(anatomy, nicks, drawn["lesions.nicking_depth"], streams)
         vasculature, spots = replace(vasculature, graph=graph), [*spots, marks]
     return Scene(profile, streams, drawn, colours, disc, vasculature, tuple(spots))
-
-
-def _usual_blur(fitted: Mapping[str, float], streams: Streams) -> float:
-    """In microns. An eye whose fitted reflex and texture are faint is one that photographs less sharply."""
-    clues = np.log([fitted["artery_reflex"] / 0.3, fitted["inner_mottle"]])
-    chance = np.clip(streams.generator("optics.blur_um").standard_normal(), -2.5, 2.5)
-    return float(_BLUR_UM * np.exp(_BLUR_SD * chance + clues @ _BLUR_POWERS))
 
 
 def _pigment(drawn: Drawn, disc: Disc) -> np.ndarray:

@@ -8,17 +8,17 @@ from fundusforge.generator.noise import white_noise
 # Demosaicing and sharpening leave the noise correlated. These are the lower right quarters of three symmetric
 # filters of white noise, in grey levels.
 _LUMA = (
-    (0.877, 0.392, 0.05, 0.0322),
-    (0.266, 0.249, -0.0307, 0.0925),
-    (-0.03, 0.0143, 0.0125, 0.0247),
-    (0.0196, 0.0272, -0.0121, 0.0048),
+    (0.932, 0.406, 0.062, 0.0362),
+    (0.255, 0.262, -0.0363, 0.0779),
+    (-0.013, 0.0124, 0.0105, 0.0312),
+    (0.0098, 0.0233, -0.0005, -0.0068),
 )
-_CB = ((0.508, 0.081, 0.109, 0.059), (0.172, 0.05, 0.0106, -0.012), (-0.009, -0.03, 0.045, 0.098))
-_CR = ((0.25, 0.281, 0.121, 0.087), (0.259, 0.098, 0.035, 0.0141), (-0.011, -0.031, 0.052, 0.11))
+_CB = ((0.416, 0.047, 0.088, 0.058), (0.175, 0.038, 0.021, -0.013), (0.0, -0.036, 0.043, 0.11))
+_CR = ((0.289, 0.305, 0.102, 0.097), (0.285, 0.146, 0.056, 0.019), (-0.045, -0.048, 0.047, 0.107))
 _CHROMA_FROM_LUMA = (0.03, -0.23)  # green is the noisiest channel
-_STREAKS, _STREAK_SIZE_PX = (-0.36, 1.26, 0.78), (21, 3)  # in Y, Cb and Cr, along the rows
+_STREAKS, _STREAK_SIZE_PX = (-0.38, 1.29, 0.79), (21, 3)  # in Y, Cb and Cr, along the rows
 # Sharpening treats the finest detail unevenly: these weigh its square and its cube.
-_SKEW, _PEAKEDNESS = -0.32, 0.29
+_SKEW, _PEAKEDNESS = -0.27, 0.32
 COLUMN_OFFSETS = (0.144, 0.008, -0.037, -0.042, 0.028, 0.011, -0.043, -0.07)  # of the eight readout channels
 
 # Noise comes before the tone curve, so its strength and colour follow the picture's. Each path takes one
@@ -26,12 +26,12 @@ COLUMN_OFFSETS = (0.144, 0.008, -0.037, -0.042, 0.028, 0.011, -0.043, -0.07)  # 
 # in red and in green, and on how dim green and blue are.
 NOISE_PATHS = ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (2, 1))
 _LOUDNESS = (
-    (0.78, -0.068, -0.302, -0.146, -0.012),
-    (1.0, 0.3, -0.02, -0.11, 0.18),
-    (1.3, -0.86, 0.12, 0.26, -0.41),
-    (-0.019, 0.06, 0.071, -0.148, 0.073),
-    (0.016, -0.118, 0.021, 0.0, -0.016),
-    (-0.055, -0.296, -0.07, 0.38, 0.1),
+    (0.78, -0.109, -0.368, -0.086, -0.125),
+    (1.0, 0.4, -0.15, 0.01, 0.19),
+    (1.3, -1.1, 0.28, 0.34, -0.62),
+    (-0.053, 0.026, 0.114, -0.161, 0.125),
+    (0.019, -0.178, 0.035, 0.078, -0.069),
+    (0.066, -0.363, -0.14, 0.18, 0.13),
 )
 
 

@@ -12,24 +12,24 @@ from fundusforge.generator.view import View
 LEVEL = 2  # of the lattice that the maps here are drawn on
 
 # Tuned against HRF. Strengths are grey levels, and sizes are as for `draw_strokes`.
-_GREEN_FLOOR = 6.0  # the green that does not come from the inner retina
-_RED_SHARE, _RED_POWER, _BLUE_GAIN = 1.39, 0.43, 1.54  # its red grows with this power of the eye's
+_GREEN_FLOOR = 8.4  # the green that does not come from the inner retina
+_RED_SHARE, _RED_POWER, _BLUE_GAIN = 1.45, 0.31, 1.42  # its red grows with this power of the eye's
 _BLUE_POWER = 1.29
-_BUNDLES, _BUNDLE_STRENGTH, _BUNDLE_SKEW = (0.62, 0.028, 0.02), 1.09, -0.05
-_FIBRES, _FIBRE_STRENGTH, _FIBRE_SKEW = (0.232, 0.014, 0.0283), 5.61, -0.25
-_FIBRE_COLOUR, _CAPILLARY_COLOUR = (1.08, 1.0, 1.23), (0.63, 1.0, 2.4)  # against the inner retina's
-_FIBRE_REACH_MM, _FIBRE_PATCH_SD = 7.12, 0.319  # they fade away from the disc, and are patchy
-_ARCUATE_SHARE, _ARCUATE_MM = 0.593, (2.4, 1.3)  # of the layer that follows the arcades; its reach in and out
-_NASAL_SHARE, _FIBRE_FREE_MM, _FIBRE_GREEN_POWER = 0.488, 1.59, 0.29
-_CAPILLARIES, _CAPILLARY_STRENGTH, _CAPILLARY_SDS = (0.34, 0.012, 0.2), -8.4, 0.55
-_GLINTS, _GLINT_STRENGTH, _GLINT_SDS = (0.028, 0.009, 0), 7.8, 0.47
-_GLOW_COLOUR, _GLINT_COLOUR = (4.1, 6.4, 4.5), (1.03, 1.0, 0.65)
-_RIDGE_COLOUR = (1.2, 0.13, -0.32)  # the fibres are heaped beside wide vessels
+_BUNDLES, _BUNDLE_STRENGTH = (0.83, 0.028, 0.02), 0.73
+_FIBRES, _FIBRE_STRENGTH = (0.114, 0.014, 0.048), 5.53
+_FIBRE_COLOUR, _CAPILLARY_COLOUR = (0.68, 1.0, 0.93), (0.83, 1.0, 2.27)  # against the inner retina's
+_FIBRE_REACH_MM, _FIBRE_PATCH_SD = 6.99, 0.283  # they fade away from the disc, and are patchy
+_ARCUATE_SHARE, _ARCUATE_MM = 0.513, (2.4, 1.3)  # of the layer that follows the arcades; its reach in and out
+_NASAL_SHARE, _FIBRE_FREE_MM, _FIBRE_GREEN_POWER = 0.81, 1.09, 0.69
+_CAPILLARIES, _CAPILLARY_STRENGTH, _CAPILLARY_SDS = (0.34, 0.012, 0.2), -8.9, 0.44
+_GLINTS, _GLINT_STRENGTH, _GLINT_SDS = (0.028, 0.009, 0), 7.5, 0.67
+_GLOW_COLOUR, _GLINT_COLOUR = (3.8, 7.3, 3.15), (0.89, 1.0, 0.549)
+_RIDGE_COLOUR = (2.6, -1.56, -0.49)  # the fibres are heaped beside wide vessels
 _SHEEN_PLACES, _SHEEN_SDS = (
-    (0.88, 0.9, 0.026),
-    0.01,
+    (0.9, 0.8, 0.0177),
+    -0.26,
 )  # by vessels, round the macula, elsewhere; beyond these SDs
-_SHEEN_FLECKS = (0.09, 0.91)  # size in mm, and SD
+_SHEEN_FLECKS = (0.09, 1.17)  # size in mm, and SD
 _FAINTEST = 0.1  # strokes below this share of their strength are not drawn
 _SHEEN_VESSEL_MM = 0.06  # the surface rises over vessels wider than this, and catches the light beside them
 
@@ -55,12 +55,12 @@ def _tint(scene: Scene, gains: tuple[float, ...]) -> tuple[float, ...]:
 
 def add_bundles(colours: np.ndarray, scene: Scene, window: Window, level: int) -> None:
     """Add the coarse striation to ``colours``, which cover the coarsest ``window`` at ``level``."""
-    _striate(colours, scene, window, level, LEVEL + 1, _BUNDLES, _BUNDLE_STRENGTH, _BUNDLE_SKEW)
+    _striate(colours, scene, window, level, LEVEL + 1, _BUNDLES, _BUNDLE_STRENGTH, layers=1)
 
 
 def add_fibres(colours: np.ndarray, scene: Scene, window: Window) -> None:
     """Add the fine striation likewise, on the finest lattice."""
-    _striate(colours, scene, window, 0, LEVEL, _FIBRES, _FIBRE_STRENGTH, _FIBRE_SKEW)
+    _striate(colours, scene, window, 0, LEVEL, _FIBRES, _FIBRE_STRENGTH, layers=2)  # one would show as dashes
 
 
 def _striate(
@@ -71,17 +71,15 @@ def _striate(
     node_level: int,
     size: tuple[float, float, float],
     strength: float,
-    skew: float,
+    layers: int,
 ) -> None:
     nodes, key = window.at_level(node_level), scene.streams.key("fibres")
     thickness = refined(_striation(scene, window)[None], window.level - node_level)[0]
-    noise = np.clip(nodes.noise(key)[0], -1.7, 1.7)
-    strengths = strength * thickness * (thickness > _FAINTEST) * (noise + skew * (noise * noise - 0.85))
-    directions = fibre_directions(*nodes.coordinates(), scene.fovea_mm)
+    strengths = strength * thickness * (thickness > _FAINTEST)
+    directions, colour = fibre_directions(*nodes.coordinates(), scene.fovea_mm), _tint(scene, _FIBRE_COLOUR)
     from_scene = np.linalg.inv(window.at_level(level).to_scene)
-    draw_strokes(
-        colours, from_scene, nodes, strengths, directions, size, _tint(scene, _FIBRE_COLOUR), key + 8
-    )
+    for layer, noise in enumerate(np.clip(nodes.noise(key, layers), -1.3, 1.3), 1):
+        draw_strokes(colours, from_scene, nodes, strengths * noise, directions, size, colour, key + 8 * layer)
 
 
 def add_capillaries(colours: np.ndarray, scene: Scene, window: Window, level: int) -> None:

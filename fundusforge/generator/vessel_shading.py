@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numba import njit
 
 from fundusforge.generator.profile import DEPTH_WIDTHS_MM, Texture
 from fundusforge.generator.quilting import TILE_PX, quilt
@@ -18,52 +19,30 @@ REFLEX_WIDTH = 0.18  # the SD of the reflex, in radii, that `learn` assumes
 _FLAT_PX = 0.8  # each side of the centreline, so that the pixels show the full depth
 _THIN_MM = (0.03, 0.07)  # vessels.thin_contrast fades out between these calibres
 
-# Tuned against HRF. Rows of four go by these widths, and pairs are arteries and veins.
+# Tuned against HRF. Rows of four go by these widths. Arteries and veins differ as the profile says.
 _WIDTHS_MM = (0.018, 0.035, 0.06, 0.11)
-_DEPTH_GAINS = (
-    (1.173, 1.049, 1.32, 0.851),
-    (0.778, 1.036, 1.028, 1.124),
-)  # on what `learn` measures, which is blurred
-_DISC_DEPTH_GAINS = (1.069, 1.58, 1.08, 0.942)
-_DRIFT_SDS = (
-    0.332,
-    0.325,
-    0.188,
-    0.074,
-)  # of the logarithm of the darkness: thin vessels dive and surface most
-_DRIFT = ((0.137, 0.391), (0.9, 0.85))  # spacing in mm and share of that, for each of its two parts
-_SCATTER_MM = (0.01, 0.0117, 0.0145, 0.014)  # how far the tissue carries light across a wall
-_DISC_SCATTER = 1.06
-_DEFOCUS = (
-    2.23,
-    1.9,
-    0.88,
-    0.234,
-)  # thin vessels lie deep: half the width of their blur, against the camera's
-_DISC_DEFOCUS = 0.301
-_SOFT_DRIFT, _SOFT_WHEN_DEEP = (0.4, 0.239), 0.72  # softness drifts too, and grows where darkness fades
-_DIVE = (0.147, 0.5, 2.76)  # on the disc: the spacing of dives in mm, the darkness that they take, their blur
-_STEM_DEPTH = 0.5  # a stem rises out of the cup, from this share of its darkness
-_REFLEX_GAINS = (
-    (0.05, 0.309, 0.69, 1.79),
-    (0.05, 0.312, 0.82, 1.49),
-)  # errors in traced centrelines smear it
-_REFLEX_POWER, _DISC_REFLEX = 1.32, 0.91  # on the eye's fitted reflex; the gain on the disc
-_FLICKER = ((0.05, 0.462), (0.5, 0.398))  # spacing in mm and SD of the reflex's changes along a vessel
-_WALL_GAINS = (
-    (0.0, 0.0043, 0.0044, 0.0127),
-    (0.0, 0.003, 0.0061, 0.0061),
-)  # the wall's reflex, a share of green
-_WALL_FLICKER, _DISC_WALL, _SHEEN_WALL = (0.4, 0.557), 2.29, 0.214
-_SPECKLE_SDS, _SPECKLE_STEPS = (0.383, 0.058, 0.85), (0.8, 2.0, 2.5)  # reflex, its place across, each wall
-_TEXTURE_SHARE = 0.373
-_COLOUR_GAINS = ((1.05, 1.0, 1.184), (0.64, 1.0, 1.337))
-_DARK_COLOURS = ((0.177, 0.12, -0.09), (-0.124, -0.23, -0.48))  # added to the profile's weights on d^2
-_PALE_LEVELS, _PALE_COLOUR = (
-    (260.0, 85.0, 45.0),
-    (0.109, -0.01, 0.16),
-)  # blood hides more of a ground paler than this
-_REFLEX_COLOUR, _WALL_COLOUR = (-0.08, 0.0, 0.15), (0.69, 1.0, 0.95)  # both are whiter than what blood takes
+_DEPTH_GAINS = (0.849, 1.022, 1.299, 0.865)  # on what `learn` measures, which is blurred
+_DISC_DEPTH_GAINS = (1.28, 1.3, 1.39, 1.024)
+_DRIFT_SDS = (0.325, 0.253, 0.128, 0.067)  # of the log of the darkness: thin vessels dive and surface most
+_DRIFT = ((0.264, 0.563), (0.9, 0.85))  # spacing in mm and share of that, for each of its two parts
+_SCATTER_MM = (0.01, 0.0069, 0.0156, 0.0162)  # how far the tissue carries light across a wall
+_DEFOCUS = (1.64, 2.15, 1.19, 0.42)  # thin vessels lie deep: half the width of their blur, in the camera's
+_DISC_SCATTER, _DISC_DEFOCUS = 0.74, 0.43
+_SOFT_DRIFT, _SOFT_WHEN_DEEP = (0.4, 0.47), 0.64  # softness drifts too, and grows where darkness fades
+_DIVE = (0.114, 0.53, 1.76)  # on the disc: the spacing of dives in mm, the darkness they take, their blur
+_STEM_DEPTH, _STEM_BLUR = 0.8, 5.5  # a stem rises out of the cup from this darkness and this blur
+_REFLEX_GAINS = (0.05, 0.187, 0.77, 1.67)  # errors in traced centrelines smear what `learn` measures
+_DISC_REFLEX = 0.88
+_FLICKER = ((0.05, 0.294), (0.5, 0.371))  # spacing in mm and SD of the reflex's changes along a vessel
+_WALL_GAINS = (0.0, 0.0096, 0.0061, 0.0079)  # the wall's own reflex, as a share of green
+_WALL_FLICKER, _DISC_WALL, _SHEEN_WALL = (0.4, 0.64), 5.0, 0.34
+_SPECKLE_SDS = (0.279, 0.049, 0.79)  # of the reflex, of its place across the vessel, and of each wall
+_SPECKLE_STEPS = (0.8, 2.0, 2.5)
+_TEXTURE_SHARE = 0.417
+_COLOUR_GAINS, _ARTERY_RED = (0.61, 1.0, 1.255), 0.8
+_DARK_COLOUR = (0.113, -0.16, -0.5)  # added to the profile's weights on d^2
+_PALE_LEVELS, _PALE_COLOUR = (260.0, 85.0, 45.0), (0.28, 0.01, 0.14)  # blood hides more of a paler ground
+_REFLEX_COLOUR, _WALL_COLOUR = (0.29, 0.0, 0.12), (2.07, 1.0, 1.5)  # both are whiter than what blood takes
 
 
 @dataclass(frozen=True)
@@ -92,10 +71,10 @@ def shade_points(scene: Scene, view: View, kinds: np.ndarray) -> Shading:
     on_disc = np.interp(np.hypot(*graph.points.T) / scene.disc.radius_mm, (0.7, 1.1), (1, 0))
 
     def noise(spacing_mm: float, sd: float = 1) -> np.ndarray:
-        return _between(rng.normal(0, sd, 1025), along / spacing_mm % 1024)
+        return _between(rng.normal(0, sd, 1024), along / spacing_mm)
 
-    def by_width(table: tuple[float, ...] | tuple[tuple[float, ...], ...]) -> np.ndarray:
-        return _between(np.append(table, 0), rungs + len(_WIDTHS_MM) * kinds * (np.ndim(table) - 1))
+    def by_width(table: tuple[float, ...]) -> np.ndarray:
+        return _between(np.array(table), rungs)
 
     def disc_gain(gain: float | np.ndarray) -> np.ndarray:
         return 1 + on_disc * (gain - 1)
@@ -104,7 +83,7 @@ def shade_points(scene: Scene, view: View, kinds: np.ndarray) -> Shading:
         np.interp(graph.widths, [0, *DEPTH_WIDTHS_MM], [0, *depths]) for depths in scene.profile.vessel_depths
     )
     fitted = np.array([drawn[f"fitted.{name}_reflex"] for name in KIND_NAMES.values()])
-    reflex = (0.3 * (fitted / 0.3) ** _REFLEX_POWER)[kinds] * by_width(_REFLEX_GAINS)
+    reflex = fitted[kinds] * by_width(_REFLEX_GAINS)
     # The measured darkness is a mean across the vessel, reflex included.
     depth = np.where(kinds, veins, arteries) / (1 - np.minimum(reflex, 1) * REFLEX_WIDTH)
     depth *= drawn["fitted.vessel_depth"] * drawn["vessels.contrast"] * by_width(_DEPTH_GAINS)
@@ -114,17 +93,21 @@ def shade_points(scene: Scene, view: View, kinds: np.ndarray) -> Shading:
     depth *= np.exp(drift_sd * (drift - drift_sd / 2) - _DIVE[1] * dive) * disc_gain(
         by_width(_DISC_DEPTH_GAINS)
     )
+    sunk = np.zeros(len(depth))
     for stem in np.flatnonzero(vessels.parents < 0).tolist():
         span = graph.span(stem)
-        depth[span] *= np.linspace(_STEM_DEPTH, 1, span.stop - span.start)
+        sunk[span] = np.linspace(1, 0, span.stop - span.start)
+    depth *= 1 + sunk * (_STEM_DEPTH - 1)
 
     softness = np.exp(noise(*_SOFT_DRIFT) - _SOFT_WHEN_DEEP * drift_sd * drift) / view.mm_per_px
     scatter = drawn["vessels.softness"] * softness * by_width(_SCATTER_MM) * disc_gain(_DISC_SCATTER)
     scatter = np.maximum(np.minimum(scatter, graph.widths / (2 * view.mm_per_px) - _FLAT_PX), 0.5)
-    defocus = by_width(_DEFOCUS) * disc_gain(_DISC_DEFOCUS) + _DIVE[2] * drawn["disc.depth"] * dive
+    defocus = by_width(_DEFOCUS) * disc_gain(_DISC_DEFOCUS) + drawn["disc.depth"] * (
+        _DIVE[2] * dive + _STEM_BLUR * sunk
+    )
     edges = np.hypot(scatter, drawn["optics.blur_um"] / 1000 * softness * defocus)
 
-    shine = drawn["vessels.reflex"] * (1 - dive)
+    shine = drawn["vessels.reflex"] * (1 - dive) * (1 - sunk)
     reflex *= shine * disc_gain(_DISC_REFLEX) * np.maximum(1 + sum(noise(*part) for part in _FLICKER), 0)
     walls = (
         shine * by_width(_WALL_GAINS) * disc_gain(_DISC_WALL) * np.exp(np.minimum(noise(*_WALL_FLICKER), 1))
@@ -133,10 +116,14 @@ def shade_points(scene: Scene, view: View, kinds: np.ndarray) -> Shading:
     return Shading(edges, np.clip(depth, 0, 0.85), np.minimum(reflex, 1), walls, along / STRIP_STEP_MM)
 
 
+@njit(cache=True, nogil=True)
 def _between(table: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """A table read at fractional places."""
-    below = places.astype(np.intp)
-    return table[below] + (places - below) * np.diff(table)[below]
+    """A table read at fractional places, and repeated beyond its end."""
+    values = np.empty(len(places))
+    for number, place in enumerate(places):
+        below, above = table[int(place) % len(table)], table[(int(place) + 1) % len(table)]
+        values[number] = below + (place - int(place)) * (above - below)
+    return values
 
 
 def colour_weights(scene: Scene) -> np.ndarray:
@@ -145,8 +132,9 @@ def colour_weights(scene: Scene) -> np.ndarray:
     """
     eye = (scene.drawn["vessels.red_contrast"], 1, scene.drawn["vessels.blue_contrast"])
     weights = np.empty((2, 3, 8), np.float32)
-    weights[..., :4] = scene.profile.vessel_colours * np.multiply(_COLOUR_GAINS, eye)[..., None]
-    weights[..., 3] += _DARK_COLOURS
+    weights[..., :4] = scene.profile.vessel_colours * np.multiply(_COLOUR_GAINS, eye)[:, None]
+    weights[0, 0, :4] *= _ARTERY_RED
+    weights[..., 3] += _DARK_COLOUR
     weights[..., 4:] = np.transpose([_PALE_LEVELS, _PALE_COLOUR, _REFLEX_COLOUR, _WALL_COLOUR])
     return weights
 

@@ -17,7 +17,7 @@ from fundusforge.generator.streams import Streams
 from fundusforge.generator.view import MM_PER_DEG, View
 
 # Tuned against HRF: its mottle, from the finest lattice to the coarsest.
-USUAL_MOTTLE = ((0.0333, 0.0254), (0.036, 0.0153), (0.0188, 0.0175), (0.0166, 0.0119), (0.0366, 0.031))
+USUAL_MOTTLE = ((0.0283, 0.0294), (0.0311, 0.0134), (0.0143, 0.0198), (0.0115, 0.0113), (0.05, 0.026))
 
 _ROUNDS = 7
 _FIELD_DEG = 45
