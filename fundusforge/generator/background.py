@@ -11,20 +11,19 @@ from fundusforge.generator.quilting import quilt
 from fundusforge.generator.scene import Scene
 from fundusforge.generator.view import View
 
-_GRAIN_SHARE = 0.246  # real tiles hold the sensor's noise too, which the camera adds afresh
+_GRAIN_SHARE = 0.292  # real tiles hold the sensor's noise too, which the camera adds afresh
 
 
 def paint_background(scene: Scene, view: View) -> np.ndarray:
     """The (3, H, W) float32 canvas that everything else is painted on."""
     window = Window.around(view.outline_mm())
     finest = int(np.clip(np.ceil(np.log2(0.9 * view.mm_per_px / FINEST_MM)), 0, surface.LEVEL))
-    nodes, ridges = window.at_level(surface.LEVEL), surface.vessel_ridges(scene, window)
-    shine = surface.sheen(scene, window, ridges)
+    shine, nodes = surface.sheen(scene, window), window.at_level(surface.LEVEL)
     colours = refined(window.crop(scene.colours) + np.float32(COLOUR_FLOOR), COARSEST - nodes.level)
     macula = _macula(scene, nodes)
     colours *= (1 + choroid.tessellation(scene, window)) * macula
     colours -= COLOUR_FLOOR
-    surface.add_glow(colours, shine, ridges * np.float32(scene.drawn["retina.fibres"]))
+    surface.add_glow(colours, shine)
     striated = max(finest, 1)
     colours = refined(colours, nodes.level - striated)
     surface.add_bundles(colours, scene, window, striated)

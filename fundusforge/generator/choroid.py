@@ -11,14 +11,14 @@ from fundusforge.generator.surface import fibre_layer
 LEVEL = 2  # of the lattice that it is drawn on
 
 # Tuned against HRF.
-_RELATIVE_COLOUR = (0.113, -0.021, 0.017)  # of a vessel, at a tessellation of 1
-_COLOUR_SDS = (0.0, 0.0154, 0.014)  # between eyes
+_RELATIVE_COLOUR = (0.106, -0.028, 0.022)  # of a vessel, at a tessellation of 1
+_COLOUR_SDS = (0.0, 0.0167, 0.0123)  # between eyes
 _MOST_VISIBLE = 2.0
 _NETWORKS = (
-    (2.8, 1.4, 0.531),
-    (1.6, 1.24, 0.341),
+    (2.8, 1.26, 0.6),
+    (1.6, 1.11, 0.316),
 )  # stroke length in mm, blur in nodes, half width of a ridge
-_MACULA_MM, _PATCH_SD, _UNDER_FIBRES = 2.03, 0.158, -1.31
+_MACULA_MM, _PATCH_SD, _UNDER_FIBRES = 2.0, 0.139, -1.51
 
 
 def tessellation(scene: Scene, window: Window) -> np.ndarray:

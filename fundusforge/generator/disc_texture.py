@@ -12,21 +12,24 @@ from fundusforge.generator.strokes import draw_strokes
 from fundusforge.generator.view import View
 
 # Tuned against HRF. Colours are shares of the light, except the crescent's and the arcs' grey levels.
-_MOTTLE_MM = (0.014, 0.03, 0.09)
-_MOTTLE_COLOURS = ((0.00248, 0.0092, 0.0088), (0.004, 0.0125, 0.0107), (0.0191, 0.0263, 0.0201))
-_CUP_MOTTLE = (0.275, 0.58, 1.45)  # how much more of each the cup has
-_PORE_MM, _PORE_SDS, _PORE_REACH = 0.016, 0.58, 0.71  # they are noise beyond these SDs, within this cup rho
-_PORE_COLOUR, _PORE_SPREAD = (0.0274, 0.07, 0.089), 0.6  # the last is the SD of its logarithm between eyes
+_MOTTLE_MM = (0.014, 0.0299, 0.0957)
+_MOTTLE_COLOURS = ((0.00323, 0.013, 0.009), (0.005, 0.0148, 0.0115), (0.0164, 0.0267, 0.0224))
+_CUP_MOTTLE = (0.267, 0.51, 1.02)  # how much more of each the cup has
+_PORE_MM, _PORE_SDS, _PORE_REACH = 0.0198, 0.62, 0.67  # they are noise beyond these SDs, within this cup rho
+_PORE_COLOUR, _PORE_SPREAD = (0.0221, 0.062, 0.093), 0.6  # the last is the SD of its logarithm between eyes
+_BUNDLE_COLOUR = (0.0154, 0.0104, 0.0161)  # bundles of nerve fibres ridge the rim
+_BUNDLE_GRAIN = (0.168, 80)  # their length in radii, and how many lie round it
 _CAPILLARY_SIZE = (0.3, 0.008, 0.22)  # length and width in mm, and bend
-_CAPILLARY_SDS, _CAPILLARY_TURN, _CAPILLARY_BLUR_MM = 0.71, 0.71, 0.00254
-_CAPILLARY_COLOUR, _CAPILLARY_SPREAD = (0.0049, 0.12, 0.161), 0.6
+_CAPILLARY_SDS, _CAPILLARY_TURN, _CAPILLARY_BLUR_MM = 0.76, 1.11, 0.00234
+_CAPILLARY_COLOUR, _CAPILLARY_SPREAD = (0.0052, 0.14, 0.187), 0.6
 _MOST_CAPILLARIES = 1.8
-_CAPILLARY_SIDE = 0.08  # more show on the temporal side, where the nerve fibres are thin
-_CRESCENT_COLOUR, _CRESCENT_WIDTHS = (22.4, 39.5, 11.1), (0.0191, 0.08)  # in radii: least, and more by size
-_PIGMENT_COLOUR, _PIGMENT_WIDTH, _PIGMENT_CLUMPS = (0.358, 0.159, 0.154), 0.0483, 0.357
+_CAPILLARY_SIDE = 0.4  # more show on the temporal side, where the nerve fibres are thin
+_CRESCENT_COLOUR, _CRESCENT_WIDTHS = (21.9, 47.8, 10.7), (0.0201, 0.079)  # in radii: least, and more by size
+_PIGMENT_COLOUR, _PIGMENT_WIDTH, _PIGMENT_CLUMPS = (0.392, 0.147, 0.164), 0.0546, 0.336
 _RAGGED = 0.008  # radii
-_ARC_COLOUR, _ARC_WIDTH = (27.0, 1.7, 2.69), 0.1  # streaks that follow the edge
-_ARC_GRAIN = (0.036, 96)  # their width in radii, and how many lie end to end round the disc
+_ARC_COLOUR, _ARC_WIDTH = (20.4, 1.67, 3.08), 0.085  # streaks that follow the edge
+_ARC_ALL_ROUND = 0.298  # of their strength by the crescent
+_ARC_GRAIN = (0.0346, 96)  # their width in radii, and how many lie end to end round the disc
 
 
 @dataclass(frozen=True)
@@ -106,16 +109,22 @@ def _paint_capillaries(patch: DiscPatch, scene: Scene, view: View, strength: flo
 
 
 def _paint_margin(patch: DiscPatch, scene: Scene) -> None:
-    """The scleral crescent on the temporal side, and the broken line of pigment outside it."""
+    """The ridges of the rim, the scleral crescent, and the broken line of pigment outside that."""
     crescent_turn, pigment_turn = scene.streams.generator("disc margin").normal(0, (0.35, 0.8)).tolist()
     angles, crescent = np.arctan2(patch.y, patch.x), scene.drawn["disc.crescent"]
     beyond, colours = patch.rho - 1, patch.colours
-    arcs, clumps = _polar_noise(beyond, angles, scene.streams.key("disc margin"))
+    key = scene.streams.key("disc margin")
+    arcs, clumps, bundles = (
+        _polar_noise(beyond, angles, grain, key + 8 * number)
+        for number, grain in enumerate((_ARC_GRAIN, _ARC_GRAIN, _BUNDLE_GRAIN))
+    )
+    rim = patch.inside * np.minimum(1.6 * patch.rho, 1) ** 2
+    colours *= 1 + _column(_BUNDLE_COLOUR) * (scene.drawn["disc.mottle"] * rim * bundles)
     facing = np.exp(1.6 * (np.cos(angles - crescent_turn) - 1))
     width = _CRESCENT_WIDTHS[0] + _CRESCENT_WIDTHS[1] * crescent * facing
     across = (beyond + _RAGGED * clumps) / width - 0.4
     colours += _column(_CRESCENT_COLOUR) * (min(crescent, 1.3) * (0.25 + facing) * np.exp(-2.5 * across**2))
-    zone = (0.3 + facing) * np.exp(-((beyond / _ARC_WIDTH - 0.5) ** 2))
+    zone = (_ARC_ALL_ROUND + facing) * np.exp(-((beyond / _ARC_WIDTH - 0.5) ** 2))
     colours += _column(_ARC_COLOUR) * (scene.drawn["disc.mottle"] * zone * arcs)
     line = (
         1.5 * (np.cos(angles - pigment_turn) - 1) - ((beyond - width + _RAGGED * arcs) / _PIGMENT_WIDTH) ** 2
@@ -125,9 +134,9 @@ def _paint_margin(patch: DiscPatch, scene: Scene) -> None:
     )
 
 
-def _polar_noise(beyond: np.ndarray, angles: np.ndarray, key: int) -> list[np.ndarray]:
-    """Two noises of about unit variance, drawn out along the disc's edge."""
-    width, count = _ARC_GRAIN
-    columns, rows = (angles + np.pi) * np.float32(count / np.pi), 2 * beyond / np.float32(width) + 48
-    tables = refined(np.pad(white_noise(key, (2, 48, count)), ((0, 0), (0, 0), (2, 2)), "wrap"))
-    return [1.6 * cv2.remap(table, columns + 4, rows, cv2.INTER_LINEAR) for table in tables]
+def _polar_noise(beyond: np.ndarray, angles: np.ndarray, grain: tuple[float, int], key: int) -> np.ndarray:
+    """Of about unit variance. ``grain`` is a cell's extent in radii, and the number of cells in a turn."""
+    extent, count = grain
+    columns, rows = (angles + np.pi) * np.float32(count / np.pi) + 4, 2 * beyond / np.float32(extent) + 48
+    table = refined(np.pad(white_noise(key, (1, 48, count)), ((0, 0), (0, 0), (2, 2)), "wrap"))[0]
+    return cv2.remap(1.6 * table, columns, rows, cv2.INTER_LINEAR)

@@ -11,26 +11,26 @@ from fundusforge.generator.lattice import COARSEST, Window, refined
 from fundusforge.generator.scene import Scene
 
 # Tuned against HRF. Rows of five go from the finest lattice to the coarsest.
-_PIGMENT_COLOUR = (1.0, 0.084, 0.197)  # as shares of the red
-_BLUE_MOTTLE = (0.0141, 0.00161, 0.0034, 0.0132, 0.0258)  # relative SD, as the profile has for the other two
-_PIGMENT_WITH_INNER = (0.193, 0.195, -0.17, 0.039, -0.039)  # how much of one part's noise another takes
-_BLUE_WITH_INNER = (0.09, -0.42, -0.13, 0.0, -0.01)
-_INNER_WITH_PIGMENT = (-0.49, -0.7, -0.22, 0.46, -0.25)
-_BLUE_WITH_PIGMENT = (-0.16, -0.15, -0.4, -0.39, -0.21)
-_INNER_SKEWS = (-0.112, 0.42, 0.37, 0.77, 0.154)  # pale flecks outnumber dark ones
-_PIGMENT_SKEWS = (-0.01, -0.17, 0.01, -0.29, 0.52)
-_DOTS = (1.16, 0.79, 2.38, 0.0, 0.0)  # the inner retina's rare bright ones
+_PIGMENT_COLOUR = (1.0, 0.109, 0.201)  # as shares of the red
+_BLUE_MOTTLE = (0.0182, 0.00159, 0.00257, 0.0199, 0.026)  # relative SD, as the profile has for the other two
+_PIGMENT_WITH_INNER = (0.238, 0.234, -0.195, 0.023, -0.111)  # how much of one part's noise another takes
+_BLUE_WITH_INNER = (0.08, -0.46, -0.23, 0.05, -0.03)
+_INNER_WITH_PIGMENT = (-0.81, -0.96, -0.19, 0.39, 0.0)
+_BLUE_WITH_PIGMENT = (-0.24, -0.29, -0.48, -0.38, -0.07)
+_INNER_SKEWS = (-0.148, 0.412, 0.38, 0.81, 0.123)  # pale flecks outnumber dark ones
+_PIGMENT_SKEWS = (0.08, -0.3, -0.19, -0.31, 0.3)
+_DOTS = (1.4, 0.85, 2.88, 0.0, 0.0)  # the inner retina's rare bright ones
 _DOT_SDS = 2.6
 _PATCH_MM, _PATCH_SDS = (
-    0.37,
-    (0.074, 0.225, 0.148),
+    0.443,
+    (0.085, 0.182, 0.142),
 )  # each part is stronger in places: their size, SD of the log
-_OUTWARD = (0.1, -0.21, 0.38)  # and changes by this logarithm from the fovea to 6 mm
-_UNDER_FIBRES = (-0.33, -0.18, 0.0)  # and by this under a full layer of nerve fibres
-_GREEN_POWERS = (-0.48, -0.22, 0.0)  # and by this power of the local green, beyond that of its colour
-_MACULA_POWER = 1.29  # how far the macula dims it as it dims the rest
-_EYE_POWERS = (1.01, 1.29, 0.5)  # on the eye's fitted strengths
-_COARSENESS_SDS = (0.096, 0.038)  # between eyes, of the logarithm of each octave against the one before
+_OUTWARD = (0.26, -0.37, -0.08)  # and changes by this logarithm from the fovea to 6 mm
+_UNDER_FIBRES = (-0.32, -0.29, 0.0)  # and by this under a full layer of nerve fibres
+_GREEN_POWERS = (-0.24, -0.21, 0.0)  # and by this power of the local green, beyond that of its colour
+_MACULA_POWER = 1.43  # how far the macula dims it as it dims the rest
+_EYE_POWERS = (1.19, 1.32, 0.5)  # on the eye's fitted strengths
+_COARSENESS_SDS = (0.06, 0.0393)  # between eyes, of the logarithm of each octave against the one before
 
 
 def add_mottle(colours: np.ndarray, scene: Scene, window: Window, level: int, macula: np.ndarray) -> None:

@@ -8,17 +8,17 @@ from fundusforge.generator.noise import white_noise
 # Demosaicing and sharpening leave the noise correlated. These are the lower right quarters of three symmetric
 # filters of white noise, in grey levels.
 _LUMA = (
-    (0.932, 0.406, 0.062, 0.0362),
-    (0.255, 0.262, -0.0363, 0.0779),
-    (-0.013, 0.0124, 0.0105, 0.0312),
-    (0.0098, 0.0233, -0.0005, -0.0068),
+    (0.936, 0.402, 0.052, 0.0374),
+    (0.237, 0.263, -0.0417, 0.0742),
+    (-0.014, 0.0072, 0.0047, 0.0289),
+    (0.0056, 0.02, 0.0055, -0.0076),
 )
-_CB = ((0.416, 0.047, 0.088, 0.058), (0.175, 0.038, 0.021, -0.013), (0.0, -0.036, 0.043, 0.11))
-_CR = ((0.289, 0.305, 0.102, 0.097), (0.285, 0.146, 0.056, 0.019), (-0.045, -0.048, 0.047, 0.107))
+_CB = ((0.374, 0.049, 0.074, 0.059), (0.202, 0.033, 0.027, -0.0101), (0.0, -0.048, 0.035, 0.111))
+_CR = ((0.334, 0.312, 0.1, 0.097), (0.332, 0.153, 0.063, 0.011), (-0.052, -0.053, 0.049, 0.1243))
 _CHROMA_FROM_LUMA = (0.03, -0.23)  # green is the noisiest channel
-_STREAKS, _STREAK_SIZE_PX = (-0.38, 1.29, 0.79), (21, 3)  # in Y, Cb and Cr, along the rows
+_STREAKS, _STREAK_SIZE_PX = (-0.11, 1.3, 1.22), (21, 3)  # in Y, Cb and Cr, along the rows
 # Sharpening treats the finest detail unevenly: these weigh its square and its cube.
-_SKEW, _PEAKEDNESS = -0.27, 0.32
+_SKEW, _PEAKEDNESS = -0.26, 0.32
 COLUMN_OFFSETS = (0.144, 0.008, -0.037, -0.042, 0.028, 0.011, -0.043, -0.07)  # of the eight readout channels
 
 # Noise comes before the tone curve, so its strength and colour follow the picture's. Each path takes one
@@ -26,12 +26,12 @@ COLUMN_OFFSETS = (0.144, 0.008, -0.037, -0.042, 0.028, 0.011, -0.043, -0.07)  # 
 # in red and in green, and on how dim green and blue are.
 NOISE_PATHS = ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (2, 1))
 _LOUDNESS = (
-    (0.78, -0.109, -0.368, -0.086, -0.125),
-    (1.0, 0.4, -0.15, 0.01, 0.19),
-    (1.3, -1.1, 0.28, 0.34, -0.62),
-    (-0.053, 0.026, 0.114, -0.161, 0.125),
-    (0.019, -0.178, 0.035, 0.078, -0.069),
-    (0.066, -0.363, -0.14, 0.18, 0.13),
+    (0.78, -0.122, -0.369, -0.072, -0.141),
+    (1.0, 0.48, -0.21, 0.05, 0.14),
+    (1.3, -1.14, 0.37, 0.29, -0.63),
+    (-0.044, 0.02, 0.128, -0.196, 0.128),
+    (-0.008, -0.184, 0.06, 0.198, -0.055),
+    (0.081, -0.383, -0.16, 0.19, 0.08),
 )
 
 

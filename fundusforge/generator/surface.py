@@ -12,24 +12,23 @@ from fundusforge.generator.view import View
 LEVEL = 2  # of the lattice that the maps here are drawn on
 
 # Tuned against HRF. Strengths are grey levels, and sizes are as for `draw_strokes`.
-_GREEN_FLOOR = 8.4  # the green that does not come from the inner retina
-_RED_SHARE, _RED_POWER, _BLUE_GAIN = 1.45, 0.31, 1.42  # its red grows with this power of the eye's
-_BLUE_POWER = 1.29
-_BUNDLES, _BUNDLE_STRENGTH = (0.83, 0.028, 0.02), 0.73
-_FIBRES, _FIBRE_STRENGTH = (0.114, 0.014, 0.048), 5.53
-_FIBRE_COLOUR, _CAPILLARY_COLOUR = (0.68, 1.0, 0.93), (0.83, 1.0, 2.27)  # against the inner retina's
-_FIBRE_REACH_MM, _FIBRE_PATCH_SD = 6.99, 0.283  # they fade away from the disc, and are patchy
-_ARCUATE_SHARE, _ARCUATE_MM = 0.513, (2.4, 1.3)  # of the layer that follows the arcades; its reach in and out
-_NASAL_SHARE, _FIBRE_FREE_MM, _FIBRE_GREEN_POWER = 0.81, 1.09, 0.69
-_CAPILLARIES, _CAPILLARY_STRENGTH, _CAPILLARY_SDS = (0.34, 0.012, 0.2), -8.9, 0.44
-_GLINTS, _GLINT_STRENGTH, _GLINT_SDS = (0.028, 0.009, 0), 7.5, 0.67
-_GLOW_COLOUR, _GLINT_COLOUR = (3.8, 7.3, 3.15), (0.89, 1.0, 0.549)
-_RIDGE_COLOUR = (2.6, -1.56, -0.49)  # the fibres are heaped beside wide vessels
+_GREEN_FLOOR = 9.7  # the green that does not come from the inner retina
+_RED_SHARE, _RED_POWER, _BLUE_GAIN = 1.48, 0.34, 1.35  # its red grows with this power of the eye's
+_BLUE_POWER = 1.23
+_BUNDLES, _BUNDLE_STRENGTH = (0.92, 0.028, 0.02), 0.79
+_FIBRES, _FIBRE_STRENGTH = (0.17, 0.014, 0.054), 5.08
+_FIBRE_COLOUR, _CAPILLARY_COLOUR = (0.558, 1.0, 0.99), (1.15, 1.0, 2.48)  # against the inner retina's
+_FIBRE_REACH_MM, _FIBRE_PATCH_SD = 6.83, 0.341  # they fade away from the disc, and are patchy
+_ARCUATE_SHARE, _ARCUATE_MM = 0.532, (2.4, 1.3)  # of the layer that follows the arcades; its reach in and out
+_NASAL_SHARE, _FIBRE_FREE_MM, _FIBRE_GREEN_POWER = 0.5, 1.14, 0.71
+_CAPILLARIES, _CAPILLARY_STRENGTH, _CAPILLARY_SDS = (0.34, 0.012, 0.2), -8.9, 0.33
+_GLINTS, _GLINT_STRENGTH, _GLINT_SDS = (0.028, 0.009, 0), 7.6, 0.7
+_GLOW_COLOUR, _GLINT_COLOUR = (3.9, 8.5, 2.41), (0.96, 1.0, 0.564)
 _SHEEN_PLACES, _SHEEN_SDS = (
-    (0.9, 0.8, 0.0177),
-    -0.26,
+    (1.26, 0.45, 0.0194),
+    0.1,
 )  # by vessels, round the macula, elsewhere; beyond these SDs
-_SHEEN_FLECKS = (0.09, 1.17)  # size in mm, and SD
+_SHEEN_FLECKS = (0.09, 0.65)  # size in mm, and SD
 _FAINTEST = 0.1  # strokes below this share of their strength are not drawn
 _SHEEN_VESSEL_MM = 0.06  # the surface rises over vessels wider than this, and catches the light beside them
 
@@ -95,7 +94,7 @@ def add_capillaries(colours: np.ndarray, scene: Scene, window: Window, level: in
     draw_strokes(colours, from_scene, nodes, strengths, directions, _CAPILLARIES, colour, key + 8)
 
 
-def vessel_ridges(scene: Scene, window: Window) -> np.ndarray:
+def _ridges(scene: Scene, window: Window) -> np.ndarray:
     """How far the surface rises over wide vessels, on the coarsest ``window`` taken to LEVEL."""
     nodes, graph = window.at_level(LEVEL), scene.vasculature.graph
     ridges = np.zeros(nodes.shape, np.float32)
@@ -106,13 +105,13 @@ def vessel_ridges(scene: Scene, window: Window) -> np.ndarray:
     return 3 * cv2.GaussianBlur(ridges, (0, 0), 2.4)
 
 
-def sheen(scene: Scene, window: Window, ridges: np.ndarray) -> np.ndarray:
-    """Where the surface glistens, round the macula and on the `vessel_ridges`, on the same lattice."""
+def sheen(scene: Scene, window: Window) -> np.ndarray:
+    """Where the surface glistens, round the macula and by vessels, on ``window`` taken to LEVEL."""
     nodes, key = window.at_level(LEVEL), scene.streams.key("sheen")
     x, y = nodes.coordinates()
     from_fovea = np.sqrt((x - scene.fovea_mm) ** 2 + (1.15 * y) ** 2)
     ring = np.exp(-(((from_fovea - 1.35) / 0.4) ** 2))
-    shape = _SHEEN_PLACES[0] * ridges + _SHEEN_PLACES[1] * ring + _SHEEN_PLACES[2]
+    shape = _SHEEN_PLACES[0] * _ridges(scene, window) + _SHEEN_PLACES[1] * ring + _SHEEN_PLACES[2]
     patches = refined(window.smooth_noise(key, 0.6)[None], window.level - LEVEL)[0]
     patches += _SHEEN_FLECKS[1] * nodes.smooth_noise(key + 8, _SHEEN_FLECKS[0])
     shine = (
@@ -124,10 +123,9 @@ def sheen(scene: Scene, window: Window, ridges: np.ndarray) -> np.ndarray:
     return 2.5 * np.tanh(shine / 2.5)
 
 
-def add_glow(colours: np.ndarray, shine: np.ndarray, ridges: np.ndarray) -> None:
-    """Add the smooth part of the `sheen`, and the light of the ridges, to colours on the same lattice."""
-    for plane, glow, ridge in zip(colours, _GLOW_COLOUR, _RIDGE_COLOUR, strict=True):
-        plane += glow * shine + ridge * ridges
+def add_glow(colours: np.ndarray, shine: np.ndarray) -> None:
+    """Add the smooth part of the `sheen` to colours on the same lattice."""
+    colours += shine * np.array(_GLOW_COLOUR, np.float32)[:, None, None]
 
 
 def add_fine_surface(canvas: np.ndarray, scene: Scene, view: View, window: Window, shine: np.ndarray) -> None:

@@ -17,9 +17,13 @@ from fundusforge.generator.streams import Streams
 from fundusforge.generator.view import MM_PER_DEG, View
 
 # Tuned against HRF: its mottle, from the finest lattice to the coarsest.
-USUAL_MOTTLE = ((0.0283, 0.0294), (0.0311, 0.0134), (0.0143, 0.0198), (0.0115, 0.0113), (0.05, 0.026))
+USUAL_MOTTLE = ((0.0302, 0.0268), (0.0301, 0.0144), (0.014, 0.0223), (0.0096, 0.0111), (0.0488, 0.0224))
 
-_ROUNDS = 7
+# With that mottle, the trial phantom's bands over those of HRF's median eye. The bands leave out sparse
+# structure, and one phantom is not the population, so the two agree best when these are not quite 1.
+TRIAL_EXCESS = ((0.9364, 0.9712), (0.922, 1.044), (0.8003, 1.0779), (0.7169, 0.9976), (0.6953, 0.8652))
+
+_ROUNDS = 5
 _FIELD_DEG = 45
 _WIDTHS_PX = (256, 3600)  # the trial phantoms have the photographs' scale, as far as these sizes allow
 _ASPECT = 0.72
@@ -30,6 +34,14 @@ def with_calibrated_mottle(profile: Profile, bands: np.ndarray) -> Profile:
 
     Fibres, choroid, grain and the sensor all show in the bands, so mottle supplies only what they leave.
     """
+    for _ in range(_ROUNDS):
+        shortfall = bands * TRIAL_EXCESS - trial_bands(profile)
+        profile = replace(profile, mottle=corrected_mottle(profile.mottle, shortfall))
+    return profile
+
+
+def trial_bands(profile: Profile) -> np.ndarray:
+    """The (levels, 2) bands of one phantom of the profile's average eye, with every parameter at its median."""
     width = float(np.clip(round(1000 * _FIELD_DEG * MM_PER_DEG / profile.um_per_px), *_WIDTHS_PX))
     settings: dict[str, Setting] = {
         key: parameter.draw(parameter.default, 0.5)
@@ -38,10 +50,7 @@ def with_calibrated_mottle(profile: Profile, bands: np.ndarray) -> Profile:
     }
     settings |= {"camera.width_px": width, "camera.height_px": _ASPECT * width, "camera.field_share": 1.0}
     average = replace(profile, eyes=profile.eyes.mean(axis=0, keepdims=True))
-    for index in range(_ROUNDS):
-        scene = draw_scene(average, settings, Streams.of("calibration", index, training=True))
-        view = View.of(scene.drawn)
-        sample = Sample("calibration", *render(scene, view), 1000 * view.mm_per_px)
-        measured = measure_texture(register(sample, locate(sample), view.mm_per_px)).bands
-        average = replace(average, mottle=corrected_mottle(average.mottle, bands - measured))
-    return replace(profile, mottle=average.mottle)
+    scene = draw_scene(average, settings, Streams.of("calibration", 0, training=True))
+    view = View.of(scene.drawn)
+    sample = Sample("calibration", *render(scene, view), 1000 * view.mm_per_px)
+    return measure_texture(register(sample, locate(sample), view.mm_per_px)).bands

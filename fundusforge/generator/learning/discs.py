@@ -8,7 +8,7 @@ from scipy.optimize import least_squares
 from fundusforge.generator.disc import LEAST_RISE, Disc, layers, plateau
 from fundusforge.generator.lattice import Window
 from fundusforge.generator.learning.registration import Registered
-from fundusforge.generator.profile import COLOUR_FLOOR
+from fundusforge.generator.profile import COLOUR_FLOOR, DISC_TRAITS
 
 _LEVEL = 1
 _REACH_RADII = 1.55
@@ -16,6 +16,7 @@ _SURROUND_RADII = 1.25  # the retina's own colour is taken beyond this
 _CHANNEL_WEIGHTS = (0.35, 0.8, 1.0)  # about the slope of the tone curve on the disc
 _LOBES = (3, 4, 5)
 _LAYER_PENALTY = 0.004  # per unit of weight; leaves to equations 2 and 3 all that they can explain
+_RED_TRUST = 0.55  # red nearly clips on a disc, so this share of each fit's departure from the mean is kept
 _COLOUR_PENALTY = 0.002  # per disc; holds the regression steady where eyes are few or alike
 
 
@@ -99,7 +100,9 @@ def disc_distribution(fits: list[DiscFit], typical: np.ndarray) -> tuple[np.ndar
     those of the eyes that the rest of the profile describes.
     """
     traits, surrounds = np.array([fit.traits for fit in fits]), np.array([fit.surround for fit in fits])
+    red = [name.endswith("_red") for name in DISC_TRAITS]
     typical = typical if typical.any() else ~typical
+    traits[:, red] += (1 - _RED_TRUST) * (traits[typical][:, red].mean(axis=0) - traits[:, red])
     centred, departures = surrounds.copy(), traits.copy()
     for group in filter(np.any, (typical, ~typical)):
         centred[group] -= surrounds[group].mean(axis=0)

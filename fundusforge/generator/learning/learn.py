@@ -13,8 +13,7 @@ from fundusforge.datasets.sources import Source, open_dataset
 from fundusforge.datasets.types import Dataset
 from fundusforge.errors import InputError
 from fundusforge.generator.credits import credit
-from fundusforge.generator.lattice import COARSEST
-from fundusforge.generator.learning.calibration import with_calibrated_mottle
+from fundusforge.generator.learning.calibration import USUAL_MOTTLE, with_calibrated_mottle
 from fundusforge.generator.learning.colour_maps import colour_map, colour_modes
 from fundusforge.generator.learning.discs import DiscFit, disc_distribution, fit_disc
 from fundusforge.generator.learning.locating import DISC_RADIUS_MM, Location, locate
@@ -99,6 +98,7 @@ def learn(
     names = [layout, "HRF artery/vein labels"] if layout == "HRF" and eyes[0].labelled_kinds else [layout]
     profile = _fit(eyes, discs, None if clusters == "aic" else int(clusters), float(np.median(scales)), names)
     profile = profile.statistics_only() if statistics_only else profile
+    profile = with_calibrated_mottle(profile, np.median([eye.texture.bands for eye in eyes], axis=0))
     if output is not None:
         profile.save(output, overwrite=overwrite)
     return profile
@@ -155,7 +155,7 @@ def _fit(
         | {"vessel_depth": _vessel_depth(eye.vessels, depths, colours)}
         for eye, (inner, pigment) in zip(eyes, mottle_strengths([eye.texture for eye in eyes]), strict=True)
     ]
-    profile = Profile(
+    return Profile(
         um_per_px=1000 * mm_per_px,
         sources=tuple(map(credit, names)),
         colour_mean=mean.astype(np.float16),
@@ -163,14 +163,13 @@ def _fit(
         eyes=np.column_stack([loadings, [eye.macula.ravel() for eye in eyes], np.log(_filled(rows))]),
         disc_regression=discs[0],
         disc_spread=discs[1],
-        mottle=np.zeros((COARSEST + 1, 2)),
+        mottle=np.array(USUAL_MOTTLE),
         vessel_depths=np.array(depths),
         vessel_colours=np.array(colours),
         grain=cluster_tiles(detail, pixels, clusters),
         artery_texture=pooled[0].texture(),
         vein_texture=pooled[1].texture(),
     )
-    return with_calibrated_mottle(profile, np.median([eye.texture.bands for eye in eyes], axis=0))
 
 
 def _vessel_depth(vessels: EyeVessels, depths: Sequence[np.ndarray], colours: Sequence[np.ndarray]) -> float:
