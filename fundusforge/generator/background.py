@@ -11,27 +11,25 @@ from fundusforge.generator.quilting import quilt
 from fundusforge.generator.scene import Scene
 from fundusforge.generator.view import View
 
-_GRAIN_SHARE = 0.292  # real tiles hold the sensor's noise too, which the camera adds afresh
+_GRAIN_SHARE = 0.366  # real tiles hold the sensor's noise too, which the camera adds afresh
 
 
 def paint_background(scene: Scene, view: View) -> np.ndarray:
     """The (3, H, W) float32 canvas that everything else is painted on."""
     window = Window.around(view.outline_mm())
-    finest = int(np.clip(np.ceil(np.log2(0.9 * view.mm_per_px / FINEST_MM)), 0, surface.LEVEL))
+    finest = int(0.9 * view.mm_per_px > FINEST_MM)  # coarser pixels would average the finest lattice away
     shine, nodes = surface.sheen(scene, window), window.at_level(surface.LEVEL)
     colours = refined(window.crop(scene.colours) + np.float32(COLOUR_FLOOR), COARSEST - nodes.level)
-    macula = _macula(scene, nodes)
-    colours *= (1 + choroid.tessellation(scene, window)) * macula
+    log_macula = _log_macula(scene, nodes)
+    colours *= (1 + choroid.tessellation(scene, window)) * np.exp(log_macula)
     colours -= COLOUR_FLOOR
     surface.add_glow(colours, shine)
-    striated = max(finest, 1)
-    colours = refined(colours, nodes.level - striated)
-    surface.add_bundles(colours, scene, window, striated)
-    surface.add_capillaries(colours, scene, window, striated)
-    colours = refined(colours, striated - finest)
-    if not finest:
-        surface.add_fibres(colours, scene, window)
-    add_mottle(colours, scene, window, finest, macula)
+    colours = refined(colours, nodes.level - 1)
+    surface.add_bundles(colours, scene, window, 1)
+    surface.add_capillaries(colours, scene, window, 1)
+    colours = refined(colours, 1 - finest)
+    surface.add_fibres(colours, scene, window, finest)
+    add_mottle(colours, scene, window, finest, log_macula)
     canvas = _projected(colours, window.at_level(finest), view)
     # Coarser pixels than the tiles' own average the grain away.
     averaging = min(scene.profile.um_per_px / 1000 / view.mm_per_px, 1)
@@ -46,11 +44,11 @@ def macular_shapes(from_fovea_squared: np.ndarray) -> list[np.ndarray]:
     return [np.exp(from_fovea_squared / (-2 * sigma**2)) for sigma in MACULA_SIGMAS_MM.values()]
 
 
-def _macula(scene: Scene, window: Window) -> np.ndarray:
+def _log_macula(scene: Scene, window: Window) -> np.ndarray:
     x, y = window.coordinates()
     shapes = macular_shapes(np.minimum((x - scene.fovea_mm) ** 2 + y**2, 16))
     parts = (scene.fitted_colour(f"macula_{name}") for name in MACULA_SIGMAS_MM)
-    return np.exp(scene.drawn["retina.macula"] * sum(map(np.multiply, parts, shapes)))
+    return scene.drawn["retina.macula"] * sum(map(np.multiply, parts, shapes))
 
 
 def _projected(colours: np.ndarray, window: Window, view: View) -> np.ndarray:

@@ -17,7 +17,7 @@ from fundusforge.generator.view import View
 KNEE, CEILING = 70.0, 285.0
 
 # Tuned against HRF. A camera takes its finest detail from green, and puts it in every channel.
-_SHARPENING = (-0.13, 0.44, 1.27)
+_SHARPENING = (-0.12, 0.57, 1.26)
 _SURROUND_NOISE = 0.35  # share of the noise that is left outside the field of view
 
 _FROM_YCBCR = np.linalg.inv(TO_YCBCR).astype(np.float32)

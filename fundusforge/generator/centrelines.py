@@ -12,10 +12,11 @@ ANGLE_SCATTER_DEG = 9.0
 
 # Our own choices, set so that masks of phantoms measure like HRF's.
 _TIP_LOAD_MM = 0.05  # retina that a tip supplies, as a length of vessel
+# What an arcade and any other trunk go on to supply beyond the scene:
 _ARCADE_LOAD_MM, _TRUNK_LOAD_MM = (
     8.0,
     30.0,
-)  # what an arcade and any other trunk go on to supply beyond the scene
+)
 _DEMAND = ((3.0, 9.0), (1.5, 0.6))  # for blood, by mm from the fovea
 _ANGLE_GAIN = 1.5  # the spline turns back toward its chord before the place where angles are measured
 _SHARE_POWER = 1.12  # daughters share their parent's flow as this power of their loads

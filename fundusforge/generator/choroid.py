@@ -11,14 +11,12 @@ from fundusforge.generator.surface import fibre_layer
 LEVEL = 2  # of the lattice that it is drawn on
 
 # Tuned against HRF.
-_RELATIVE_COLOUR = (0.106, -0.028, 0.022)  # of a vessel, at a tessellation of 1
-_COLOUR_SDS = (0.0, 0.0167, 0.0123)  # between eyes
+_RELATIVE_COLOUR = (0.092, -0.012, 0.014)  # of a vessel, at a tessellation of 1
+_COLOUR_SDS = (0.0, 0.007, 0.0117)  # between eyes
 _MOST_VISIBLE = 2.0
-_NETWORKS = (
-    (2.8, 1.26, 0.6),
-    (1.6, 1.11, 0.316),
-)  # stroke length in mm, blur in nodes, half width of a ridge
-_MACULA_MM, _PATCH_SD, _UNDER_FIBRES = 2.0, 0.139, -1.51
+# Stroke length in mm, blur in nodes, half width of a ridge:
+_NETWORKS = ((2.8, 1.21, 0.472), (1.6, 1.12, 0.286))
+_MACULA_MM, _PATCH_SD, _UNDER_FIBRES = 2.02, 0.145, -1.55
 
 
 def tessellation(scene: Scene, window: Window) -> np.ndarray:

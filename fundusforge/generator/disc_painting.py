@@ -13,14 +13,14 @@ _REACH_RADII = 1.6  # equation 2 and the halo have faded by here
 _MOST_DIMMING = 0.1  # layers drawn at random must not leave a side much darker than the retina
 
 # Tuned against HRF.
-_TEXTURE_KEPT = (0.036, 0.8)  # share of the background's texture that shows, at the centre and at the edge
-_LAYER_GAINS = (1.22, 1.158, 0.61, 1.0, 1.164, 1.18)  # on what `learn` fits, which blur has smoothed
-_CHANNEL_GAINS, _CHANNEL_SDS = (1.089, 0.922, 0.872), (0.12, 0.0535, 0.076)
-_CUP_STEP = (0.24, 0.195, 0.076)  # a steep part of the cup's wall: its share, more on the nasal side, its SD
-_CUP_STEEPNESS = 1.33  # as the cup ratio that has such a wall
-_DEPTH_BLUR = 2.04  # of the deep parts, against the camera's own
-_DEEP_MM, _DEEP_SHARE, _DEEP_SD = 0.25, 0.6, 0.353  # their size, and how much of the middle they are
-_BLUSH_MM, _BLUSH_COLOUR = 0.049, (0.204, 0.22, 0.232)  # light from beside a vessel has passed through it
+_TEXTURE_KEPT = (0.034, 0.8)  # share of the background's texture that shows, at the centre and at the edge
+_LAYER_GAINS = (1.26, 1.233, 0.8, 1.0, 1.18, 0.84)  # on what `learn` fits, which blur has smoothed
+_CHANNEL_GAINS, _CHANNEL_SDS = (1.057, 0.9, 0.825), (0.12, 0.0568, 0.087)
+_CUP_STEP = (0.286, 0.245, 0.076)  # a steep part of the cup's wall: its share, more on the nasal side, its SD
+_CUP_STEEPNESS = 1.38  # as the cup ratio that has such a wall
+_DEPTH_BLUR = 1.95  # of the deep parts, against the camera's own
+_DEEP_MM, _DEEP_SHARE, _DEEP_SD = 0.25, 0.6, 0.312  # their size, and how much of the middle they are
+_BLUSH_MM, _BLUSH_COLOUR = 0.052, (0.177, 0.21, 0.215)  # light from beside a vessel has passed through it
 
 
 def paint_disc(canvas: np.ndarray, scene: Scene, view: View) -> tuple[np.ndarray, np.ndarray]:

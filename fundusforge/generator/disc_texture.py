@@ -1,4 +1,4 @@
-"""The fine structure of the disc: the lamina's pores, capillaries, and the crescent and pigment at its edge."""
+"""The disc's fine structure: the lamina's pores, capillaries, and the crescent and pigment at its edge."""
 
 from dataclasses import dataclass
 
@@ -12,24 +12,24 @@ from fundusforge.generator.strokes import draw_strokes
 from fundusforge.generator.view import View
 
 # Tuned against HRF. Colours are shares of the light, except the crescent's and the arcs' grey levels.
-_MOTTLE_MM = (0.014, 0.0299, 0.0957)
-_MOTTLE_COLOURS = ((0.00323, 0.013, 0.009), (0.005, 0.0148, 0.0115), (0.0164, 0.0267, 0.0224))
-_CUP_MOTTLE = (0.267, 0.51, 1.02)  # how much more of each the cup has
-_PORE_MM, _PORE_SDS, _PORE_REACH = 0.0198, 0.62, 0.67  # they are noise beyond these SDs, within this cup rho
-_PORE_COLOUR, _PORE_SPREAD = (0.0221, 0.062, 0.093), 0.6  # the last is the SD of its logarithm between eyes
-_BUNDLE_COLOUR = (0.0154, 0.0104, 0.0161)  # bundles of nerve fibres ridge the rim
-_BUNDLE_GRAIN = (0.168, 80)  # their length in radii, and how many lie round it
+_MOTTLE_MM = (0.014, 0.0327, 0.116)
+_MOTTLE_COLOURS = ((0.00308, 0.0161, 0.0103), (0.0056, 0.0141, 0.0102), (0.0202, 0.0198, 0.0329))
+_CUP_MOTTLE = (0.293, 0.49, 0.9)  # how much more of each the cup has
+_PORE_MM, _PORE_SDS, _PORE_REACH = 0.0202, 0.63, 0.68  # they are noise beyond these SDs, within this cup rho
+_PORE_COLOUR, _PORE_SPREAD = (0.0198, 0.056, 0.093), 0.6  # the last is the SD of its logarithm between eyes
+_BUNDLE_COLOUR = (0.0102, 0.0096, 0.0147)  # bundles of nerve fibres ridge the rim
+_BUNDLE_GRAIN = (0.165, 80)  # their length in radii, and how many lie round it
 _CAPILLARY_SIZE = (0.3, 0.008, 0.22)  # length and width in mm, and bend
-_CAPILLARY_SDS, _CAPILLARY_TURN, _CAPILLARY_BLUR_MM = 0.76, 1.11, 0.00234
-_CAPILLARY_COLOUR, _CAPILLARY_SPREAD = (0.0052, 0.14, 0.187), 0.6
+_CAPILLARY_SDS, _CAPILLARY_TURN, _CAPILLARY_BLUR_MM = 0.88, 1.11, 0.00289
+_CAPILLARY_COLOUR, _CAPILLARY_SPREAD = (0.0044, 0.154, 0.185), 0.6
 _MOST_CAPILLARIES = 1.8
 _CAPILLARY_SIDE = 0.4  # more show on the temporal side, where the nerve fibres are thin
-_CRESCENT_COLOUR, _CRESCENT_WIDTHS = (21.9, 47.8, 10.7), (0.0201, 0.079)  # in radii: least, and more by size
-_PIGMENT_COLOUR, _PIGMENT_WIDTH, _PIGMENT_CLUMPS = (0.392, 0.147, 0.164), 0.0546, 0.336
+_CRESCENT_COLOUR, _CRESCENT_WIDTHS = (38.0, 34.0, 16.0), (0.0195, 0.077)  # in radii: least, and more by size
+_PIGMENT_COLOUR, _PIGMENT_WIDTH, _PIGMENT_CLUMPS = (0.4, 0.147, 0.169), 0.0479, 0.35
 _RAGGED = 0.008  # radii
-_ARC_COLOUR, _ARC_WIDTH = (20.4, 1.67, 3.08), 0.085  # streaks that follow the edge
-_ARC_ALL_ROUND = 0.298  # of their strength by the crescent
-_ARC_GRAIN = (0.0346, 96)  # their width in radii, and how many lie end to end round the disc
+_ARC_COLOUR, _ARC_WIDTH = (24.2, 1.65, 4.0), 0.087  # streaks that follow the edge
+_ARC_ALL_ROUND = 0.3  # of their strength by the crescent
+_ARC_GRAIN = (0.0292, 96)  # their width in radii, and how many lie end to end round the disc
 
 
 @dataclass(frozen=True)

@@ -207,7 +207,7 @@ def _route(
     chord = end - start
     length, direct = _length(chord), _unit(chord)
     sideways = heading * (1j if _dot(direct, 1j * heading) > 0 else -1j)
-    leaving = _unit(direct + (1.5 * heading if is_tip else 2 * sideways - 0.5 * heading))
+    leaving = _unit(direct + (1.5 * heading if is_tip else 2.2 * sideways - 0.7 * heading))
     arriving = _unit(direct * (1 + 0.3j * shape[2]) + 0.6 * flow)
     waves, sway = length / (2.0 + 0.35 * min(abs(shape[3]), 2.0)), 1j * direct * min(length, 2.5)
     path = np.empty(min(max(int(1.05 * length / STEP_MM + 0.5), 2), _LONGEST), np.complex128)

@@ -14,7 +14,7 @@ from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
 # Each pair of colour samples becomes one by these weights on it and on two pixels each side. Fitted on HRF.
-CHROMA_TAPS = (0.085, 0.105, 0.068, 0.36, 0.421, 0.42)
+CHROMA_TAPS = (0.054, 0.172, 0.018, 0.36, 0.29, 0.5)
 BAND_ROWS = 16  # bands of a picture must be a multiple of this high, except the last
 
 TO_YCBCR = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])

@@ -10,14 +10,14 @@ from fundusforge.generator.view import View
 
 # Tuned against HRF.
 # How far each channel is displaced outward, by the radius and by its cube, against blue at the rim.
-_FRINGE_SHARES = ((0.277, -0.317), (0.0, 0.0), (0.69, 0.376))
+_FRINGE_SHARES = ((0.235, -0.319), (0.0, 0.0), (0.69, 0.361))
 _FRINGE_OFFSET_SD = 0.04  # in radii of the field: the place with no fringe is not quite its centre
-_BLUR_SHARES, _BLUR_SHARE_SDS = (1.4, 1.0, 1.0), (0.0327, 0.0, 0.293)  # an eye focuses one colour at a time
+_BLUR_SHARES, _BLUR_SHARE_SDS = (1.37, 1.0, 1.0), (0.0326, 0.0, 0.292)  # an eye focuses one colour at a time
 # Each channel's blur is a core and a skirt: the skirt's share of the light, and its width against the core.
-_SKIRTS = ((0.635, 1.74), (0.696, 3.07), (0.568, 2.32))
-_ASTIGMATISM = (-0.014, 0.15)  # mean and SD of the logarithm of the blur across, against the mean blur
-_TILT_SD = 0.035  # likewise, from the middle of the field to one side
-_DETAIL_PX = 0.96  # the camera sharpens what is finer than a Gaussian of this SD
+_SKIRTS = ((0.631, 1.84), (0.586, 3.73), (0.582, 2.34))
+_ASTIGMATISM = (0.007, 0.15)  # mean and SD of the logarithm of the blur across, against the mean blur
+_TILT_SD = 0.0387  # likewise, from the middle of the field to one side
+_DETAIL_PX = 1.07  # the camera sharpens what is finer than a Gaussian of this SD
 _DETAIL_REACH = 3
 
 

@@ -11,32 +11,30 @@ from fundusforge.generator.lattice import COARSEST, Window, refined
 from fundusforge.generator.scene import Scene
 
 # Tuned against HRF. Rows of five go from the finest lattice to the coarsest.
-_PIGMENT_COLOUR = (1.0, 0.109, 0.201)  # as shares of the red
-_BLUE_MOTTLE = (0.0182, 0.00159, 0.00257, 0.0199, 0.026)  # relative SD, as the profile has for the other two
-_PIGMENT_WITH_INNER = (0.238, 0.234, -0.195, 0.023, -0.111)  # how much of one part's noise another takes
-_BLUE_WITH_INNER = (0.08, -0.46, -0.23, 0.05, -0.03)
-_INNER_WITH_PIGMENT = (-0.81, -0.96, -0.19, 0.39, 0.0)
-_BLUE_WITH_PIGMENT = (-0.24, -0.29, -0.48, -0.38, -0.07)
-_INNER_SKEWS = (-0.148, 0.412, 0.38, 0.81, 0.123)  # pale flecks outnumber dark ones
-_PIGMENT_SKEWS = (0.08, -0.3, -0.19, -0.31, 0.3)
-_DOTS = (1.4, 0.85, 2.88, 0.0, 0.0)  # the inner retina's rare bright ones
-_DOT_SDS = 2.6
-_PATCH_MM, _PATCH_SDS = (
-    0.443,
-    (0.085, 0.182, 0.142),
-)  # each part is stronger in places: their size, SD of the log
-_OUTWARD = (0.26, -0.37, -0.08)  # and changes by this logarithm from the fovea to 6 mm
-_UNDER_FIBRES = (-0.32, -0.29, 0.0)  # and by this under a full layer of nerve fibres
-_GREEN_POWERS = (-0.24, -0.21, 0.0)  # and by this power of the local green, beyond that of its colour
-_MACULA_POWER = 1.43  # how far the macula dims it as it dims the rest
-_EYE_POWERS = (1.19, 1.32, 0.5)  # on the eye's fitted strengths
-_COARSENESS_SDS = (0.06, 0.0393)  # between eyes, of the logarithm of each octave against the one before
+_PIGMENT_COLOUR = (1.0, 0.109, 0.185)  # as shares of the red
+_BLUE_MOTTLE = (0.0119, 0.00163, 0.0032, 0.0143, 0.034)  # relative SD, as the profile has for the other two
+_PIGMENT_WITH_INNER = (0.219, 0.221, -0.172, 0.046, -0.066)  # how much of one part's noise another takes
+_BLUE_WITH_INNER = (0.12, -0.4, -0.23, -0.03, -0.09)
+_INNER_WITH_PIGMENT = (-0.66, -0.98, -0.49, 0.59, 0.0)
+_BLUE_WITH_PIGMENT = (-0.29, -0.12, -0.51, -0.46, 0.16)
+_INNER_SKEWS = (-0.082, 0.436, 0.375, 0.722, 0.091)  # pale flecks outnumber dark ones
+_PIGMENT_SKEWS = (0.01, -0.26, -0.01, -0.4, 0.3)
+_DOTS = (1.06, 1.04, 2.89, 0.0, 0.0)  # the inner retina's rare bright ones
+_DOT_SDS = 2.6  # a dot is noise beyond this
+_PATCH_MM = 0.551
+_PATCH_SDS = (0.097, 0.168, 0.145)  # each part's logarithm varies by this, in patches of that size
+_OUTWARD = (0.3, -0.28, 0.25)  # and changes by this logarithm from the fovea to 6 mm
+_UNDER_FIBRES = (-0.23, -0.33, 0.0)  # and by this under a full layer of nerve fibres
+_GREEN_POWERS = (-0.46, -0.19, 0.0)  # and by this power of the local green, beyond that of its colour
+_MACULA_POWER = 1.49  # how far the macula dims it as it dims the rest
+_EYE_POWERS = (1.08, 1.04, 0.5)  # on the eye's fitted strengths
+_COARSENESS_SDS = (0.06, 0.0453)  # between eyes, of the logarithm of each octave against the one before
 
 
-def add_mottle(colours: np.ndarray, scene: Scene, window: Window, level: int, macula: np.ndarray) -> None:
+def add_mottle(colours: np.ndarray, scene: Scene, window: Window, level: int, log_macula: np.ndarray) -> None:
     """Add the mottle to ``colours``, which cover the coarsest ``window`` at ``level``.
 
-    ``macula`` is what the macula leaves of each colour, on the lattice of `surface`.
+    ``log_macula`` is the logarithm of what the macula leaves of each colour, on the lattice of `surface`.
     """
     key, total = scene.streams.key("mottle"), np.zeros((3, *window.shape), np.float32)
     coarseness = scene.streams.generator("mottle").lognormal(0, _COARSENESS_SDS)
@@ -50,10 +48,8 @@ def add_mottle(colours: np.ndarray, scene: Scene, window: Window, level: int, ma
         shape = np.array([_INNER_SKEWS[octave], _PIGMENT_SKEWS[octave], _DOTS[octave]], np.float32)
         total = total if octave == COARSEST else refined(total)
         _add_octave(total, window.at_level(octave).noise(key, 3), np.array(mixing, np.float32), shape)
-    tints = (
-        refined(_tints(scene, window), COARSEST - surface.LEVEL).reshape(3, *macula.shape)
-        * macula**_MACULA_POWER
-    )
+    tints = refined(_tints(scene, window), COARSEST - surface.LEVEL).reshape(3, *log_macula.shape)
+    tints *= np.exp(_MACULA_POWER * log_macula)
     _add_tinted(colours, total, tints, surface.LEVEL - level)
 
 

@@ -36,7 +36,9 @@ _EYE = {
     "disc.cup_ratio": _P(FITTED, "", 0.05, 0.92, "The cup's diameter over the disc's"),
     "disc.contrast": _P(1.0, "x", 0, 3, "Brightness of the disc above the retina"),
     "disc.mottle": _P(_lognormal(0.9, 0.4), "x", 0, 4, "Texture on the disc"),
-    "disc.depth": _P(_lognormal(0.9, 0.43), "x", 0, 4, "How far the deep parts of the disc are out of focus"),
+    "disc.depth": _P(
+        _lognormal(0.9, 0.452), "x", 0, 4, "How far the deep parts of the disc are out of focus"
+    ),
     "disc.crescent": _P(_uniform(0, 1), "", 0, 3, "Pale scleral crescent on the temporal side"),
     "disc.pigment": _P(_lognormal(0.3, 0.7), "", 0, 3, "Dark pigment along the disc's edge"),
 }
@@ -46,9 +48,9 @@ _RETINA = {
     "retina.tessellation": _P(FITTED, "", 0, 4, "Visibility of the choroidal vessels"),
     "retina.mottle": _P(1.0, "x", 0, 4, "Texture between the grain and the colour map"),
     "retina.grain": _P(1.0, "x", 0, 4, "The quilted grain"),
-    "retina.fibres": _P(_lognormal(1, 0.33), "x", 0, 4, "Nerve-fibre striation"),
+    "retina.fibres": _P(_lognormal(1, 0.2), "x", 0, 4, "Nerve-fibre striation"),
     "retina.inner_red": _P(_lognormal(1, 0.33), "x", 0, 4, "Red in the inner retina's texture"),
-    "retina.inner_blue": _P(_lognormal(1, 0.252), "x", 0, 4, "Blue in the inner retina's texture"),
+    "retina.inner_blue": _P(_lognormal(1, 0.243), "x", 0, 4, "Blue in the inner retina's texture"),
     "retina.capillaries": _P(_lognormal(0.95, 0.5), "x", 0, 4, "The capillary bed, too fine to resolve"),
     "retina.sheen": _P(FITTED, "", 0, 5, "The wet sheen of a young retina, and its foveal reflex"),
     "retina.macula": _P(1.0, "x", 0, 3, "Darkness of the macular pigment"),
@@ -70,18 +72,20 @@ _VESSELS = {
     ),
     "vessels.upper_arcade_mm": _P(FITTED, "mm", 0.4, 1.6, "a in y^2 = 4ax, for the superior arcade"),
     "vessels.lower_arcade_mm": _P(FITTED, "mm", 0.4, 1.6, "a in y^2 = 4ax, for the inferior arcade"),
-    "vessels.gap_mm": _P(_lognormal(0.67, 0.17), "mm", 0.42, 1.5, "Widest gap left to a vessel of each kind"),
-    "vessels.twigs_per_mm": _P(_lognormal(2.45, 0.6), "1/mm", 0, 4, "Short twigs along the vessels"),
-    "vessels.contrast": _P(_lognormal(0.97, 0.115), "x", 0, 2, "Darkness of the vessels"),
-    "vessels.thin_contrast": _P(_lognormal(0.97, 0.072), "x", 0, 3, "That of the thinnest, against the rest"),
-    "vessels.red_contrast": _P(_lognormal(1, 0.416), "x", 0, 3, "Their darkness in red, against that"),
-    "vessels.blue_contrast": _P(_lognormal(1, 0.277), "x", 0, 3, "Their darkness in blue, against that"),
+    "vessels.gap_mm": _P(
+        _lognormal(0.675, 0.19), "mm", 0.42, 1.5, "Widest gap left to a vessel of each kind"
+    ),
+    "vessels.twigs_per_mm": _P(_lognormal(2.45, 0.55), "1/mm", 0, 4, "Short twigs along the vessels"),
+    "vessels.contrast": _P(_lognormal(0.97, 0.09), "x", 0, 2, "Darkness of the vessels"),
+    "vessels.thin_contrast": _P(_lognormal(0.97, 0.068), "x", 0, 3, "That of the thinnest, against the rest"),
+    "vessels.red_contrast": _P(_lognormal(1, 0.297), "x", 0, 3, "Their darkness in red, against that"),
+    "vessels.blue_contrast": _P(_lognormal(1, 0.198), "x", 0, 3, "Their darkness in blue, against that"),
     "vessels.reflex": _P(_lognormal(1, 0.25), "x", 0, 4, "Strength of the central reflex"),
     "vessels.reflex_width": _P(
         _lognormal(0.12, 0.138), "", 0.1, 0.6, "Its SD, as a share of the vessel's radius"
     ),
     "vessels.texture": _P(1.0, "x", 0, 4, "The quilted texture along the vessels"),
-    "vessels.softness": _P(_lognormal(1, 0.089), "x", 0, 2, "Scatter of light across the vessel's wall"),
+    "vessels.softness": _P(_lognormal(1, 0.112), "x", 0, 2, "Scatter of light across the vessel's wall"),
 }
 
 _CAMERA = {
@@ -93,10 +97,10 @@ _CAMERA = {
     "camera.notch": _P(1.0, "x", 0, 3, "Size of the orientation notch; 0 for none"),
     "camera.surround": _P(0.4, "grey levels", 0, 60, "Level outside the field of view"),
     "camera.red_gain": _P(1.0, "x", 0, 4, "Gain of the red channel"),
-    "camera.green_gain": _P(1.0, "x", 0, 4, "Gain of the green channel"),
-    "camera.blue_gain": _P(1.0, "x", 0, 4, "Gain of the blue channel"),
+    "camera.green_gain": _P(_lognormal(1, 0.0622), "x", 0, 4, "Gain of the green channel"),
+    "camera.blue_gain": _P(_lognormal(1, 0.075), "x", 0, 4, "Gain of the blue channel"),
     "camera.saturation": _P(1.0, "x", 0, 2, "Saturation of the colours, before the gains"),
-    "camera.noise": _P(_lognormal(1, 0.0401), "x", 0, 20, "Sensor noise, against HRF's"),
+    "camera.noise": _P(_lognormal(1, 0.0446), "x", 0, 20, "Sensor noise, against HRF's"),
     "camera.colour_noise": _P(
         _lognormal(1, 0.095), "x", 0, 4, "The colour part of that noise, against the rest"
     ),
@@ -109,14 +113,14 @@ _CAMERA = {
     "view.shift_x_mm": _P(_normal(-0.2, 0.55), "mm", -4, 4, "Miss of that aim, toward the temporal side"),
     "view.shift_y_mm": _P(_normal(-0.1, 0.48), "mm", -4, 4, "Miss of that aim, downward"),
     "view.rotation_deg": _P(_normal(0, 3), "deg", -180, 180, "Clockwise turn of the picture"),
-    "optics.blur_um": _P(_lognormal(6.27, 0.234), "um", 0, 60, "SD of the blur at the centre"),
-    "optics.rim_blur": _P(_uniform(0.1, 0.45), "", 0, 5, "Further blur at the rim, as a share of that"),
+    "optics.blur_um": _P(_lognormal(6.56, 0.226), "um", 0, 60, "SD of the blur at the centre"),
+    "optics.rim_blur": _P(_uniform(0.1, 0.34), "", 0, 5, "Further blur at the rim, as a share of that"),
     "optics.colour_fringe_um": _P(
-        _normal(41.1, 6.0), "um", 0, 120, "How far outside green blue lies, at the rim"
+        _normal(44, 6), "um", 0, 300, "How far outside green blue lies, at the rim"
     ),
     "optics.vignette": _P(_normal(0.2, 0.05), "", 0, 0.95, "Share of the light lost at the rim"),
     "optics.uneven_light": _P(_uniform(0, 0.08), "", 0, 1, "Slope of the light from centre to rim"),
-    "optics.exposure_stops": _P(0.0, "stops", -5, 4, "Exposure, against the profile's"),
+    "optics.exposure_stops": _P(_normal(0, 0.101), "stops", -5, 4, "Exposure, against the profile's"),
     "optics.defocus_um": _P(0.0, "um", 0, 500, "SD of further blur everywhere"),
     "optics.motion_um": _P(0.0, "um", 0, 1000, "Length of the smear from eye movement"),
     "optics.haze": _P(0.0, "", 0, 0.95, "Share of the light that a cataract scatters"),

@@ -8,17 +8,17 @@ from fundusforge.generator.noise import white_noise
 # Demosaicing and sharpening leave the noise correlated. These are the lower right quarters of three symmetric
 # filters of white noise, in grey levels.
 _LUMA = (
-    (0.936, 0.402, 0.052, 0.0374),
-    (0.237, 0.263, -0.0417, 0.0742),
-    (-0.014, 0.0072, 0.0047, 0.0289),
-    (0.0056, 0.02, 0.0055, -0.0076),
+    (0.936, 0.411, 0.03, 0.0361),
+    (0.22, 0.258, -0.0314, 0.0754),
+    (-0.015, 0.0034, -0.0033, 0.0357),
+    (0.0118, 0.0133, 0.0047, 0.0011),
 )
-_CB = ((0.374, 0.049, 0.074, 0.059), (0.202, 0.033, 0.027, -0.0101), (0.0, -0.048, 0.035, 0.111))
-_CR = ((0.334, 0.312, 0.1, 0.097), (0.332, 0.153, 0.063, 0.011), (-0.052, -0.053, 0.049, 0.1243))
+_CB = ((0.354, 0.053, 0.076, 0.063), (0.217, 0.031, 0.015, -0.003), (0.016, -0.052, 0.038, 0.112))
+_CR = ((0.32, 0.31, 0.098, 0.09), (0.334, 0.147, 0.065, 0.009), (-0.029, -0.05, 0.06, 0.119))
 _CHROMA_FROM_LUMA = (0.03, -0.23)  # green is the noisiest channel
-_STREAKS, _STREAK_SIZE_PX = (-0.11, 1.3, 1.22), (21, 3)  # in Y, Cb and Cr, along the rows
+_STREAKS, _STREAK_SIZE_PX = (0.0, 1.16, 1.03), (21, 3)  # in Y, Cb and Cr, along the rows
 # Sharpening treats the finest detail unevenly: these weigh its square and its cube.
-_SKEW, _PEAKEDNESS = -0.26, 0.32
+_SKEW, _PEAKEDNESS = -0.29, 0.3
 COLUMN_OFFSETS = (0.144, 0.008, -0.037, -0.042, 0.028, 0.011, -0.043, -0.07)  # of the eight readout channels
 
 # Noise comes before the tone curve, so its strength and colour follow the picture's. Each path takes one
@@ -26,12 +26,12 @@ COLUMN_OFFSETS = (0.144, 0.008, -0.037, -0.042, 0.028, 0.011, -0.043, -0.07)  # 
 # in red and in green, and on how dim green and blue are.
 NOISE_PATHS = ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (2, 1))
 _LOUDNESS = (
-    (0.78, -0.122, -0.369, -0.072, -0.141),
-    (1.0, 0.48, -0.21, 0.05, 0.14),
-    (1.3, -1.14, 0.37, 0.29, -0.63),
-    (-0.044, 0.02, 0.128, -0.196, 0.128),
-    (-0.008, -0.184, 0.06, 0.198, -0.055),
-    (0.081, -0.383, -0.16, 0.19, 0.08),
+    (0.78, -0.133, -0.387, -0.081, -0.147),
+    (1.0, 0.52, -0.19, 0.06, 0.19),
+    (1.3, -1.12, 0.4, 0.18, -0.48),
+    (0.0, -0.007, 0.12, -0.251, 0.108),
+    (-0.012, -0.207, 0.096, 0.211, -0.052),
+    (0.035, -0.424, -0.24, 0.31, 0.1),
 )
 
 

@@ -29,7 +29,7 @@ def draw_strokes(
         planes,
         from_scene @ window.to_scene,
         strengths.astype(np.float32) * np.float32(width_mm * scale),
-        directions.astype(np.complex64),
+        directions.astype(np.complex64, copy=False),
         window.noise(key, 3),
         length_mm / window.pitch_mm,
         float(bend),
@@ -66,17 +66,28 @@ def _draw(
                 if abs(dx) > abs(dy)
                 else (y, x, dy, dx, height, width, width, 1)
             )
-            slope, half = rise / run, abs(run) / 2
-            strength = strengths[row, column] * np.sqrt(1 + slope * slope)
-            bow, wave = bend * half * jitter[0, row, column], 2 * bend * half * jitter[1, row, column]
-            for step in range(max(int(np.ceil(major - half)), 0), min(int(major + half) + 1, major_size)):
-                t = (step - major) / half
-                side = minor + slope * (step - major) + bow * (t * t - 0.3) + wave * t * (t * t - 0.6)
-                if 0 <= side < minor_size - 1:
-                    weight = strength * (1 - t * t)
-                    far = np.float32(weight * (side - int(side)))
-                    near = np.float32(weight) - far
-                    at = np.uint64(step * major_stride + int(side) * minor_stride)
+            first, last = (
+                max(int(np.ceil(major - abs(run) / 2)), 0),
+                min(int(major + abs(run) / 2) + 1, major_size),
+            )
+            slope, half, one = np.float32(rise / run), np.float32(abs(run) / 2), np.float32(1)
+            strength, pace = strengths[row, column] * np.sqrt(one + slope * slope), one / half
+            bow, wave = (
+                np.float32(bend) * half * jitter[0, row, column],
+                np.float32(2 * bend) * half * jitter[1, row, column],
+            )
+            start, middle, climb = (
+                np.float32(first - major) * pace,
+                np.float32(minor) - np.float32(0.3) * bow,
+                slope * half - np.float32(0.6) * wave,
+            )
+            for step in range(first, last):
+                t = start + np.float32(step - first) * pace
+                side = middle + t * (climb + t * (bow + t * wave))
+                if 0 <= side < np.float32(minor_size - 1):
+                    weight, whole = strength * (one - t * t), np.int32(side)
+                    far = weight * (side - np.float32(whole))
+                    at = np.uint64(step * major_stride + whole * minor_stride)
                     for plane in range(len(colour)):
-                        flat[plane, at] += near * colour[plane]
+                        flat[plane, at] += (weight - far) * colour[plane]
                         flat[plane, at + np.uint64(minor_stride)] += far * colour[plane]

@@ -12,23 +12,22 @@ from fundusforge.generator.view import View
 LEVEL = 2  # of the lattice that the maps here are drawn on
 
 # Tuned against HRF. Strengths are grey levels, and sizes are as for `draw_strokes`.
-_GREEN_FLOOR = 9.7  # the green that does not come from the inner retina
-_RED_SHARE, _RED_POWER, _BLUE_GAIN = 1.48, 0.34, 1.35  # its red grows with this power of the eye's
-_BLUE_POWER = 1.23
-_BUNDLES, _BUNDLE_STRENGTH = (0.92, 0.028, 0.02), 0.79
-_FIBRES, _FIBRE_STRENGTH = (0.17, 0.014, 0.054), 5.08
-_FIBRE_COLOUR, _CAPILLARY_COLOUR = (0.558, 1.0, 0.99), (1.15, 1.0, 2.48)  # against the inner retina's
-_FIBRE_REACH_MM, _FIBRE_PATCH_SD = 6.83, 0.341  # they fade away from the disc, and are patchy
-_ARCUATE_SHARE, _ARCUATE_MM = 0.532, (2.4, 1.3)  # of the layer that follows the arcades; its reach in and out
-_NASAL_SHARE, _FIBRE_FREE_MM, _FIBRE_GREEN_POWER = 0.5, 1.14, 0.71
-_CAPILLARIES, _CAPILLARY_STRENGTH, _CAPILLARY_SDS = (0.34, 0.012, 0.2), -8.9, 0.33
-_GLINTS, _GLINT_STRENGTH, _GLINT_SDS = (0.028, 0.009, 0), 7.6, 0.7
-_GLOW_COLOUR, _GLINT_COLOUR = (3.9, 8.5, 2.41), (0.96, 1.0, 0.564)
-_SHEEN_PLACES, _SHEEN_SDS = (
-    (1.26, 0.45, 0.0194),
-    0.1,
-)  # by vessels, round the macula, elsewhere; beyond these SDs
+_GREEN_FLOOR = 10.2  # the green that does not come from the inner retina
+_RED_SHARE, _RED_POWER, _BLUE_GAIN = 1.67, 0.42, 1.39  # its red grows with this power of the eye's
+_BLUE_POWER = 1.37  # and its blue with this power of the lens's clarity
+_BUNDLES, _BUNDLE_STRENGTH = (0.67, 0.028, 0.02), 0.72
+_FIBRES, _FIBRE_STRENGTH = (0.17, 0.014, 0.038), 6.02
+_FIBRE_COLOUR, _CAPILLARY_COLOUR = (0.558, 1.0, 0.92), (0.94, 1.0, 2.59)  # against the inner retina's
+_FIBRE_REACH_MM, _FIBRE_PATCH_SD = 6.52, 0.22  # they fade away from the disc, and are patchy
+_ARCUATE_SHARE, _ARCUATE_MM = 0.56, (2.4, 1.3)  # of the layer that follows the arcades; its reach in and out
+_NASAL_SHARE, _FIBRE_FREE_MM, _FIBRE_GREEN_POWER = 0.5, 1.16, 0.65  # see `fibre_layer` and `_striation`
+_CAPILLARIES, _CAPILLARY_STRENGTH, _CAPILLARY_SDS = (0.34, 0.012, 0.2), -10.8, 0.37
+_GLINTS, _GLINT_STRENGTH, _GLINT_SDS = (0.028, 0.009, 0), 8.0, 0.8
+_GLOW_COLOUR, _GLINT_COLOUR = (6.0, 8.5, 4.0), (1.01, 1.0, 0.59)
+_SHEEN_PLACES = (1.62, 0.45, 0.017)  # by vessels, round the macula, and elsewhere
+_SHEEN_SDS = 0.03  # it shows where a patchy noise is beyond this
 _SHEEN_FLECKS = (0.09, 0.65)  # size in mm, and SD
+_PLAINEST = 1.3  # striation levels off here
 _FAINTEST = 0.1  # strokes below this share of their strength are not drawn
 _SHEEN_VESSEL_MM = 0.06  # the surface rises over vessels wider than this, and catches the light beside them
 
@@ -54,12 +53,14 @@ def _tint(scene: Scene, gains: tuple[float, ...]) -> tuple[float, ...]:
 
 def add_bundles(colours: np.ndarray, scene: Scene, window: Window, level: int) -> None:
     """Add the coarse striation to ``colours``, which cover the coarsest ``window`` at ``level``."""
-    _striate(colours, scene, window, level, LEVEL + 1, _BUNDLES, _BUNDLE_STRENGTH, layers=1)
+    _striate(colours, scene, window, level, LEVEL + 1, _BUNDLES, _BUNDLE_STRENGTH, _FAINTEST, layers=1)
 
 
-def add_fibres(colours: np.ndarray, scene: Scene, window: Window) -> None:
-    """Add the fine striation likewise, on the finest lattice."""
-    _striate(colours, scene, window, 0, LEVEL, _FIBRES, _FIBRE_STRENGTH, layers=2)  # one would show as dashes
+def add_fibres(colours: np.ndarray, scene: Scene, window: Window, level: int) -> None:
+    """Add the fine striation likewise."""
+    faintest = _FAINTEST * 4**level  # a coarser lattice averages most of it away
+    # One layer would show as separate dashes.
+    _striate(colours, scene, window, level, LEVEL, _FIBRES, _FIBRE_STRENGTH, faintest, layers=2)
 
 
 def _striate(
@@ -70,15 +71,18 @@ def _striate(
     node_level: int,
     size: tuple[float, float, float],
     strength: float,
+    faintest: float,
     layers: int,
 ) -> None:
     nodes, key = window.at_level(node_level), scene.streams.key("fibres")
     thickness = refined(_striation(scene, window)[None], window.level - node_level)[0]
-    strengths = strength * thickness * (thickness > _FAINTEST)
-    directions, colour = fibre_directions(*nodes.coordinates(), scene.fovea_mm), _tint(scene, _FIBRE_COLOUR)
-    from_scene = np.linalg.inv(window.at_level(level).to_scene)
+    strengths = strength * thickness * (thickness > faintest)
+    directions = fibre_directions(*nodes.coordinates(), scene.fovea_mm).astype(np.complex64)
+    ink, from_scene = np.zeros_like(colours[:1]), np.linalg.inv(window.at_level(level).to_scene)
     for layer, noise in enumerate(np.clip(nodes.noise(key, layers), -1.3, 1.3), 1):
-        draw_strokes(colours, from_scene, nodes, strengths * noise, directions, size, colour, key + 8 * layer)
+        draw_strokes(ink, from_scene, nodes, strengths * noise, directions, size, (1,), key + 8 * layer)
+    for plane, share in zip(colours, _tint(scene, _FIBRE_COLOUR), strict=True):
+        cv2.scaleAdd(ink[0], share, plane, plane)
 
 
 def add_capillaries(colours: np.ndarray, scene: Scene, window: Window, level: int) -> None:
@@ -143,7 +147,7 @@ def add_fine_surface(canvas: np.ndarray, scene: Scene, view: View, window: Windo
 
 
 def fibre_layer(scene: Scene, window: Window) -> np.ndarray:
-    """The thickness of the nerve fibres: about 1 along the arcades, less on the nasal side, 0 in the fovea."""
+    """The nerve fibres' thickness: about 1 along the arcades, less on the nasal side, 0 in the fovea."""
     x, y = window.coordinates()
     from_arcade = np.abs(y) - np.sqrt(3.7 * np.maximum(x, 0) + 0.6)
     arcuate = np.exp(-((from_arcade / np.where(from_arcade < 0, *_ARCUATE_MM)) ** 2))
@@ -157,12 +161,8 @@ def _striation(scene: Scene, window: Window) -> np.ndarray:
     """How plainly the `fibre_layer` shows: in patches, and less in a dim eye."""
     patchy = np.exp(_FIBRE_PATCH_SD * window.patches(scene.streams.key("fibre patches"), 0.6))
     strength = scene.drawn["retina.fibres"] * scene.drawn["fitted.inner_mottle"]
-    return (
-        strength
-        * (window.crop(scene.colours[1]) / 65) ** _FIBRE_GREEN_POWER
-        * patchy
-        * fibre_layer(scene, window)
-    )
+    plainness = strength * patchy * (window.crop(scene.colours[1]) / 65) ** _FIBRE_GREEN_POWER
+    return _PLAINEST * np.tanh(plainness * fibre_layer(scene, window) / _PLAINEST)
 
 
 def _add_foveal_reflex(canvas: np.ndarray, scene: Scene, view: View) -> None:

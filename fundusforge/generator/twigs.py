@@ -6,11 +6,11 @@ from fundusforge.generator.growth import FOVEAL_ZONE_MM, STEP_MM, Tree, clearanc
 
 # Our own choices, set so that masks of phantoms measure like HRF's.
 _NODES = (2, 3, 3, 4, 5, 6, 7)  # lengths to choose from
-_ANGLE_DEG = (96, 20)  # mean and SD
+_ANGLE_DEG = (93, 13)  # mean and SD
 _CURL_RAD = 0.28  # SD of the turn from one node to the next
 # Twigs run across the rays from the disc near the macula, and along them elsewhere. By x over the fovea's:
 _ACROSS = ((-0.1, 0.35, 1.35, 1.55), (-0.7, 1, 1, -1))
-_ACROSS_CHANCE, _ACROSS_PULL = 1.0, 0.33  # on the chance of such a twig; radians a node that turn one
+_ACROSS_CHANCE, _ACROSS_PULL = 1.0, 0.37  # on the chance of such a twig; radians a node that turn one
 _OWN_CLEARANCE = 0.58  # a tip stays this share of the twig's length from its own tree
 _OTHER_CLEARANCE_MM = 0.12
 

@@ -21,28 +21,28 @@ _THIN_MM = (0.03, 0.07)  # vessels.thin_contrast fades out between these calibre
 
 # Tuned against HRF. Rows of four go by these widths. Arteries and veins differ as the profile says.
 _WIDTHS_MM = (0.018, 0.035, 0.06, 0.11)
-_DEPTH_GAINS = (0.876, 1.089, 1.28, 1.02)  # on what `learn` measures, which is blurred
-_DISC_DEPTH_GAINS = (1.27, 1.24, 1.35, 0.881)
-_DRIFT_SDS = (0.308, 0.246, 0.125, 0.0635)  # of the log of the darkness: thin vessels dive and surface most
-_DRIFT = ((0.262, 0.66), (0.9, 0.85))  # spacing in mm and share of that, for each of its two parts
-_SCATTER_MM = (0.01, 0.007, 0.0147, 0.0162)  # how far the tissue carries light across a wall
-_DEFOCUS = (1.73, 1.91, 1.38, 0.5)  # thin vessels lie deep: half the width of their blur, in the camera's
-_DISC_SCATTER, _DISC_DEFOCUS = 0.73, 0.67
-_SOFT_DRIFT, _SOFT_WHEN_DEEP = (0.4, 0.61), 0.61  # softness drifts too, and grows where darkness fades
-_DIVE = (0.191, 0.53, 1.84)  # on the disc: the spacing of dives in mm, the darkness they take, their blur
-_STEM_DEPTH, _STEM_BLUR = 0.55, 4.79  # a stem rises out of the cup from this darkness and this blur
-_REFLEX_GAINS = (0.05, 0.163, 0.65, 2.13)  # errors in traced centrelines smear what `learn` measures
-_DISC_REFLEX = 0.68
-_FLICKER = ((0.05, 0.285), (0.5, 0.395))  # spacing in mm and SD of the reflex's changes along a vessel
-_WALL_GAINS = (0.0, 0.0084, 0.0092, 0.0141)  # the wall's own reflex, as a share of green
-_WALL_FLICKER, _DISC_WALL, _SHEEN_WALL = (0.4, 0.66), 3.2, 0.33
-_SPECKLE_SDS = (0.28, 0.06, 0.566)  # of the reflex, of its place across the vessel, and of each wall
+_DEPTH_GAINS = (0.79, 1.107, 1.193, 1.04)  # on what `learn` measures, which is blurred
+_DISC_DEPTH_GAINS = (1.32, 1.28, 1.47, 0.88)
+_DRIFT_SDS = (0.297, 0.266, 0.143, 0.073)  # of the log of the darkness: thin vessels dive and surface most
+_DRIFT = ((0.262, 0.68), (0.9, 0.85))  # spacing in mm and share of that, for each of its two parts
+_SCATTER_MM = (0.01, 0.0081, 0.0148, 0.0165)  # how far the tissue carries light across a wall
+_DEFOCUS = (1.54, 1.66, 1.78, 0.47)  # thin vessels lie deep: half the width of their blur, in the camera's
+_DISC_SCATTER, _DISC_DEFOCUS = 0.73, 0.62
+_SOFT_DRIFT, _SOFT_WHEN_DEEP = (0.4, 0.57), 0.52  # softness drifts too, and grows where darkness fades
+_DIVE = (0.191, 0.476, 2.1)  # on the disc: the spacing of dives in mm, the darkness they take, their blur
+_STEM_DEPTH, _STEM_BLUR = 0.55, 4.9  # a stem rises out of the cup from this darkness and this blur
+_REFLEX_GAINS = (0.05, 0.15, 0.7, 1.75)  # errors in traced centrelines smear what `learn` measures
+_DISC_REFLEX = 0.69
+_FLICKER = ((0.05, 0.278), (0.5, 0.41))  # spacing in mm and SD of the reflex's changes along a vessel
+_WALL_GAINS = (0.0, 0.006, 0.007, 0.0174)  # the wall's own reflex, as a share of green
+_WALL_FLICKER, _DISC_WALL, _SHEEN_WALL = (0.4, 0.61), 3.2, 0.254
+_SPECKLE_SDS = (0.268, 0.065, 0.78)  # of the reflex, of its place across the vessel, and of each wall
 _SPECKLE_STEPS = (0.8, 2.0, 2.5)
-_TEXTURE_SHARE = 0.432
-_COLOUR_GAINS, _ARTERY_RED = (0.56, 1.0, 1.159), 0.8
-_DARK_COLOUR = (0.143, -0.17, -0.47)  # added to the profile's weights on d^2
-_PALE_LEVELS, _PALE_COLOUR = (260.0, 85.0, 45.0), (0.26, -0.01, 0.16)  # blood hides more of a paler ground
-_REFLEX_COLOUR, _WALL_COLOUR = (0.34, 0.0, 0.1), (2.68, 1.0, 1.45)  # both are whiter than what blood takes
+_TEXTURE_SHARE = 0.47
+_COLOUR_GAINS, _ARTERY_RED = (0.59, 1.0, 1.131), 0.8
+_DARK_COLOUR = (0.098, -0.16, -0.41)  # added to the profile's weights on d^2
+_PALE_LEVELS, _PALE_COLOUR = (260.0, 85.0, 45.0), (0.301, -0.02, 0.16)  # blood hides more of a paler ground
+_REFLEX_COLOUR, _WALL_COLOUR = (0.29, 0.0, 0.09), (1.77, 1.0, 1.26)  # both are whiter than what blood takes
 
 
 @dataclass(frozen=True)
@@ -121,8 +121,11 @@ def _between(table: np.ndarray, places: np.ndarray) -> np.ndarray:
     """A table read at fractional places, and repeated beyond its end."""
     values = np.empty(len(places))
     for number, place in enumerate(places):
-        below, above = table[int(place) % len(table)], table[(int(place) + 1) % len(table)]
-        values[number] = below + (place - int(place)) * (above - below)
+        whole = int(place)
+        at = whole if whole < len(table) else whole % len(table)
+        values[number] = table[at] + (place - whole) * (
+            table[at + 1 if at + 1 < len(table) else 0] - table[at]
+        )
     return values
 
 
@@ -157,7 +160,7 @@ def _strip(texture: Texture, gain: float, key: int) -> np.ndarray:
 
 
 def speckle_strip(scene: Scene, view: View) -> np.ndarray:
-    """(4, STRIP_LENGTH) along a strip: the gain of the reflex, its place in radii, and the gain of each wall."""
+    """(4, STRIP_LENGTH) the gain of the reflex, its place across in radii, and the gain of each wall."""
     strip = scene.streams.generator("vessel speckle").standard_normal((4, STRIP_LENGTH), np.float32)
     resolved = min(STRIP_STEP_MM / view.mm_per_px, 1) ** 0.5
     for row, part in enumerate((0, 1, 2, 2)):

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import linalg
-
 from trials import CONTEXT, column_names
 
 # Each feature is also multiplied by these, so that it must match in bright and dim, busy and quiet patches.

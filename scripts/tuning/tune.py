@@ -29,7 +29,7 @@ from fundusforge.generator.learning.registration import register
 from fundusforge.generator.learning.textures import measure_texture
 
 TRIALS, ROW_TRIALS = 360, 90  # phantoms that each step paints, and those of them that give the rows
-WEIGHTS = {"background": 0.7, "vessel": 1.2, "disc": 1.5}
+WEIGHTS = {"background": 0.6, "vessel": 1.3, "disc": 1.5}
 ROW_WEIGHT = 0.4
 DAMPING, PULL = 0.15, 0.01  # against long steps, and back toward the values that the cache began with
 LONGEST_STEP, FARTHEST = 0.9, 2.2  # in each knob's own steps
@@ -108,7 +108,7 @@ def _run(item: object) -> object:
 
 
 def crop_slopes(crop: Crop, knobs: list[Knob], values: list[float], targets: Targets) -> dict:
-    """(knob, kind) -> how many patches, and how their mean changes over one step, taken up or down by chance."""
+    """(knob, kind) -> how many patches, and their mean's change over a step, taken up or down by chance."""
     tables, rows = crop.measure()
     before, slopes, random = targets.misses(tables, rows), {}, np.random.default_rng()
     for knob, value in zip(knobs, values, strict=True):

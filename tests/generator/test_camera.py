@@ -5,8 +5,13 @@ import pytest
 from PIL import Image
 from scipy import fft, ndimage
 
-from fundusforge import phantoms
+from fundusforge import load_profile, phantoms
 from fundusforge.generator.jpeg import Coder
+from fundusforge.generator.lens import Lens
+from fundusforge.generator.parameters import PARAMETERS
+from fundusforge.generator.scene import draw_scene
+from fundusforge.generator.streams import Streams
+from fundusforge.generator.view import View
 
 
 def coded(picture, quality, chroma):
@@ -59,3 +64,31 @@ def test_the_field_has_its_size_its_notch_and_a_dark_surround():
     assert fov[292].sum() == pytest.approx(540, abs=1)
     assert fov[:292, 283:].sum() > fov[:292, :282].sum() + 50
     assert sample.image[~ndimage.binary_dilation(fov, iterations=8)].mean() < 1
+
+
+def test_the_default_qualities_give_hrfs_tables(real_data):
+    for name, quality in zip(
+        ("01_h", "15_h"), PARAMETERS["camera.jpeg_quality"].default["choice"], strict=True
+    ):
+        with Image.open(real_data / "HRF" / "images" / f"{name}.jpg") as file:
+            tables = np.array(list(file.quantization.values()))
+        # The camera's coarser table has one high-frequency step that no scaling of the standard one gives.
+        assert np.count_nonzero(tables != Coder((8, 8), quality, "4:2:2")._tables) <= 1
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.parametrize("spot", [(96, 1760), (1248, 288), (1248, 3168), (2208, 1760)])
+def test_the_lens_moves_blue_outward_and_green_nowhere(side, spot):
+    scene = draw_scene(
+        load_profile(), {"eye.side": side, "optics.colour_fringe_um": 47}, Streams.of("lens", 0)
+    )
+    view = View.of(scene.drawn)
+    canvas, band = np.zeros((3, *view.shape), np.float32), np.zeros((4, 192, view.shape[1]), np.float32)
+    canvas[:, spot[0], spot[1]] = 1
+    rows, columns = (slice(at - 96, at + 96) for at in spot)
+    Lens(scene.drawn, scene.streams, view).focus(canvas, rows, columns, band)
+    green, blue = (np.subtract(ndimage.center_of_mass(plane[:, columns]), 96) for plane in band[1:3])
+    outward = (spot - np.array(view.centre_px[::-1])) / (view.field_px / 2)
+    assert band[:3].sum(axis=(1, 2)) == pytest.approx(1, abs=1e-4)
+    assert green == pytest.approx(0, abs=1e-3)
+    assert blue == pytest.approx(9 * outward, abs=1.5)

@@ -23,7 +23,7 @@ FAULTS = {
 LIGHT = {"optics.vignette": 0.8, "optics.uneven_light": 0.7, "optics.exposure_stops": -2.2}
 SENSOR = {
     "optics.blur_um": 60,
-    "optics.colour_fringe_um": 60,
+    "optics.colour_fringe_um": 300,
     "camera.noise": 10,
     "camera.jpeg_quality": 10,
     "camera.blue_gain": 0.2,

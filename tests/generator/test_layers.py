@@ -41,6 +41,16 @@ def test_a_stroke_has_its_direction_and_its_ink(degrees):
     assert abs((axis @ (1, 1j) / direction[0, 0]).imag) < 0.2
 
 
+def test_a_bent_stroke_keeps_its_ink_and_leaves_its_line():
+    window, planes = Window(4, 50, 50, (1, 1)), np.zeros((2, 1, 201, 201), np.float32)
+    to_pixels = np.array([[100.0, 0, 100], [0, 100, 100], [0, 0, 1]])
+    for plane, bend in zip(planes, (0, 0.3), strict=True):
+        draw_strokes(plane, to_pixels, window, np.ones((1, 1)), np.ones((1, 1)), (0.6, 0.02, bend), (1,), 0)
+    straight, bent = (np.linalg.eigvalsh(np.cov(np.nonzero(plane[0])))[0] for plane in planes)
+    assert planes[1].sum() == pytest.approx(planes[0].sum(), rel=1e-4)
+    assert straight < 0.5 < bent
+
+
 def test_the_spline_is_scipys():
     rng = np.random.default_rng(0)
     knots, controls = np.cumsum(rng.uniform(0.5, 2, 7)), rng.normal(size=(7, 2)) @ (1, 1j)

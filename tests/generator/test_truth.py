@@ -176,3 +176,25 @@ def test_wide_forks_follow_the_bifurcation_law(exponent):
     forks[0] = False  # the stem dives into the nerve
     assert forks.sum() > 10
     assert np.allclose(daughters[veins.nodes[forks, 1]] ** (1 / exponent), parents[forks], rtol=0.02)
+
+
+def test_arteries_are_paler_than_veins_of_their_width_above_all_in_red():
+    contrasts = {ARTERY: [], VEIN: []}
+    for index in range(3):
+        sample, bare = (
+            phantoms(3, seed="kinds", camera="1800x1400", overrides={"vessels.contrast": contrast})[index]
+            for contrast in (1, 0)
+        )
+        graph = sample.truth.graph
+        wanted = (
+            (graph.widths > 6)
+            & (graph.widths < 9)
+            & inside(graph.points, sample.truth.fov & ~sample.truth.disc)
+        )
+        for kind, found in contrasts.items():
+            points = graph.points[wanted & (graph.kinds[graph.point_segments()] == kind)]
+            found.append(
+                [np.mean(at(bare.image[..., c], points) - at(sample.image[..., c], points)) for c in (0, 1)]
+            )
+    red, green = np.mean(contrasts[ARTERY], axis=0) / np.mean(contrasts[VEIN], axis=0)
+    assert red < 0.75 and red < green < 1

@@ -17,11 +17,11 @@ from fundusforge.generator.streams import Streams
 from fundusforge.generator.view import MM_PER_DEG, View
 
 # Tuned against HRF: its mottle, from the finest lattice to the coarsest.
-USUAL_MOTTLE = ((0.0302, 0.0268), (0.0301, 0.0144), (0.014, 0.0223), (0.0096, 0.0111), (0.0488, 0.0224))
+USUAL_MOTTLE = ((0.029, 0.0269), (0.0286, 0.0152), (0.0141, 0.0155), (0.0115, 0.0096), (0.0461, 0.0196))
 
 # With that mottle, the trial phantom's bands over those of HRF's median eye. The bands leave out sparse
 # structure, and one phantom is not the population, so the two agree best when these are not quite 1.
-TRIAL_EXCESS = ((0.9364, 0.9712), (0.922, 1.044), (0.8003, 1.0779), (0.7169, 0.9976), (0.6953, 0.8652))
+TRIAL_EXCESS = ((0.9581, 0.9414), (0.9434, 0.9588), (0.8399, 0.9422), (0.7593, 0.9367), (0.6734, 0.7731))
 
 _ROUNDS = 5
 _FIELD_DEG = 45
@@ -41,7 +41,7 @@ def with_calibrated_mottle(profile: Profile, bands: np.ndarray) -> Profile:
 
 
 def trial_bands(profile: Profile) -> np.ndarray:
-    """The (levels, 2) bands of one phantom of the profile's average eye, with every parameter at its median."""
+    """The (levels, 2) bands of one phantom: the profile's average eye, every parameter at its median."""
     width = float(np.clip(round(1000 * _FIELD_DEG * MM_PER_DEG / profile.um_per_px), *_WIDTHS_PX))
     settings: dict[str, Setting] = {
         key: parameter.draw(parameter.default, 0.5)

@@ -6,7 +6,7 @@ import pytest
 
 from fundusforge import InputError, Sample, Truth, open_dataset, phantoms
 from fundusforge.generator.lesions.fitting import fit_lesions
-from fundusforge.generator.lesions.statistics import QUANTILES, bundled_statistics
+from fundusforge.generator.lesions.statistics import QUANTILES, REFERENCE_DIAMETER_MM, bundled_statistics
 from fundusforge.generator.profile import COLOUR_FLOOR
 
 QUARTILES = [QUANTILES.index(quantile) for quantile in (0.25, 0.5, 0.75)]
@@ -42,7 +42,9 @@ def test_phantoms_give_back_idrids_sizes():
     for kind, real in bundled_statistics().items():
         areas = (np.array(fitted[kind].diameters_mm) / real.diameters_mm)[QUARTILES] ** 2
         assert (np.abs(np.log(areas)) < np.log(1.5)).all(), kind
-        assert 0.5 < fitted[kind].colour[1] / real.colour[1] < 2, kind
+        size = real.diameters_mm[QUARTILES[1]] / REFERENCE_DIAMETER_MM  # soft exudates are never that small
+        ours, theirs = (one.colour[1] * size**one.colour_power for one in (fitted[kind], real))
+        assert 0.5 < ours / theirs < 2, kind
 
 
 def test_real_masks_resemble_the_bundled_statistics(real_data):
