@@ -48,7 +48,7 @@ def _log_macula(scene: Scene, window: Window) -> np.ndarray:
     x, y = window.coordinates()
     shapes = macular_shapes(np.minimum((x - scene.fovea_mm) ** 2 + y**2, 16))
     parts = (scene.fitted_colour(f"macula_{name}") for name in MACULA_SIGMAS_MM)
-    return scene.drawn["retina.macula"] * sum(map(np.multiply, parts, shapes))
+    return np.multiply(scene.drawn["retina.macula"], sum(map(np.multiply, parts, shapes)))
 
 
 def _projected(colours: np.ndarray, window: Window, view: View) -> np.ndarray:
