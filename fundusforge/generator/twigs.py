@@ -10,7 +10,7 @@ _ANGLE_DEG = (93, 13)  # mean and SD
 _CURL_RAD = 0.28  # SD of the turn from one node to the next
 # Twigs run across the rays from the disc near the macula, and along them elsewhere. By x over the fovea's:
 _ACROSS = ((-0.1, 0.35, 1.35, 1.55), (-0.7, 1, 1, -1))
-_ACROSS_CHANCE, _ACROSS_PULL = 1.0, 0.37  # on the chance of such a twig; radians a node that turn one
+_ACROSS_PULL = 0.37  # radians a node that turn a twig that way
 _OWN_CLEARANCE = 0.58  # a tip stays this share of the twig's length from its own tree
 _OTHER_CLEARANCE_MM = 0.12
 
@@ -41,7 +41,7 @@ def with_twigs(
     bearings += side * angle_scale * np.radians(_ANGLE_DEG[0] + _ANGLE_DEG[1] * turn)
     across = np.interp(tree.places.real / fovea_mm, *_ACROSS)
     from_ray = 2 * (bearings - np.angle(tree.places))
-    nearness *= 1 - _ACROSS_CHANCE * across * np.cos(from_ray)
+    nearness *= 1 - across * np.cos(from_ray)
     stems = np.flatnonzero(plain & (chance < 2 * STEP_MM * per_mm * nearness))
 
     steps = np.arange(max(_NODES))

@@ -28,7 +28,7 @@ _CELL = 32  # pixels; the picture is painted a cell at a time, so that the work 
 
 # Columns of the table of points, and planes of a cell.
 _X, _Y, _RADIUS, _EDGE, _DEPTH, _REFLEX, _WALL, _ALONG = range(8)
-_COVER, _DARK, _DEEP, _INSIDE, _ACROSS, _GLEAM, _SHINE, _STRIP = range(8)
+_COVER, _DARK, _DEEP, _CLAIM, _ACROSS, _GLEAM, _SHINE, _STRIP = range(8)
 
 
 @dataclass(frozen=True)
@@ -111,8 +111,8 @@ def _splat(cell: np.ndarray, points: np.ndarray, piece: int, left: int, top: int
             cell[_DEEP, at] = max(cell[_DEEP, at], dark * peak * peak)
             # A wall never claims a pixel from the blood of another vessel.
             claim = max(inside, np.float32(0)) + np.float32(1e-3) * within_wall
-            if claim > cell[_INSIDE, at]:
-                cell[_INSIDE, at], cell[_ACROSS, at] = claim, np.copysign(distance / r, px * dy - py * dx)
+            if claim > cell[_CLAIM, at]:
+                cell[_CLAIM, at], cell[_ACROSS, at] = claim, np.copysign(distance / r, px * dy - py * dx)
                 cell[_SHINE, at] = wall
                 cell[_GLEAM, at], cell[_STRIP, at] = reflex + t * brightening, along + t * advance
 
@@ -133,7 +133,7 @@ def _shade(
     for row in range(min(_CELL, canvas.shape[1] - top)):
         for column in range(min(_CELL, canvas.shape[2] - left)):
             at, y, x = np.uint64(row * _CELL + column), np.uint64(top + row), np.uint64(left + column)
-            dark, claimed = cell[_DARK, at], cell[_INSIDE, at] > 0
+            dark, claimed = cell[_DARK, at], cell[_CLAIM, at] > 0
             if dark <= 0 and not claimed:
                 continue
             red, green, blue = canvas[0, y, x], canvas[1, y, x], canvas[2, y, x]
@@ -222,4 +222,4 @@ def _paint(
             for kind in range(1, -1, -1):
                 if present[kind]:
                     _shade(canvas, cells[kind], left, top, strips[kind], speckle, colours[kind], reflex_width)
-                    cells[kind, : _INSIDE + 1], present[kind] = 0, False
+                    cells[kind, : _CLAIM + 1], present[kind] = 0, False

@@ -19,7 +19,7 @@ REFLEX_WIDTH = 0.18  # the SD of the reflex, in radii, that `learn` assumes
 _FLAT_PX = 0.8  # each side of the centreline, so that the pixels show the full depth
 _THIN_MM = (0.03, 0.07)  # vessels.thin_contrast fades out between these calibres
 
-# Tuned against HRF. Rows of four go by these widths. Arteries and veins differ as the profile says.
+# Tuned against HRF. Rows of four go by these widths. Both kinds share all but _ARTERY_RED.
 _WIDTHS_MM = (0.018, 0.035, 0.06, 0.11)
 _DEPTH_GAINS = (0.79, 1.107, 1.193, 1.04)  # on what `learn` measures, which is blurred
 _DISC_DEPTH_GAINS = (1.32, 1.28, 1.47, 0.88)
@@ -47,7 +47,7 @@ _REFLEX_COLOUR, _WALL_COLOUR = (0.29, 0.0, 0.09), (1.77, 1.0, 1.26)  # both are 
 
 @dataclass(frozen=True)
 class Shading:
-    """(P,) columns for the points of a graph.
+    """(P,) columns for the points of a graph, in the order of the painter's table.
 
     ``edges`` is half the width in pixels of the ramp across the wall, ``reflexes`` the share of the darkness
     that the centre gives back, ``walls`` the brightness just outside, ``places`` the step on the strip.
