@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fundusforge.generator.catalogue import markdown_table, parameter_rows
+from fundusforge.generator.recipes.catalogue import markdown_table, parameter_rows
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "parameters.md"
 

@@ -2,7 +2,7 @@
 
 import argparse
 
-from fundusforge.benchmark.realism.eyes import HRF_FIELD_PX
+from fundusforge.benchmark.realism.measures.eyes import HRF_FIELD_PX
 from fundusforge.benchmark.realism.reference import REFERENCE_CHECKS, REFERENCE_PATH, reference_text
 from fundusforge.benchmark.realism.validation import measure_dataset
 from fundusforge.datasets.sources import open_dataset

@@ -8,7 +8,7 @@ import numpy as np
 
 from fundusforge.datasets.sources import open_dataset
 from fundusforge.generator.credits import credit
-from fundusforge.generator.lesions.fitting import fit_lesions
+from fundusforge.generator.learning.lesions import fit_lesions
 from fundusforge.generator.lesions.statistics import BUNDLED, SOURCE
 
 DECIMALS = 4

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from fundusforge.datasets.outputs import refuse_existing
+from fundusforge.datasets.formats.outputs import refuse_existing
 from fundusforge.datasets.types import Dataset
 from fundusforge.detector.networks.specification import NETWORKS, Schedule, Specification
 from fundusforge.errors import InputError
@@ -52,7 +52,7 @@ def train_networks(
     if network not in (*NETWORKS, "both"):
         raise InputError(f"There is no network {network!r}; choose from {', '.join(NETWORKS)}, both")
     try:
-        from fundusforge.detector.networks.training import train_network
+        from fundusforge.detector.networks.training.loop import train_network
     except ModuleNotFoundError as error:
         raise InputError(f"Training a network needs {error.name}: install fundusforge[train]") from error
     schedule = Schedule(steps or Schedule.steps, batch or Schedule.batch, seed)

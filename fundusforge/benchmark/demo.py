@@ -1,11 +1,11 @@
 """The whole flow in one call: phantoms, two bundled algorithms, and their scores."""
 
-from fundusforge.benchmark.results import Scores
-from fundusforge.benchmark.running import run
-from fundusforge.benchmark.scoring import score
-from fundusforge.datasets.images import StrPath
-from fundusforge.datasets.outputs import new_folder
-from fundusforge.datasets.pictures import show
+from fundusforge.benchmark.algorithms.running import run
+from fundusforge.benchmark.scoring.job import score
+from fundusforge.benchmark.scoring.results import Scores
+from fundusforge.datasets.formats.outputs import new_folder
+from fundusforge.datasets.formats.pictures import StrPath
+from fundusforge.datasets.galleries import show
 from fundusforge.errors import InputError
 from fundusforge.generator.writing import generate
 

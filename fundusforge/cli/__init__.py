@@ -10,11 +10,12 @@ import typer
 
 from fundusforge.errors import InputError
 
-COMMANDS = (
-    *("demo", "learn", "generate", "populations", "parameters", "info", "show", "verify", "import_"),
-    *("export", "detect", "segment", "measure", "train", "table2", "run", "score", "validate"),
-    *("stress", "publish"),
-)
+COMMANDS = {
+    "making": ("demo", "learn", "generate", "populations", "parameters", "publish"),
+    "handling": ("info", "show", "verify", "import_", "export"),
+    "finding": ("detect", "segment", "measure", "train"),
+    "judging": ("run", "score", "validate", "stress", "table2"),
+}
 
 app = typer.Typer(
     help="Synthetic retinal photographs with exact ground truth, and tools to score algorithms on them.",
@@ -23,8 +24,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _name in COMMANDS:
-    app.command(_name.rstrip("_"))(import_module(f"{__name__}.{_name}").command)
+for _group, _names in COMMANDS.items():
+    for _name in _names:
+        app.command(_name.rstrip("_"))(import_module(f"{__name__}.{_group}.{_name}").command)
 
 
 @app.callback()

@@ -2,12 +2,12 @@
 
 import hashlib
 
-from fundusforge.datasets.files import FileDataset
-from fundusforge.datasets.hdf5 import Hdf5Dataset, open_hdf5
-from fundusforge.datasets.hdf5_writer import write_dataset
-from fundusforge.datasets.images import StrPath
+from fundusforge.datasets.folders.file_dataset import FileDataset
+from fundusforge.datasets.formats.pictures import StrPath
+from fundusforge.datasets.hdf5.reader import Hdf5Dataset, open_hdf5
+from fundusforge.datasets.hdf5.writer import write_dataset
+from fundusforge.datasets.renaming import Renamed
 from fundusforge.datasets.sources import Source, open_dataset
-from fundusforge.datasets.views import Renamed
 
 
 def import_dataset(

@@ -7,11 +7,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from fundusforge.datasets.arguments import listed
-from fundusforge.datasets.databases import DATABASES, is_database_name
-from fundusforge.datasets.files import Entry, FileDataset
-from fundusforge.datasets.folders import is_layout, layout_entries, layout_name
-from fundusforge.datasets.images import StrPath, picture_name
-from fundusforge.datasets.pairing import children, pictures_in
+from fundusforge.datasets.databases.by_file_name import DATABASES, is_database_name
+from fundusforge.datasets.folders.file_dataset import Entry, FileDataset
+from fundusforge.datasets.folders.pairing import children, pictures_in
+from fundusforge.datasets.folders.reader import is_layout, layout_entries, layout_name
+from fundusforge.datasets.formats.pictures import StrPath, picture_name
 from fundusforge.datasets.types import Dataset, Subset
 from fundusforge.errors import InputError
 
@@ -84,7 +84,7 @@ def _open_paths(paths: list[Path], need_images: bool) -> Dataset:
             raise InputError(f"{path}: no such file or folder")
     shards = [_hdf5_files(path) for path in paths]
     if all(shards):
-        from fundusforge.datasets.hdf5 import open_hdf5
+        from fundusforge.datasets.hdf5.reader import open_hdf5
 
         named_alone = shards == [paths]  # may be one shard; a folder must hold them all
         return open_hdf5(paths[0] if named_alone else [file for files in shards for file in files])

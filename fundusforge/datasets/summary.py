@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from fundusforge.datasets.hdf5 import FORMAT_VERSION, Hdf5Dataset
-from fundusforge.datasets.hdf5_samples import PHOTOGRAPH_NAMES, to_arrays
-from fundusforge.datasets.images import size_text
-from fundusforge.datasets.shards import WHOLE
+from fundusforge.datasets.formats.pictures import size_text
+from fundusforge.datasets.hdf5.reader import FORMAT_VERSION, Hdf5Dataset
+from fundusforge.datasets.hdf5.samples import PHOTOGRAPH_NAMES, to_arrays
+from fundusforge.datasets.hdf5.shards import WHOLE
 from fundusforge.datasets.sources import Source, open_dataset
 
 _NOT_TRUTH = (*PHOTOGRAPH_NAMES, "population")

@@ -7,8 +7,8 @@ from typing import overload
 
 import numpy as np
 
-from fundusforge.graph import VesselGraph
-from fundusforge.landmarks import Landmarks
+from fundusforge.geometry.graph import VesselGraph
+from fundusforge.geometry.landmarks import Landmarks
 
 LESION_KINDS = (
     "microaneurysm",
@@ -53,7 +53,7 @@ class Truth:
     coverage : (H, W) uint8
         The share of each pixel that vessels cover, 0 to 255.
     artery_vein : (H, W) uint8
-        0, or ARTERY, VEIN or CROSSING of `fundusforge.graph`.
+        0, or ARTERY, VEIN or CROSSING of `fundusforge.geometry.graph`.
     second_observer : (H, W) bool
         A second person's vessel mask.
     lesions : kind -> (H, W) bool

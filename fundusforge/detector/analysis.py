@@ -7,18 +7,18 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from fundusforge import morphometry
-from fundusforge.datasets.images import StrPath
+from fundusforge.datasets.formats.pictures import StrPath
 from fundusforge.datasets.types import Prediction
 from fundusforge.detector.detection import detect_in, read_fundus
-from fundusforge.detector.masks import all_masks, view_kinds
+from fundusforge.detector.networks.masks import all_masks, view_kinds
 from fundusforge.detector.networks.runtime import Maps, vessel_maps
 from fundusforge.detector.networks.specification import VESSEL
 from fundusforge.detector.sharpness import MOST_EDGE_WIDTH, edge_width
 from fundusforge.errors import InputError
-from fundusforge.graph import CROSSING, VesselGraph
-from fundusforge.landmarks import DISC, Landmarks
-from fundusforge.tracing import trace_vessels
+from fundusforge.geometry import morphometry
+from fundusforge.geometry.graph import CROSSING, VesselGraph
+from fundusforge.geometry.landmarks import DISC, Landmarks
+from fundusforge.geometry.tracing import trace_vessels
 
 
 def analyse(

@@ -4,13 +4,13 @@ from functools import cache
 
 import numpy as np
 
-from fundusforge.datasets.archive import load_arrays
-from fundusforge.datasets.images import StrPath, as_image
+from fundusforge.datasets.formats.archives import load_arrays
+from fundusforge.datasets.formats.pictures import StrPath, as_image
 from fundusforge.detector.networks.specification import LAYOUT
+from fundusforge.detector.paper.shape import UPRIGHT_POSES, edge_radius
 from fundusforge.detector.resources import MODEL, MODEL_FORMAT
-from fundusforge.detector.shape import UPRIGHT_POSES, edge_radius
-from fundusforge.fov import FieldOfView, find_fov
-from fundusforge.landmarks import Eye, Landmarks
+from fundusforge.geometry.fov import FieldOfView, find_fov
+from fundusforge.geometry.landmarks import Eye, Landmarks
 
 
 def mean_shape(image: np.ndarray | StrPath, eye: Eye) -> Landmarks:

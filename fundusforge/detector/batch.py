@@ -6,22 +6,22 @@ from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
-from fundusforge.datasets.images import StrPath, write_png
-from fundusforge.datasets.layout import layer_path
-from fundusforge.datasets.outputs import new_folder
-from fundusforge.datasets.records import LANDMARK_COLUMNS, landmark_row
+from fundusforge.datasets.folders.writer import layer_path
+from fundusforge.datasets.formats.outputs import new_folder
+from fundusforge.datasets.formats.pictures import StrPath, write_png
+from fundusforge.datasets.formats.records import LANDMARK_COLUMNS, landmark_row
+from fundusforge.datasets.formats.tables import Row, table_writer
 from fundusforge.datasets.sources import Source, open_dataset
-from fundusforge.datasets.tables import Row, table_writer
 from fundusforge.datasets.types import Dataset, Photograph
 from fundusforge.detector.analysis import check_scale, measure
 from fundusforge.detector.detection import DEFAULT_SYSTEM, Detection, check_choices, detect
-from fundusforge.detector.model import ModelSource, load_model
 from fundusforge.detector.networks.runtime import load_network
 from fundusforge.detector.networks.specification import LAYOUT, VESSELS
-from fundusforge.detector.outcome import Outcome
 from fundusforge.detector.overlay import detection_overlay
+from fundusforge.detector.paper.model import ModelSource, load_model
+from fundusforge.detector.tally import Tally
 from fundusforge.errors import InputError
-from fundusforge.landmarks import DISC, FOVEA
+from fundusforge.geometry.landmarks import DISC, FOVEA
 from fundusforge.parallel import ordered_map
 
 MEASUREMENT_COLUMNS = (
@@ -41,7 +41,7 @@ def detect_images(
     networks: str | Path | None = None,
     workers: int | None = None,
     overwrite: bool = False,
-) -> Outcome:
+) -> Tally:
     """Write landmarks.csv for files, folders or a dataset, and pictures to the new folder ``overlays``.
 
     The other options are those of `detect`.
@@ -69,7 +69,7 @@ def measure_images(
     networks: str | Path | None = None,
     workers: int | None = None,
     overwrite: bool = False,
-) -> Outcome:
+) -> Tally:
     """Write measurements.csv for files, folders or a dataset.
 
     The scale is ``um_per_px`` if given, else the dataset's own, else the one that ``assume_disc_mm`` implies.
@@ -108,7 +108,7 @@ def _tabulate(
     columns: Sequence[str],
     workers: int | None,
     overwrite: bool,
-) -> Outcome:
+) -> Tally:
     failures = {}
     with table_writer(output, (*columns, "status", "note"), overwrite=overwrite) as table:
         rows = ordered_map(
@@ -119,7 +119,7 @@ def _tabulate(
                 table.write([{**cells, "image": image_id}])
                 if cells["status"] == "failed":
                     failures[image_id] = str(cells["note"])
-    return Outcome(len(dataset), failures)
+    return Tally(len(dataset), failures)
 
 
 def _attempt(dataset: Dataset, row: Callable[[Photograph], Row], index: int) -> Row:

@@ -6,19 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from fundusforge.datasets.images import StrPath, as_image
-from fundusforge.detector.energy import paper_evidence
-from fundusforge.detector.guided import fit_guided
-from fundusforge.detector.model import ModelSource, load_model
+from fundusforge.datasets.formats.pictures import StrPath, as_image
+from fundusforge.detector.canvas import Canvas
+from fundusforge.detector.networks.peaks import probability_near
 from fundusforge.detector.networks.runtime import Layout, layout_maps, paper_view
-from fundusforge.detector.optimisers import OPTIMISERS
-from fundusforge.detector.peaks import probability_near
-from fundusforge.detector.shape import edge_radius
-from fundusforge.detector.systems import SYSTEMS, fit_system
-from fundusforge.detector.view import View
+from fundusforge.detector.paper.energy import paper_evidence
+from fundusforge.detector.paper.guided import fit_guided
+from fundusforge.detector.paper.model import ModelSource, load_model
+from fundusforge.detector.paper.optimisers import OPTIMISERS
+from fundusforge.detector.paper.shape import edge_radius
+from fundusforge.detector.paper.systems import SYSTEMS, fit_system
 from fundusforge.errors import InputError
-from fundusforge.fov import find_fov
-from fundusforge.landmarks import DISC, FOVEA, Eye, Landmarks
+from fundusforge.geometry.fov import find_fov
+from fundusforge.geometry.landmarks import DISC, FOVEA, Eye, Landmarks
 
 DEFAULT_SYSTEM = "networks"
 LEAST_RETINA_LOGIT = 3.0  # 120 `screening` phantoms all scored over 9, and decoys train toward less than 0
@@ -104,7 +104,7 @@ def detect_in(
     )
 
 
-def in_picture(view: View, points: np.ndarray, eye: Eye, radius_px: float) -> Landmarks:
+def in_picture(view: Canvas, points: np.ndarray, eye: Eye, radius_px: float) -> Landmarks:
     """A view's landmarks, in the photograph's pixels."""
     points = view.to_picture(points)
     return Landmarks(points, view.fov.contains(*points.T), eye, radius_px / float(view.scale.mean()))

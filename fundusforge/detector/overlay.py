@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from fundusforge.datasets.pictures import DISC_COLOUR, LANDMARK_COLOUR
+from fundusforge.datasets.galleries import DISC_COLOUR, LANDMARK_COLOUR
 from fundusforge.detector.detection import Detection
-from fundusforge.landmarks import DISC, FOVEA
+from fundusforge.geometry.landmarks import DISC, FOVEA
 
 LONGEST_SIDE_PX = 1200
 _CHAINS = ((DISC, FOVEA), (3, 6, 7, 8, 9, 10), (5, 11, 12, 13, 14, 15))  # the main axis, and the two veins

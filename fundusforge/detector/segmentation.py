@@ -6,19 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from fundusforge.datasets.images import StrPath, as_image, write_png
-from fundusforge.datasets.layout import layer_path, write_prediction
-from fundusforge.datasets.outputs import new_folder
+from fundusforge.datasets.folders.writer import layer_path, write_prediction
+from fundusforge.datasets.formats.outputs import new_folder
+from fundusforge.datasets.formats.pictures import StrPath, as_image, write_png
 from fundusforge.datasets.sources import Source, open_dataset
 from fundusforge.datasets.types import Dataset, Prediction
-from fundusforge.detector.features import even_green, filter_bank
-from fundusforge.detector.filters import FILTERS, green_darkness, response_probability
-from fundusforge.detector.masks import all_masks, vessel_probability
-from fundusforge.detector.model import load_model
+from fundusforge.detector.classical.features import even_green, filter_bank
+from fundusforge.detector.classical.filters import FILTERS, green_darkness, response_probability
+from fundusforge.detector.networks.masks import all_masks, vessel_probability
 from fundusforge.detector.networks.runtime import layout_maps, paper_view, vessel_maps
-from fundusforge.detector.outcome import Outcome
+from fundusforge.detector.paper.model import load_model
+from fundusforge.detector.tally import Tally
 from fundusforge.errors import InputError
-from fundusforge.fov import find_fov
+from fundusforge.geometry.fov import find_fov
 from fundusforge.parallel import ordered_map
 
 Segmenter = Callable[[np.ndarray], np.ndarray]
@@ -85,7 +85,7 @@ def segment_images(
     method: str = DEFAULT_METHOD,
     networks: str | Path | None = None,
     workers: int | None = None,
-) -> Outcome:
+) -> Tally:
     """Write ``folder/vessels/ID.png`` for each photograph, and by default the rest of `segment_all` too.
 
     ``folder`` must be absent or empty. If no photograph can be read, nothing is written.
@@ -100,7 +100,7 @@ def segment_images(
         failures = {image_id: reason for image_id, reason in zip(dataset.ids, reasons, strict=True) if reason}
         if failures and len(failures) == len(dataset):
             raise InputError(next(iter(failures.values())))
-    return Outcome(len(dataset), failures)
+    return Tally(len(dataset), failures)
 
 
 def _segment_to_files(

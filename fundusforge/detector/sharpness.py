@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from fundusforge.cross_sections import MOST_SECTIONS, inner_points, sample_across
-from fundusforge.graph import VesselGraph
+from fundusforge.geometry.cross_sections import MOST_SECTIONS, inner_points, sample_across
+from fundusforge.geometry.graph import VesselGraph
 
 # Of the disc's radius. Set on phantoms: past it, the network draws vessels far too wide.
 MOST_EDGE_WIDTH = 0.115

@@ -11,15 +11,15 @@ from typing import Any
 from fundusforge.datasets.types import Dataset, Sample
 from fundusforge.errors import InputError
 from fundusforge.generator.credits import CAMERA_SOURCES, credit
-from fundusforge.generator.distributions import checked_weights, weighted_index
+from fundusforge.generator.fields.streams import Streams, seed_text
+from fundusforge.generator.imaging.view import View
 from fundusforge.generator.lesions.forms import uses_fitted_lesions
 from fundusforge.generator.lesions.statistics import SOURCE
 from fundusforge.generator.profile import load_profile
-from fundusforge.generator.recipe import Component, checked_settings, resolve
+from fundusforge.generator.recipes.distributions import checked_weights, weighted_index
+from fundusforge.generator.recipes.recipe import Component, checked_settings, resolve
 from fundusforge.generator.rendering import render
 from fundusforge.generator.scene import draw_scene
-from fundusforge.generator.streams import Streams, seed_text
-from fundusforge.generator.view import View
 
 MAX_PHANTOMS = 1_000_000
 

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from fundusforge.datasets.archive import load_arrays, save_arrays
+from fundusforge.datasets.formats.archives import load_arrays, save_arrays
 from fundusforge.errors import InputError
-from fundusforge.generator.disc import LAYER_NAMES
-from fundusforge.generator.lattice import COARSEST, COARSEST_SHAPE, Window
-from fundusforge.generator.quilting import DETAIL_STEP, TILE_PX, Dictionary, stored_tiles
-from fundusforge.generator.streams import Streams
+from fundusforge.generator.disc.outline import LAYER_NAMES
+from fundusforge.generator.fields.lattice import COARSEST, COARSEST_SHAPE, Window
+from fundusforge.generator.fields.quilting import DETAIL_STEP, TILE_PX, Dictionary, stored_tiles
+from fundusforge.generator.fields.streams import Streams
 
 FORMAT_VERSION = 1
 BUNDLED = Path(__file__).with_name("data") / "hrf.profile"

@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from fundusforge import morphometry
 from fundusforge.datasets.types import Truth
-from fundusforge.generator.background import paint_background
-from fundusforge.generator.camera import photograph
-from fundusforge.generator.crossings import find_crossings
-from fundusforge.generator.disc_painting import paint_disc, sink_disc
+from fundusforge.generator.disc.painting import paint_disc, sink_disc
+from fundusforge.generator.imaging.camera import photograph
+from fundusforge.generator.imaging.view import View
 from fundusforge.generator.lesions.painting import paint_lesions
+from fundusforge.generator.retina.background import paint_background
 from fundusforge.generator.scene import Scene
-from fundusforge.generator.vessel_painting import paint_vessels
-from fundusforge.generator.view import View
-from fundusforge.graph import VesselGraph
-from fundusforge.landmarks import Landmarks, inside, place_landmarks
+from fundusforge.generator.vessels.crossings import find_crossings
+from fundusforge.generator.vessels.painting import paint_vessels
+from fundusforge.geometry import morphometry
+from fundusforge.geometry.graph import VesselGraph
+from fundusforge.geometry.landmarks import Landmarks, inside, place_landmarks
 
 _OUTLINE_ANGLES = np.linspace(0, 2 * np.pi, 361)
 

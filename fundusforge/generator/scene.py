@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fundusforge.generator.disc import CUP_LIMIT, Disc
-from fundusforge.generator.distributions import Setting
-from fundusforge.generator.lattice import Window
+from fundusforge.generator.disc.outline import CUP_LIMIT, Disc
+from fundusforge.generator.fields.lattice import Window
+from fundusforge.generator.fields.streams import Streams
 from fundusforge.generator.lesions.nicking import nick_veins
 from fundusforge.generator.lesions.placing import Anatomy
 from fundusforge.generator.lesions.spots import Spots, draw_spots
-from fundusforge.generator.parameters import Drawn, draw_parameters
 from fundusforge.generator.profile import CHANNELS, COLOUR_FLOOR, Profile
-from fundusforge.generator.streams import Streams
-from fundusforge.generator.vasculature import Vasculature, grow_vasculature
+from fundusforge.generator.recipes.distributions import Setting
+from fundusforge.generator.recipes.parameters import Drawn, draw_parameters
+from fundusforge.generator.vessels.vasculature import Vasculature, grow_vasculature
 
 _MOST_WOBBLE = 0.02  # radii
 _PIGMENT_LOG_COLOUR = np.array([-0.45, -0.12, -0.12], np.float32)  # our assumption: melanin takes most red

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fundusforge.datasets.blinding import read_key, under_blind_ids
-from fundusforge.datasets.images import StrPath
+from fundusforge.datasets.export.blinding import read_key, under_blind_ids
+from fundusforge.datasets.formats.pictures import StrPath
 from fundusforge.datasets.sources import Source, open_dataset
 from fundusforge.datasets.types import Dataset
 from fundusforge.errors import InputError

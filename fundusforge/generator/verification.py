@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from fundusforge.datasets.hdf5 import Hdf5Dataset
-from fundusforge.datasets.hdf5_samples import to_arrays
-from fundusforge.datasets.hdf5_writer import library_versions
+from fundusforge.datasets.hdf5.reader import Hdf5Dataset
+from fundusforge.datasets.hdf5.samples import to_arrays
+from fundusforge.datasets.hdf5.writer import library_versions
 from fundusforge.datasets.sources import Source, open_dataset
 from fundusforge.datasets.types import Dataset
 from fundusforge.errors import InputError

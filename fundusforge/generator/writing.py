@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from fundusforge.datasets.hdf5 import Hdf5Dataset, open_hdf5
-from fundusforge.datasets.hdf5_writer import earlier_description, write_dataset
-from fundusforge.datasets.images import StrPath
-from fundusforge.datasets.outputs import refuse_existing
-from fundusforge.datasets.shards import WHOLE, Shard
+from fundusforge.datasets.formats.outputs import refuse_existing
+from fundusforge.datasets.formats.pictures import StrPath
+from fundusforge.datasets.hdf5.reader import Hdf5Dataset, open_hdf5
+from fundusforge.datasets.hdf5.shards import WHOLE, Shard
+from fundusforge.datasets.hdf5.writer import earlier_description, write_dataset
 from fundusforge.errors import InputError
 from fundusforge.generator.phantoms import phantoms
 

@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 import pytest
 
-from fundusforge import Dataset, Landmarks, Sample, Truth, VesselGraph, morphometry
-from fundusforge.datasets.layout import write_sample, write_tables
-from fundusforge.graph import ARTERY, VEIN
+from fundusforge import Dataset, Landmarks, Sample, Truth, VesselGraph
+from fundusforge.datasets.folders.writer import write_sample, write_tables
+from fundusforge.geometry import morphometry
+from fundusforge.geometry.graph import ARTERY, VEIN
 
 SHAPE = (160, 200)
 

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from fundusforge.generator.catalogue import parameter_rows, populations
-from fundusforge.generator.parameters import PARAMETERS
-from fundusforge.generator.recipe import resolve
+from fundusforge.generator.recipes.catalogue import parameter_rows, populations
+from fundusforge.generator.recipes.parameters import PARAMETERS
+from fundusforge.generator.recipes.recipe import resolve
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 

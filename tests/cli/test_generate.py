@@ -10,9 +10,9 @@ import h5py
 import pytest
 
 from fundusforge import export, generate, open_dataset, unblind, verify
-from fundusforge.datasets.hdf5_arrays import LIBVER, write_arrays
-from fundusforge.datasets.hdf5_samples import to_arrays
-from fundusforge.datasets.journal import Journal
+from fundusforge.datasets.hdf5.arrays import LIBVER, write_arrays
+from fundusforge.datasets.hdf5.journal import Journal
+from fundusforge.datasets.hdf5.samples import to_arrays
 
 COUNT = 12
 SMALL = ("-n", COUNT, "--camera", "160x128")

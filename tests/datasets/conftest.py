@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fundusforge import Dataset, Landmarks, Sample, Truth, VesselGraph
-from fundusforge.datasets.hdf5_samples import to_arrays
+from fundusforge.datasets.hdf5.samples import to_arrays
 from fundusforge.datasets.types import Lesion
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from fundusforge import load_model, load_profile, phantoms
 
-FROZEN = Path(__file__).parent / "formats"
+FROZEN = Path(__file__).parent / "frozen"
 
 
 def test_a_profile_of_version_1_still_draws_phantoms():

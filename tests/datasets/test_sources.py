@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from fundusforge import InputError, open_dataset
-from fundusforge.datasets.layout import layer_path
-from fundusforge.datasets.pairing import Pairing
+from fundusforge.datasets.folders.pairing import Pairing
+from fundusforge.datasets.folders.writer import layer_path
 
 
 def make(root, *names):

@@ -7,7 +7,7 @@ from PIL import Image
 
 import fundusforge
 from fundusforge import InputError, detect, mean_shape, phantoms
-from fundusforge.landmarks import ARCH
+from fundusforge.geometry.landmarks import ARCH
 
 CENTRED = {"view.shift_x_mm": 0, "view.shift_y_mm": 0}
 

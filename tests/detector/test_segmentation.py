@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from fundusforge import InputError, phantoms, segment
-from fundusforge.datasets.images import read_mask, read_probability, write_png
-from fundusforge.detector.filters import FILTERS
+from fundusforge.datasets.formats.pictures import read_mask, read_probability, write_png
+from fundusforge.detector.classical.filters import FILTERS
 
 
 def fundus(diameter):

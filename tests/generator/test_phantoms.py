@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from fundusforge import InputError, phantoms
-from fundusforge.generator.parameters import PARAMETERS
+from fundusforge.generator.recipes.parameters import PARAMETERS
 
 SMALL = "200x160"
 

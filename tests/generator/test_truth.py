@@ -8,9 +8,9 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from fundusforge import phantoms
-from fundusforge.generator.crossings import find_crossings
-from fundusforge.graph import ARTERY, CROSSING, VEIN
-from fundusforge.landmarks import ARCH, RAY_ANGLES_DEG, inside
+from fundusforge.generator.vessels.crossings import find_crossings
+from fundusforge.geometry.graph import ARTERY, CROSSING, VEIN
+from fundusforge.geometry.landmarks import ARCH, RAY_ANGLES_DEG, inside
 
 PLAIN = dict.fromkeys(
     [

@@ -1,0 +1,1 @@
+"""Running an algorithm, whoever wrote it."""

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from fundusforge.datasets import records
-from fundusforge.datasets.encodings import as_labels, as_probability
-from fundusforge.datasets.submissions import MASK_PARTS
+from fundusforge.datasets.formats import records
+from fundusforge.datasets.formats.pixel_codes import as_labels, as_probability
+from fundusforge.datasets.predictions.on_disk import MASK_PARTS
 from fundusforge.datasets.types import LESION_KINDS, Prediction
 from fundusforge.errors import InputError
-from fundusforge.graph import VesselGraph
-from fundusforge.landmarks import Landmarks
+from fundusforge.geometry.graph import VesselGraph
+from fundusforge.geometry.landmarks import Landmarks
 
 _POINTS = ("disc", "fovea")
 

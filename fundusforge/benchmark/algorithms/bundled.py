@@ -7,9 +7,9 @@ from functools import partial
 import cv2
 import numpy as np
 
-from fundusforge.benchmark.tasks.base import Case
+from fundusforge.benchmark.scoring.tasks.base import Case
 from fundusforge.datasets.types import Photograph, Prediction
-from fundusforge.landmarks import Eye, Landmarks
+from fundusforge.geometry.landmarks import Eye, Landmarks
 
 Bundled = Callable[[Photograph], Prediction]
 

@@ -15,10 +15,10 @@ import numpy as np
 from fundusforge.benchmark.algorithms.answers import as_prediction
 from fundusforge.benchmark.algorithms.base import TIME_LIMIT_S, Algorithm, Attempt, time_failure
 from fundusforge.benchmark.algorithms.processes import end_tree, exit_text
-from fundusforge.datasets.images import StrPath, write_png
-from fundusforge.datasets.layout import layer_path
-from fundusforge.datasets.predictions import read_submission
-from fundusforge.datasets.submissions import MASK_PARTS
+from fundusforge.datasets.folders.writer import layer_path
+from fundusforge.datasets.formats.pictures import StrPath, write_png
+from fundusforge.datasets.predictions.finding import read_submission
+from fundusforge.datasets.predictions.on_disk import MASK_PARTS
 from fundusforge.datasets.types import LESION_KINDS, Photograph
 from fundusforge.errors import InputError
 

@@ -10,8 +10,8 @@ from fundusforge.benchmark.algorithms.base import TIME_LIMIT_S, Algorithm
 from fundusforge.benchmark.algorithms.bundled import bundled_algorithms
 from fundusforge.benchmark.algorithms.commands import PLACEHOLDER, Command
 from fundusforge.benchmark.algorithms.functions import Function
-from fundusforge.benchmark.tasks.catalogue import task_name
-from fundusforge.datasets.images import StrPath
+from fundusforge.benchmark.scoring.tasks.catalogue import task_name
+from fundusforge.datasets.formats.pictures import StrPath
 from fundusforge.errors import InputError
 
 MAX_TIME_LIMIT_S = 1e6
@@ -36,7 +36,7 @@ def load_algorithm(
         raise InputError(f"The time limit is above 0 and at most {MAX_TIME_LIMIT_S:g} s, not {time_limit_s}")
     if isinstance(algorithm, str) and PLACEHOLDER.search(algorithm):
         if tool is not None:
-            from fundusforge.datasets.tools import load_tool
+            from fundusforge.datasets.predictions.tools import load_tool
 
             load_tool(tool)  # fails now, and not once for each photograph
         return Command(algorithm, _words(algorithm), task, tool, time_limit_s)

@@ -1,0 +1,1 @@
+"""How closely phantoms match real photographs."""

@@ -11,9 +11,9 @@ from functools import partial
 
 import numpy as np
 
-from fundusforge.benchmark.realism.patches import PATCH_KINDS
-from fundusforge.benchmark.realism.records import Record
-from fundusforge.benchmark.realism.rows import Estimate, Row, person_numbers, resampled_people
+from fundusforge.benchmark.realism.measures.patches import PATCH_KINDS
+from fundusforge.benchmark.realism.records import Measured
+from fundusforge.benchmark.realism.rows import Row, SideValue, person_numbers, resampled_people
 from fundusforge.parallel import ordered_map
 
 MAX_AUC = 0.75
@@ -58,7 +58,7 @@ class _Contest:
 
 
 def patch_rows(
-    real: Sequence[Record], phantoms: Sequence[Record], *, draws: int = DRAWS, workers: int | None = None
+    real: Sequence[Measured], phantoms: Sequence[Measured], *, draws: int = DRAWS, workers: int | None = None
 ) -> list[Row]:
     """For each kind of patch the cross-validated AUC, with the control's as the real side's value."""
     contests = {}
@@ -83,14 +83,14 @@ def patch_rows(
     }
     rows = []
     for kind in PATCH_KINDS:
-        control, auc = (aucs.get((kind, part), Estimate()) for part in ("control", "test"))
+        control, auc = (aucs.get((kind, part), SideValue()) for part in ("control", "test"))
         rows.append(
             Row("patches", f"auc_{kind}", f"{kind.title()} patches", control, auc, "AUC", auc, (0, MAX_AUC))
         )
     return rows
 
 
-def telling_features(real: Sequence[Record], phantoms: Sequence[Record], kind: str) -> list[Tell]:
+def telling_features(real: Sequence[Measured], phantoms: Sequence[Measured], kind: str) -> list[Tell]:
     """Every feature of one kind of patch, the one that gives phantoms away most first."""
     from scipy.stats import rankdata
 
@@ -105,7 +105,7 @@ def telling_features(real: Sequence[Record], phantoms: Sequence[Record], kind: s
     return sorted(tells, key=lambda tell: -tell.auc)
 
 
-def _stack(records: Sequence[Record], kind: str) -> tuple[np.ndarray, np.ndarray]:
+def _stack(records: Sequence[Measured], kind: str) -> tuple[np.ndarray, np.ndarray]:
     """(N, F) the features of all the patches of one kind, and (N,) the number of each one's person."""
     holding = [record for record in records if kind in record.features]
     tables = [np.column_stack(list(record.features[kind].values())) for record in holding]
@@ -154,11 +154,11 @@ def _fit_and_score(features: np.ndarray, synthetic: np.ndarray, unseen: np.ndarr
         )
 
 
-def _auc(tally: np.ndarray, contest: _Contest) -> Estimate:
+def _auc(tally: np.ndarray, contest: _Contest) -> SideValue:
     """The share of pairs ranked rightly. Each side's people are resampled apart."""
     (right, ranked), random = tally, np.random.default_rng(0)
     sizes = [len(right)] if contest.synthetic is None else np.bincount(contest.synthetic)
     weights = np.hstack([resampled_people(size, random) for size in sizes])
     with np.errstate(invalid="ignore"):
         resamples = np.sum(weights @ right * weights, axis=1) / np.sum(weights @ ranked * weights, axis=1)
-    return Estimate.from_resamples(right.sum() / ranked.sum(), resamples)
+    return SideValue.from_resamples(right.sum() / ranked.sum(), resamples)

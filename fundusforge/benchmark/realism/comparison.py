@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fundusforge.benchmark.realism.appearance import BAND_SIGMAS_PX
-from fundusforge.benchmark.realism.eyes import WIDTH_CLASSES
-from fundusforge.benchmark.realism.records import Record
-from fundusforge.benchmark.realism.rows import NAN, Estimate, Row, person_numbers, resampled_people
-from fundusforge.benchmark.realism.segmenters import SEGMENTERS
+from fundusforge.benchmark.realism.measures.appearance import BAND_SIGMAS_PX
+from fundusforge.benchmark.realism.measures.eyes import WIDTH_CLASSES
+from fundusforge.benchmark.realism.measures.segmenters import SEGMENTERS
+from fundusforge.benchmark.realism.records import Measured
+from fundusforge.benchmark.realism.rows import NAN, Row, SideValue, person_numbers, resampled_people
 
-Records = Sequence[Record]
+Records = Sequence[Measured]
 
 CORE_MEASURES = {
     "vessel_share": "Vessel share",
@@ -99,10 +99,10 @@ def rank_rows(real: Records, phantoms: Records) -> list[Row]:
         for side in _sides(real, phantoms)
     )
     ceiling = _kendall_tau(real_dice[:, None], real_again)
-    tau = Estimate.from_resamples(
+    tau = SideValue.from_resamples(
         float(_kendall_tau(real_dice, phantom_dice)), _kendall_tau(real_again, phantom_again)
     )
-    control = Estimate.from_resamples(float(np.median(ceiling)), ceiling)
+    control = SideValue.from_resamples(float(np.median(ceiling)), ceiling)
     return [Row("rank", "kendall_tau", "Order by Dice", control, tau, "Kendall's tau", tau, (LEAST_TAU, 1))]
 
 
@@ -143,10 +143,10 @@ def _row(real: _Side, phantoms: _Side, check: str, name: str, label: str, rule: 
         check,
         name,
         label,
-        Estimate.from_resamples(float(real_mean), real_again, sd),
-        Estimate.from_resamples(float(mean), again, phantoms.sd(name)),
+        SideValue.from_resamples(float(real_mean), real_again, sd),
+        SideValue.from_resamples(float(mean), again, phantoms.sd(name)),
         rule.statistic,
-        Estimate.from_resamples(
+        SideValue.from_resamples(
             float(rule.compare(real_mean, mean, sd)), rule.compare(real_again, again, sd)
         ),
         rule.limits,

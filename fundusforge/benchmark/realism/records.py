@@ -6,20 +6,20 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fundusforge.benchmark.realism.anatomy import network_measures, shape_measures
-from fundusforge.benchmark.realism.appearance import appearance_measures
-from fundusforge.benchmark.realism.eyes import Eye, eye_at_scale, person_of
-from fundusforge.benchmark.realism.features import patch_features
-from fundusforge.benchmark.realism.noise import noise_variance
-from fundusforge.benchmark.realism.patches import cut_crops, cut_patches
-from fundusforge.benchmark.realism.segmenters import segmenter_scores
+from fundusforge.benchmark.realism.measures.anatomy import network_measures, shape_measures
+from fundusforge.benchmark.realism.measures.appearance import appearance_measures
+from fundusforge.benchmark.realism.measures.eyes import Eye, eye_at_scale, person_of
+from fundusforge.benchmark.realism.measures.features import patch_features
+from fundusforge.benchmark.realism.measures.noise import noise_variance
+from fundusforge.benchmark.realism.measures.patches import cut_crops, cut_patches
+from fundusforge.benchmark.realism.measures.segmenters import segmenter_scores
 from fundusforge.datasets.types import Sample
 
 CHECKS = ("noise", "segmenters", "measures", "shapes", "patches", "rank")
 
 
 @dataclass(frozen=True)
-class Record:
+class Measured:
     """One picture, measured.
 
     Attributes
@@ -43,7 +43,7 @@ class Record:
 
 def measure_sample(
     sample: Sample, field_px: float, checks: Collection[str] = CHECKS, *, crops: bool = False
-) -> Record:
+) -> Measured:
     """What ``checks`` need of one sample, at a field of view ``field_px`` across."""
     eye = eye_at_scale(sample, field_px)
     values: dict[str, float] = {}
@@ -57,7 +57,7 @@ def measure_sample(
         values |= shape_measures(eye)
     features = _features(eye, sample.id) if "patches" in checks else {}
     reduced = eye.image.shape != sample.image.shape
-    return Record(sample.id, person_of(sample), values, features, cut_crops(eye) if crops else {}, reduced)
+    return Measured(sample.id, person_of(sample), values, features, cut_crops(eye) if crops else {}, reduced)
 
 
 def _features(eye: Eye, sample_id: str) -> dict[str, dict[str, np.ndarray]]:

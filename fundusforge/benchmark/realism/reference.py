@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from fundusforge.benchmark.realism.records import CHECKS, Record
+from fundusforge.benchmark.realism.records import CHECKS, Measured
 
 REFERENCE_PATH = Path(__file__).with_name("hrf_healthy.json")
 REFERENCE_NAME = "bundled figures of the healthy HRF photographs"
@@ -18,16 +18,16 @@ _CREDIT = {
 }
 
 
-def reference_records() -> list[Record]:
+def reference_records() -> list[Measured]:
     """The bundled records, for REFERENCE_CHECKS at HRF's scale."""
     stored = json.loads(REFERENCE_PATH.read_text("utf-8"))
     return [
-        Record(name, person, {measure: values[number] for measure, values in stored["values"].items()})
+        Measured(name, person, {measure: values[number] for measure, values in stored["values"].items()})
         for number, (name, person) in enumerate(zip(stored["ids"], stored["people"], strict=True))
     ]
 
 
-def reference_text(records: Sequence[Record]) -> str:
+def reference_text(records: Sequence[Measured]) -> str:
     """The content of the bundled file, with one measure to a line."""
     head = {**_CREDIT, "ids": [r.id for r in records], "people": [r.person for r in records]}
     values = {

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fundusforge.benchmark.realism.comparison import values_of
-from fundusforge.benchmark.realism.records import Record
+from fundusforge.benchmark.realism.measures.segmenters import SEGMENTERS
+from fundusforge.benchmark.realism.records import Measured
 from fundusforge.benchmark.realism.result import Validation
-from fundusforge.benchmark.realism.rows import SPREAD_LIMITS, Estimate, Row, Verdict
-from fundusforge.benchmark.realism.segmenters import SEGMENTERS
+from fundusforge.benchmark.realism.rows import SPREAD_LIMITS, Row, SideValue, Verdict
 from fundusforge.benchmark.report.figures import colour, photo, plot
 from fundusforge.benchmark.report.page import (
     Block,
@@ -124,7 +124,7 @@ def rows_table(rows: Sequence[Row]) -> Table:
     return Table(columns, lines)
 
 
-def _cell(estimate: Estimate, tone: Tone = "") -> Cell:
+def _cell(estimate: SideValue, tone: Tone = "") -> Cell:
     if np.isnan(estimate.value):
         return Cell("n/a", tone=tone)
     interval = " to ".join(map(significant, estimate.interval))
@@ -213,12 +213,12 @@ def _draw_sides(rows: Sequence[Row], axes: "Axes") -> None:
     axes.legend(axes.lines[: len(_SIDES)], _SIDES, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
 
 
-def _draw_estimate(axes: "Axes", estimate: Estimate, place: float, shade: str) -> None:
+def _draw_estimate(axes: "Axes", estimate: SideValue, place: float, shade: str) -> None:
     axes.plot(estimate.value, place, "o", color=shade, ms=4)
     axes.hlines(place, *estimate.interval, color=shade)
 
 
-def _crops(real: Sequence[Record], phantoms: Sequence[Record]) -> Section:
+def _crops(real: Sequence[Measured], phantoms: Sequence[Measured]) -> Section:
     """Each place of the first few pictures: a real one and a phantom in one picture, or phantoms alone."""
     shown = [[record for record in side if record.crops] for side in (real, phantoms)]
     pairs = list(zip(*filter(None, shown), strict=False))

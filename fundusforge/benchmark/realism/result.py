@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 
 from fundusforge.benchmark.realism.classifier import Tell
-from fundusforge.benchmark.realism.records import Record
+from fundusforge.benchmark.realism.records import Measured
 from fundusforge.benchmark.realism.rows import Row
-from fundusforge.datasets.documents import json_text
+from fundusforge.datasets.formats.documents import json_text
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Side:
 
     name: str
     description: Mapping[str, object]
-    records: Sequence[Record]
+    records: Sequence[Measured]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from fundusforge.benchmark.statistics import CONFIDENCE, RESAMPLES
+from fundusforge.benchmark.scoring.statistics import CONFIDENCE, RESAMPLES
 
 Verdict = Literal["pass", "fail", "not measured"]
 
@@ -15,7 +15,7 @@ NAN = float("nan")
 
 
 @dataclass(frozen=True)
-class Estimate:
+class SideValue:
     """A value with its 95% bootstrap interval and, for a mean over pictures, their SD. NaN where unknown."""
 
     value: float = NAN
@@ -23,7 +23,7 @@ class Estimate:
     sd: float = NAN
 
     @classmethod
-    def from_resamples(cls, value: float, resamples: np.ndarray, sd: float = NAN) -> "Estimate":
+    def from_resamples(cls, value: float, resamples: np.ndarray, sd: float = NAN) -> "SideValue":
         """The percentile interval of those resamples that have a value."""
         known = resamples[np.isfinite(resamples)]
         low, high = np.percentile(known, INTERVAL_CENTILES).tolist() if len(known) else (NAN, NAN)
@@ -45,10 +45,10 @@ class Row:
     check: str
     name: str
     label: str
-    real: Estimate
-    phantom: Estimate
+    real: SideValue
+    phantom: SideValue
     statistic: str
-    result: Estimate
+    result: SideValue
     limits: tuple[float, float]
     spread_ratio: float | None = None
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from statistics import median
 
-from fundusforge.benchmark.realism.eyes import HRF_FIELD_PX, locate_disc, same_scale
+from fundusforge.benchmark.realism.measures.eyes import HRF_FIELD_PX, locate_disc, same_scale
 from fundusforge.benchmark.realism.reference import REFERENCE_FIELD_MM
 from fundusforge.datasets.types import Dataset
 from fundusforge.errors import InputError
-from fundusforge.fov import find_fov
+from fundusforge.geometry.fov import find_fov
 
 # Factors between the extents of retina that two fields show. A 30 and a 45 degree field differ by 1.5.
 STATED_TOLERANCE = 1.2  # a 35 and a 45 degree field differ by more

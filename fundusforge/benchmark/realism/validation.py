@@ -6,16 +6,16 @@ from pathlib import Path
 
 from fundusforge.benchmark.realism import comparison
 from fundusforge.benchmark.realism.classifier import DRAWS, patch_rows, telling_features
-from fundusforge.benchmark.realism.patches import PATCH_KINDS
-from fundusforge.benchmark.realism.records import CHECKS, Record, measure_sample
+from fundusforge.benchmark.realism.measures.patches import PATCH_KINDS
+from fundusforge.benchmark.realism.records import CHECKS, Measured, measure_sample
 from fundusforge.benchmark.realism.reference import REFERENCE_CHECKS, REFERENCE_NAME, reference_records
 from fundusforge.benchmark.realism.report import write_report
 from fundusforge.benchmark.realism.result import Side, Validation
 from fundusforge.benchmark.realism.rows import Row
 from fundusforge.benchmark.realism.scale import REFERENCE_SCALE, common_field_px, dataset_scale, extent_notes
 from fundusforge.datasets.arguments import listed
-from fundusforge.datasets.images import StrPath
-from fundusforge.datasets.outputs import new_folder, refuse_filled
+from fundusforge.datasets.formats.outputs import new_folder, refuse_filled
+from fundusforge.datasets.formats.pictures import StrPath
 from fundusforge.datasets.sources import Source, open_dataset
 from fundusforge.datasets.types import Dataset
 from fundusforge.errors import InputError
@@ -79,22 +79,22 @@ def validate(
 
 def measure_dataset(
     dataset: Dataset, field_px: float, checks: Collection[str] = CHECKS, *, workers: int | None = None
-) -> list[Record]:
+) -> list[Measured]:
     """The record of each picture, at a field of view ``field_px`` across."""
     task = partial(_measure, dataset, field_px, checks)
     return list(ordered_map(task, range(len(dataset)), workers=workers, progress="Measuring"))
 
 
 def compare(
-    real: Sequence[Record],
-    phantoms: Sequence[Record],
+    real: Sequence[Measured],
+    phantoms: Sequence[Measured],
     checks: Collection[str] = CHECKS,
     *,
     draws: int = DRAWS,
     workers: int | None = None,
 ) -> list[Row]:
     """The rows of ``checks``, from records that were measured for them."""
-    row_makers: dict[str, Callable[[Sequence[Record], Sequence[Record]], list[Row]]] = {
+    row_makers: dict[str, Callable[[Sequence[Measured], Sequence[Measured]], list[Row]]] = {
         "noise": comparison.noise_rows,
         "segmenters": comparison.segmenter_rows,
         "measures": comparison.measure_rows,
@@ -129,7 +129,7 @@ def _validate(
     return Validation(real, phantoms, field_px, rows, tells, notes)
 
 
-def _measure(dataset: Dataset, field_px: float, checks: Collection[str], index: int) -> Record:
+def _measure(dataset: Dataset, field_px: float, checks: Collection[str], index: int) -> Measured:
     return measure_sample(dataset.sample(index), field_px, checks, crops=index < CROPPED_PICTURES)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fundusforge.benchmark.release.recipe import Release
-from fundusforge.datasets.hdf5 import Hdf5Dataset
+from fundusforge.datasets.hdf5.reader import Hdf5Dataset
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from fundusforge.benchmark.release.contents import Contents
 from fundusforge.benchmark.release.metadata import citation
 from fundusforge.benchmark.release.realism import validate_release
 from fundusforge.benchmark.report.page import Table, markdown_text
-from fundusforge.datasets.images import write_png
-from fundusforge.datasets.pictures import gallery
+from fundusforge.datasets.formats.pictures import write_png
+from fundusforge.datasets.galleries import gallery
 from fundusforge.datasets.summary import summarise
 
 DATASHEET, GALLERY = "README.md", "gallery.png"

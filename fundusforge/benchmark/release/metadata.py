@@ -8,8 +8,8 @@ from typing import Any
 
 from fundusforge.benchmark.release.contents import Contents
 from fundusforge.benchmark.release.recipe import Author
-from fundusforge.datasets.hdf5 import open_hdf5
-from fundusforge.datasets.tables import write_table
+from fundusforge.datasets.formats.tables import write_table
+from fundusforge.datasets.hdf5.reader import open_hdf5
 
 INDEX, CROISSANT, CITATION, CHECKSUMS = "index.csv", "croissant.json", "CITATION.cff", "SHA256SUMS"
 _INDEX_COLUMNS = {

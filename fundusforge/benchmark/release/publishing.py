@@ -12,13 +12,13 @@ from fundusforge.benchmark.release.contents import Contents
 from fundusforge.benchmark.release.datasheet import write_datasheet
 from fundusforge.benchmark.release.metadata import write_metadata
 from fundusforge.benchmark.release.recipe import Release, read_recipe
-from fundusforge.datasets import blinding
-from fundusforge.datasets.hdf5 import Hdf5Dataset, open_hdf5
-from fundusforge.datasets.hdf5_writer import write_dataset
-from fundusforge.datasets.images import StrPath
-from fundusforge.datasets.journal import Journal
-from fundusforge.datasets.outputs import fill_folder, refuse_filled
-from fundusforge.datasets.shards import Shard
+from fundusforge.datasets.export import blinding
+from fundusforge.datasets.formats.outputs import fill_folder, refuse_filled
+from fundusforge.datasets.formats.pictures import StrPath
+from fundusforge.datasets.hdf5.journal import Journal
+from fundusforge.datasets.hdf5.reader import Hdf5Dataset, open_hdf5
+from fundusforge.datasets.hdf5.shards import Shard
+from fundusforge.datasets.hdf5.writer import write_dataset
 from fundusforge.datasets.sources import open_dataset
 from fundusforge.datasets.types import Dataset
 from fundusforge.errors import InputError

@@ -15,8 +15,8 @@ from pydantic import (
     model_validator,
 )
 
-from fundusforge.datasets.documents import read_checked_toml
-from fundusforge.datasets.images import StrPath
+from fundusforge.datasets.formats.documents import read_checked_toml
+from fundusforge.datasets.formats.pictures import StrPath
 from fundusforge.errors import InputError
 from fundusforge.generator.phantoms import Phantoms, phantoms
 

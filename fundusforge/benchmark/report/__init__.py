@@ -1,0 +1,1 @@
+"""The blocks that every HTML report is built from."""

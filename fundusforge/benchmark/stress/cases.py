@@ -9,7 +9,7 @@ import numpy as np
 
 from fundusforge.benchmark.report.figures import photo, shrink
 from fundusforge.benchmark.report.page import Picture, number
-from fundusforge.benchmark.report.worst_cases import error_picture
+from fundusforge.benchmark.scoring.report.worst_cases import error_picture
 from fundusforge.benchmark.stress.design import Condition
 from fundusforge.benchmark.stress.factors import Factor
 from fundusforge.benchmark.stress.findings import Study, mean_of_known

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from fundusforge.benchmark.stress.factors import ALL, Factor
 from fundusforge.errors import InputError
-from fundusforge.generator.parameters import PARAMETERS
 from fundusforge.generator.phantoms import Phantoms, phantoms
-from fundusforge.generator.recipe import POPULATIONS, bundled
+from fundusforge.generator.recipes.parameters import PARAMETERS
+from fundusforge.generator.recipes.recipe import POPULATIONS, bundled
 
 MAX_PHOTOGRAPHS = 200_000  # every one's scores stay in memory
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from fundusforge.datasets.documents import read_toml
-from fundusforge.datasets.images import StrPath
+from fundusforge.datasets.formats.documents import read_toml
+from fundusforge.datasets.formats.pictures import StrPath
 from fundusforge.errors import InputError
-from fundusforge.generator.distributions import Setting
-from fundusforge.generator.parameters import PARAMETERS
-from fundusforge.generator.recipe import checked_settings, flattened
+from fundusforge.generator.recipes.distributions import Setting
+from fundusforge.generator.recipes.parameters import PARAMETERS
+from fundusforge.generator.recipes.recipe import checked_settings, flattened
 
 BUNDLED = Path(__file__).with_name("factors.toml")
 ALL = "all"

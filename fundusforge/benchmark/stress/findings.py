@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
-from fundusforge.benchmark.statistics import CONFIDENCE, LEAST_IMAGES, Estimate, estimates
+from fundusforge.benchmark.scoring.statistics import CONFIDENCE, LEAST_IMAGES, Estimate, estimates
 from fundusforge.benchmark.stress.design import Condition, Design
 from fundusforge.benchmark.stress.factors import Factor
 from fundusforge.benchmark.stress.trials import Trial

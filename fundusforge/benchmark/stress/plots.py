@@ -8,7 +8,7 @@ import numpy as np
 
 from fundusforge.benchmark.report.figures import colour, plot
 from fundusforge.benchmark.report.page import Picture
-from fundusforge.benchmark.statistics import Estimate
+from fundusforge.benchmark.scoring.statistics import Estimate
 from fundusforge.benchmark.stress.findings import Effect
 from fundusforge.benchmark.stress.tables import level_names
 from fundusforge.benchmark.stress.yardsticks import Yardstick

@@ -11,10 +11,10 @@ from fundusforge.benchmark.stress.cases import Illustrations
 from fundusforge.benchmark.stress.design import Condition
 from fundusforge.benchmark.stress.findings import Effect, Reading, Study
 from fundusforge.benchmark.stress.plots import effect_plot
-from fundusforge.datasets.documents import json_text
-from fundusforge.datasets.outputs import new_file
-from fundusforge.datasets.tables import Row, write_table
-from fundusforge.generator.parameters import PARAMETERS
+from fundusforge.datasets.formats.documents import json_text
+from fundusforge.datasets.formats.outputs import new_file
+from fundusforge.datasets.formats.tables import Row, write_table
+from fundusforge.generator.recipes.parameters import PARAMETERS
 
 FILES = PAGE, DOCUMENT, CURVES, PER_IMAGE = "report.html", "stress.json", "curves.csv", "per_image.csv"
 FORMAT_VERSION = 1

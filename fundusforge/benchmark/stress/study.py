@@ -10,6 +10,8 @@ from typing import Any
 
 from fundusforge.benchmark.algorithms.base import TIME_LIMIT_S, Algorithm
 from fundusforge.benchmark.algorithms.loading import load_algorithm
+from fundusforge.benchmark.scoring.tasks.base import check_threshold
+from fundusforge.benchmark.scoring.tasks.catalogue import tasks_for
 from fundusforge.benchmark.stress.cases import illustrate
 from fundusforge.benchmark.stress.design import Design, chosen_populations
 from fundusforge.benchmark.stress.factors import ALL, chosen_factors
@@ -17,15 +19,13 @@ from fundusforge.benchmark.stress.findings import Study
 from fundusforge.benchmark.stress.report import FILES, write_report
 from fundusforge.benchmark.stress.trials import Bench, Trial, run_trials
 from fundusforge.benchmark.stress.yardsticks import Yardstick, chosen_yardsticks
-from fundusforge.benchmark.tasks.base import check_threshold
-from fundusforge.benchmark.tasks.catalogue import tasks_for
 from fundusforge.datasets.arguments import listed
-from fundusforge.datasets.images import StrPath
-from fundusforge.datasets.journal import Journal
-from fundusforge.datasets.outputs import refuse_existing
+from fundusforge.datasets.formats.outputs import refuse_existing
+from fundusforge.datasets.formats.pictures import StrPath
+from fundusforge.datasets.hdf5.journal import Journal
 from fundusforge.errors import InputError
+from fundusforge.generator.fields.streams import seed_text
 from fundusforge.generator.profile import load_profile
-from fundusforge.generator.streams import seed_text
 
 Choices = StrPath | Sequence[StrPath]
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from fundusforge.benchmark.report.page import Cell, Table, number
-from fundusforge.benchmark.statistics import LEAST_IMAGES, Estimate
+from fundusforge.benchmark.scoring.statistics import LEAST_IMAGES, Estimate
 from fundusforge.benchmark.stress.factors import Factor
 from fundusforge.benchmark.stress.findings import Effect, Reading, Study
 from fundusforge.benchmark.stress.yardsticks import Yardstick

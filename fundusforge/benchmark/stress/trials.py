@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache, partial
 
 from fundusforge.benchmark.algorithms.base import DECLINED, Algorithm
+from fundusforge.benchmark.scoring.tasks.base import Case
+from fundusforge.benchmark.scoring.tasks.catalogue import score_case, tasks_for
 from fundusforge.benchmark.stress.design import Design
-from fundusforge.benchmark.tasks.base import Case
-from fundusforge.benchmark.tasks.catalogue import score_case, tasks_for
-from fundusforge.datasets.journal import Journal
-from fundusforge.datasets.submissions import parts_of
+from fundusforge.datasets.hdf5.journal import Journal
+from fundusforge.datasets.predictions.on_disk import parts_of
 from fundusforge.datasets.types import Prediction, Sample
 from fundusforge.errors import InputError
 from fundusforge.generator.phantoms import Phantoms

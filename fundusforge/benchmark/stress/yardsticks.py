@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from fundusforge.benchmark.scoring.tasks.base import Metric, Task
 from fundusforge.benchmark.stress.trials import in_microns
-from fundusforge.benchmark.tasks.base import Metric, Task
 from fundusforge.errors import InputError
 
 

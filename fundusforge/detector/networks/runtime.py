@@ -9,6 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from fundusforge.detector.canvas import Canvas, standard_view
 from fundusforge.detector.networks.specification import (
     COARSEST_STRIDE,
     LAYOUT,
@@ -19,16 +20,15 @@ from fundusforge.detector.networks.specification import (
     Specification,
 )
 from fundusforge.detector.resources import BUNDLED
-from fundusforge.detector.view import View, standard_view
 from fundusforge.errors import InputError
-from fundusforge.fov import FieldOfView
+from fundusforge.geometry.fov import FieldOfView
 
 
 @dataclass(frozen=True)
 class Maps:
     """A network's masks, on the view that it saw."""
 
-    view: View
+    view: Canvas
     logits: np.ndarray
 
     def probability(self, plane: int) -> np.ndarray:
@@ -69,7 +69,7 @@ def vessel_maps(image: np.ndarray, fov: FieldOfView, networks: str | Path | None
     return Maps(view, *_run(VESSELS, view, networks))
 
 
-def layout_maps(view: View, networks: str | Path | None = None) -> Layout:
+def layout_maps(view: Canvas, networks: str | Path | None = None) -> Layout:
     """The layout of a `paper_view`, by ``layout.onnx`` of the folder ``networks`` or the bundled one."""
     masks, heat, votes = _run(LAYOUT, view, networks)
     heat -= heat.max(axis=(1, 2), keepdims=True)
@@ -86,12 +86,12 @@ def layout_maps(view: View, networks: str | Path | None = None) -> Layout:
     return Layout(view, masks, heat, positions, spreads, float(np.average(votes[-1], weights=field)))
 
 
-def paper_view(image: np.ndarray, fov: FieldOfView) -> View:
+def paper_view(image: np.ndarray, fov: FieldOfView) -> Canvas:
     """The view with the paper's 540 px field, on which all the landmark work is done."""
     return standard_view(image, fov, LAYOUT.field_px, (LAYOUT.canvas_px, LAYOUT.canvas_px))
 
 
-def _run(specification: Specification, view: View, networks: str | Path | None) -> list[np.ndarray]:
+def _run(specification: Specification, view: Canvas, networks: str | Path | None) -> list[np.ndarray]:
     picture = np.stack([*cv2.split(view.image), view.mask * np.uint8(255)])[None] / np.float32(255)
     return [output[0] for output in load_network(specification, networks).run(None, {"picture": picture})]
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fundusforge.landmarks import PAPER_FIELD_PX
+from fundusforge.geometry.landmarks import PAPER_FIELD_PX
 
 # The planes of a training example. A network reads those before VESSEL and predicts those from it on.
 RED, GREEN, BLUE, FIELD, VESSEL, ARTERY, VEIN, DISC, CUP, SUPERIOR_VEIN, INFERIOR_VEIN = range(11)

@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from fundusforge.datasets.types import Sample
-from fundusforge.generator.distributions import Setting
+from fundusforge.generator.fields.streams import Streams
+from fundusforge.generator.imaging.view import MM_PER_DEG, View
 from fundusforge.generator.learning.locating import locate
 from fundusforge.generator.learning.registration import register
 from fundusforge.generator.learning.textures import corrected_mottle, measure_texture
-from fundusforge.generator.parameters import PARAMETERS
 from fundusforge.generator.profile import Profile
+from fundusforge.generator.recipes.distributions import Setting
+from fundusforge.generator.recipes.parameters import PARAMETERS
 from fundusforge.generator.rendering import render
 from fundusforge.generator.scene import draw_scene
-from fundusforge.generator.streams import Streams
-from fundusforge.generator.view import MM_PER_DEG, View
 
 # Tuned against HRF: its mottle, from the finest lattice to the coarsest.
 USUAL_MOTTLE = ((0.029, 0.0269), (0.0286, 0.0152), (0.0141, 0.0155), (0.0115, 0.0096), (0.0461, 0.0196))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import least_squares
 
-from fundusforge.generator.disc import LEAST_RISE, Disc, layers, plateau
-from fundusforge.generator.lattice import Window
+from fundusforge.generator.disc.outline import LEAST_RISE, Disc, layers, plateau
+from fundusforge.generator.fields.lattice import Window
 from fundusforge.generator.learning.registration import Registered
 from fundusforge.generator.profile import COLOUR_FLOOR, DISC_TRAITS
 

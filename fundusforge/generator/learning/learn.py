@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from fundusforge.datasets.outputs import refuse_existing
+from fundusforge.datasets.formats.outputs import refuse_existing
 from fundusforge.datasets.sources import Source, open_dataset
 from fundusforge.datasets.types import Dataset
 from fundusforge.errors import InputError

@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 
 from fundusforge.datasets.types import Sample
-from fundusforge.fov import find_fov
-from fundusforge.generator.camera import before_roll_off
-from fundusforge.generator.lattice import Window
+from fundusforge.generator.fields.lattice import Window
+from fundusforge.generator.imaging.camera import before_roll_off
+from fundusforge.generator.imaging.lighting import NOMINAL_VIGNETTE, vignette
 from fundusforge.generator.learning.locating import Location
 from fundusforge.generator.learning.smoothing import masked_shrink
-from fundusforge.generator.lighting import NOMINAL_VIGNETTE, vignette
+from fundusforge.geometry.fov import find_fov
 
 _RIM_MM = 0.15  # of the field of view, left out
 _VESSEL_MARGIN_MM = 0.028  # round the vessel mask, left out with it

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage, special
 
-from fundusforge.cross_sections import MOST_SECTIONS, inner_points, sample_across
+from fundusforge.generator.fields.quilting import TILE_PX, stored_tiles
 from fundusforge.generator.learning.registration import Registered
 from fundusforge.generator.profile import DEPTH_WIDTHS_MM
-from fundusforge.generator.quilting import TILE_PX, stored_tiles
-from fundusforge.generator.vessel_shading import REFLEX_WIDTH, STRIP_REACH, STRIP_STEP_MM
-from fundusforge.graph import ARTERY, VEIN, VesselGraph
+from fundusforge.generator.vessels.shading import REFLEX_WIDTH, STRIP_REACH, STRIP_STEP_MM
+from fundusforge.geometry.cross_sections import MOST_SECTIONS, inner_points, sample_across
+from fundusforge.geometry.graph import ARTERY, VEIN, VesselGraph
 
 _SAMPLES = 41  # across a section, which reaches this far beyond each wall:
 _FLANK_MM, _FLANK_RADII = 0.035, 0.9

@@ -7,7 +7,7 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from fundusforge.generator.lattice import COARSEST, Window, refined
+from fundusforge.generator.fields.lattice import COARSEST, Window, refined
 from fundusforge.generator.learning.registration import Registered
 from fundusforge.generator.learning.smoothing import masked_blur
 from fundusforge.generator.profile import COLOUR_FLOOR

@@ -4,14 +4,14 @@ from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
-from fundusforge import morphometry
 from fundusforge.errors import InputError
 from fundusforge.generator.learning.registration import Registered
 from fundusforge.generator.learning.sections import cut_sections, estimated_kinds, median_reflex, strip_tiles
 from fundusforge.generator.profile import Texture
-from fundusforge.generator.vasculature import KIND_NAMES
-from fundusforge.graph import VEIN, VesselGraph
-from fundusforge.tracing import trace_vessels
+from fundusforge.generator.vessels.vasculature import KIND_NAMES
+from fundusforge.geometry import morphometry
+from fundusforge.geometry.graph import VEIN, VesselGraph
+from fundusforge.geometry.tracing import trace_vessels
 
 _LEAST_SECTIONS = 20  # of each kind
 _VEINS_OF_ALL = 0.94  # CRVE over the same formula on the six widest vessels of either kind, in HRF

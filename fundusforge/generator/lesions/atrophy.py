@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 
-from fundusforge.generator.lattice import Window
+from fundusforge.generator.fields.lattice import Window
+from fundusforge.generator.imaging.view import View
 from fundusforge.generator.lesions.spot_painting import PIGMENT_COLOUR
 from fundusforge.generator.profile import COLOUR_FLOOR, at_disc
 from fundusforge.generator.scene import Scene
-from fundusforge.generator.view import View
 
 # Our own choices, set by eye against HRF.
 _BEARING_RAD = (0.2, 0.35)  # mean and SD of where it is widest: temporal, and a little below

@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from fundusforge.generator.distributions import Setting
 from fundusforge.generator.lesions.statistics import QUANTILES, Statistics, bundled_statistics
+from fundusforge.generator.recipes.distributions import Setting
 
 Region = Literal["scattered", "rings", "arcades", "macula", "periphery"]
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from fundusforge.generator.crossings import find_crossings
+from fundusforge.generator.fields.streams import Streams
 from fundusforge.generator.lesions.placing import Anatomy
 from fundusforge.generator.lesions.spots import Spots
-from fundusforge.generator.streams import Streams
-from fundusforge.graph import ARTERY, VEIN, VesselGraph
+from fundusforge.generator.vessels.crossings import find_crossings
+from fundusforge.geometry.graph import ARTERY, VEIN, VesselGraph
 
 # Our own choices.
 _LEAST_VEIN_MM, _LEAST_ARTERY_MM = 0.045, 0.03  # thinner vessels show no nick

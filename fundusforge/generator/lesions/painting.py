@@ -6,12 +6,12 @@ from functools import lru_cache
 import numpy as np
 
 from fundusforge.datasets.types import LESION_KINDS, Lesion
-from fundusforge.generator.lattice import Window
+from fundusforge.generator.fields.lattice import Window
+from fundusforge.generator.imaging.view import View
 from fundusforge.generator.lesions.atrophy import paint_atrophy
 from fundusforge.generator.lesions.placing import nearest_nodes
 from fundusforge.generator.lesions.spot_painting import paint_spots
 from fundusforge.generator.scene import Scene
-from fundusforge.generator.view import View
 
 _ATROPHY = "peripapillary_atrophy"
 

@@ -1,6 +1,6 @@
 """The parameters of lesions. Counts are for the whole eye, so a narrow field shows fewer."""
 
-from fundusforge.generator.distributions import Parameter
+from fundusforge.generator.recipes.distributions import Parameter
 
 
 def _count(most: int, meaning: str) -> Parameter:

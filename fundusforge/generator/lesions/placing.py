@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 from numba import njit
 
-from fundusforge.generator.disc import Disc
-from fundusforge.generator.lattice import ORIGIN_MM, Window, pitch_mm
+from fundusforge.generator.disc.outline import Disc
+from fundusforge.generator.fields.lattice import ORIGIN_MM, Window, pitch_mm
+from fundusforge.generator.fields.streams import Streams
 from fundusforge.generator.lesions.forms import Form
-from fundusforge.generator.streams import Streams
-from fundusforge.graph import VesselGraph
+from fundusforge.geometry.graph import VesselGraph
 
 # Our own choices.
 _TRIES = 14  # a spot that finds no room in these lies where the last one fell

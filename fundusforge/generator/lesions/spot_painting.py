@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from fundusforge.generator.lattice import FINEST_MM, Window
+from fundusforge.generator.fields.lattice import FINEST_MM, Window
+from fundusforge.generator.imaging.view import View
 from fundusforge.generator.lesions.spots import SHEARS, Spots
 from fundusforge.generator.profile import COLOUR_FLOOR
-from fundusforge.generator.view import View
 
 # Our own choices, set by eye against IDRiD and HRF.
 _WAVELENGTHS = 3.3 * 0.73 ** np.arange(SHEARS)[::-1]  # in radii; the finest first, so that none is stretched

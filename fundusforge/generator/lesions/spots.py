@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fundusforge.generator.lattice import fibre_directions
+from fundusforge.generator.fields.lattice import fibre_directions
+from fundusforge.generator.fields.streams import Streams
 from fundusforge.generator.lesions.forms import Form, Look, forms
 from fundusforge.generator.lesions.placing import Anatomy, place_spots
 from fundusforge.generator.lesions.statistics import QUANTILES, REFERENCE_DIAMETER_MM
-from fundusforge.generator.parameters import Drawn
-from fundusforge.generator.streams import Streams
+from fundusforge.generator.recipes.parameters import Drawn
 
 SHEARS = 8
 _ELLIPSE_POWER = 0.8  # the shears supply the rest of a measured elongation

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import fft, ndimage, optimize
 
-from fundusforge.benchmark.realism.noise import noise_variance
+from fundusforge.benchmark.realism.measures.noise import noise_variance
 
 
 def slow_noise_variance(image):

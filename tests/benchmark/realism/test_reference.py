@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fundusforge.benchmark.realism.comparison import values_of
-from fundusforge.benchmark.realism.eyes import HRF_FIELD_PX
+from fundusforge.benchmark.realism.measures.eyes import HRF_FIELD_PX
 from fundusforge.benchmark.realism.records import measure_sample
 from fundusforge.benchmark.realism.reference import REFERENCE_CHECKS, reference_records
 from fundusforge.datasets.sources import open_dataset

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from fundusforge import Dataset, InputError, validate
-from fundusforge.benchmark.realism.eyes import person_of
+from fundusforge.benchmark.realism.measures.eyes import person_of
 from fundusforge.benchmark.realism.records import measure_sample
 from fundusforge.benchmark.realism.validation import compare
-from fundusforge.datasets.hdf5_writer import write_dataset
-from fundusforge.fov import find_fov
+from fundusforge.datasets.hdf5.writer import write_dataset
 from fundusforge.generator.phantoms import phantoms
+from fundusforge.geometry.fov import find_fov
 
 EYES, HRF_EYES = 8, 15
 CAMERA = "drive"

@@ -4,7 +4,7 @@ import pytest
 from fundusforge import InputError
 from fundusforge.benchmark.stress.design import Design, chosen_populations
 from fundusforge.benchmark.stress.factors import chosen_factors
-from fundusforge.generator.catalogue import populations
+from fundusforge.generator.recipes.catalogue import populations
 
 
 def from_text(tmp_path, text):

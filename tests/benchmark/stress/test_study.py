@@ -11,7 +11,7 @@ from scipy.stats import binomtest
 
 from fundusforge import InputError, Prediction, open_dataset, phantoms, stress
 from fundusforge.benchmark.algorithms.base import Algorithm, Attempt
-from fundusforge.datasets.records import centre_landmarks
+from fundusforge.datasets.formats.records import centre_landmarks
 
 EXAMPLES = Path(__file__).parents[3] / "examples" / "scoring"
 EYES, CAMERA = 6, "96x80"

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from fundusforge.generator.camera import before_roll_off
-from fundusforge.generator.disc import Disc, pallor, plateau
+from fundusforge.generator.disc.outline import Disc, pallor, plateau
+from fundusforge.generator.imaging.camera import before_roll_off
 from fundusforge.generator.learning.colour_maps import colour_modes
 from fundusforge.generator.learning.discs import fit_disc_model
 from fundusforge.generator.learning.inpainting import inpaint

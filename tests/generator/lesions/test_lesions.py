@@ -10,7 +10,7 @@ from fundusforge import phantoms
 from fundusforge.datasets.types import LESION_KINDS
 from fundusforge.generator.lesions.forms import forms
 from fundusforge.generator.lesions.statistics import bundled_statistics
-from fundusforge.graph import ARTERY, VEIN
+from fundusforge.geometry.graph import ARTERY, VEIN
 
 CLEAN = {"camera.noise": 0, "camera.jpeg_quality": 0, "optics.blur_um": 1}
 EVERYTHING = {form.count.removeprefix("lesions."): 8 for form in forms()}

@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from fundusforge.generator.fields.streams import Streams
+from fundusforge.generator.imaging.view import View
 from fundusforge.generator.lesions import spot_painting
 from fundusforge.generator.lesions.forms import Look, forms
 from fundusforge.generator.lesions.placing import Anatomy
 from fundusforge.generator.lesions.spots import SHEARS, Spots, draw_spots
-from fundusforge.generator.parameters import Drawn
 from fundusforge.generator.profile import COLOUR_FLOOR, load_profile
+from fundusforge.generator.recipes.parameters import Drawn
 from fundusforge.generator.scene import draw_scene
-from fundusforge.generator.streams import Streams
-from fundusforge.generator.view import View
 
 RETINA = 100.0
 

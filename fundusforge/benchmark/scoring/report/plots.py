@@ -1,0 +1,135 @@
+"""The curves of a score report."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fundusforge.benchmark.report.figures import colour, plot
+from fundusforge.benchmark.report.page import Picture
+from fundusforge.benchmark.scoring.report.tables import label_of
+from fundusforge.benchmark.scoring.results import Entrant, Scores
+from fundusforge.benchmark.scoring.tasks.base import Task
+from fundusforge.benchmark.scoring.tasks.landmarks import Points
+from fundusforge.benchmark.scoring.tasks.lesions import FROC_FALSE_PER_IMAGE, Lesions, froc_curve
+from fundusforge.benchmark.scoring.tasks.masks import pooled_ranking
+from fundusforge.benchmark.scoring.tasks.measurements import Measurement
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_DOTS = 300  # a series, which keeps the page small
+_ERROR_RANGE_R = 2.0
+
+
+def task_plot(scores: Scores, task: Task) -> Picture | None:
+    """A task's curves, if it has any."""
+    panels: list[Callable[[Axes, Scores, Task], None]] = []
+    if task.part == "vessels":
+        panels = [_roc, _precision_recall, _spread]
+    elif isinstance(task, Lesions):
+        panels = [_precision_recall, _froc]
+    elif isinstance(task, Points):
+        panels = [_errors]
+    if not panels:
+        return None
+    return plot([partial(panel, scores=scores, task=task) for panel in panels])  # type: ignore[call-arg]
+
+
+def measurement_plots(scores: Scores, tasks: Sequence[Measurement]) -> Picture:
+    """A Bland-Altman plot for each measurement; a plain scatter where definitions differ."""
+    caption = (
+        "Bland-Altman plots: the solid line is the bias, and the dashed ones are the limits of agreement."
+    )
+    return plot([partial(_bland_altman, scores, task) for task in tasks], caption)
+
+
+def _series(scores: Scores, task: Task) -> Iterator[tuple[Entrant, dict]]:
+    """Each entrant, with the label and the colour that it has in every plot."""
+    for index, entrant in enumerate(scores.entrants):
+        if task.part in entrant.tallies:
+            yield entrant, {"label": label_of(entrant), "color": colour(index), "gid": f"series{index}"}
+
+
+def _legend(axes: "Axes") -> None:
+    series = [artist for artist in axes.lines if artist.get_gid()]
+    axes.legend(series, [str(artist.get_label()) for artist in series])
+
+
+def _roc(axes: "Axes", scores: Scores, task: Task) -> None:
+    for entrant, style in _series(scores, task):
+        fpr, recall, _ = pooled_ranking(entrant.tallies[task.part]).curves()
+        axes.plot(np.r_[0, fpr], np.r_[0, recall], **style)
+    axes.set(title="ROC, pooled", xlabel="False-positive rate", ylabel="Sensitivity")
+    _legend(axes)
+
+
+def _precision_recall(axes: "Axes", scores: Scores, task: Task) -> None:
+    for entrant, style in _series(scores, task):
+        _, recall, precision = pooled_ranking(entrant.tallies[task.part]).curves()
+        axes.step(np.r_[0, recall], np.r_[precision[0], precision], where="pre", **style)
+    axes.set(
+        title="Precision and recall of pixels, pooled", xlabel="Recall", ylabel="Precision", ylim=(0, 1.03)
+    )
+
+
+def _spread(axes: "Axes", scores: Scores, task: Task) -> None:
+    for entrant, style in _series(scores, task):
+        values = _sorted(entrant.column(task.metrics[0].name))
+        axes.plot(
+            (np.arange(len(values)) + 0.5) / len(values),
+            values,
+            marker="." if len(values) < 100 else "",
+            **style,
+        )
+    axes.set(
+        title="Each image, worst first", xlabel="Share of images", ylabel=task.metrics[0].label, xlim=(0, 1)
+    )
+
+
+def _froc(axes: "Axes", scores: Scores, task: Task) -> None:
+    for entrant, style in _series(scores, task):
+        axes.plot(*froc_curve(entrant.tallies[task.part]), marker="o", markersize=3, clip_on=False, **style)
+    axes.set_xscale("symlog", linthresh=FROC_FALSE_PER_IMAGE[3])
+    axes.xaxis.set_major_formatter("{x:g}")
+    right = max(axes.get_xlim()[1], FROC_FALSE_PER_IMAGE[-1])
+    axes.set(
+        title="FROC", xlabel="False lesions an image", ylabel="Lesion recall", xlim=(0, right), ylim=(0, 1.03)
+    )
+    _legend(axes)
+
+
+def _errors(axes: "Axes", scores: Scores, task: Task) -> None:
+    for entrant, style in _series(scores, task):
+        errors = _sorted(entrant.column(task.metrics[0].name.replace("_px", "_r")))
+        shares = np.arange(len(errors) + 1) / len(errors)
+        axes.step(np.r_[0, errors, errors[-1] + _ERROR_RANGE_R], np.r_[shares, 1], where="post", **style)
+    axes.set(title=task.title, xlabel="Error, in disc radii", ylabel="Share of images within it")
+    axes.set(xlim=(0, _ERROR_RANGE_R), ylim=(0, 1.03))
+    _legend(axes)
+
+
+def _bland_altman(scores: Scores, task: Measurement, axes: "Axes") -> None:
+    for entrant, style in _series(scores, task):
+        step = math.ceil(entrant.count / _MOST_DOTS)
+        true, own = (entrant.column(f"{task.column}_{side}")[::step] for side in ("true", "predicted"))
+        dots = ((true + own) / 2, own - true) if task.comparable else (true, own)
+        axes.plot(*dots, "o", markersize=3.5, alpha=0.7, **style)
+        found = scores.agreement(task, entrant)
+        for level, line in ((found.bias, "-"), (found.lower_limit, "--"), (found.upper_limit, "--")):
+            if task.comparable and math.isfinite(level):
+                axes.axhline(level, linestyle=line, linewidth=0.9, color=style["color"])
+    if task.comparable:
+        axes.axhline(0, color="black", linewidth=0.6)
+        axes.set(title=task.column, xlabel="Mean of measured and true", ylabel="Measured minus true")
+    else:
+        axes.set(
+            title=f"{task.column}: another definition", xlabel=f"True {task.true_column}", ylabel="Measured"
+        )
+    _legend(axes)
+
+
+def _sorted(values: np.ndarray) -> np.ndarray:
+    return np.sort(values[~np.isnan(values)])

@@ -1,0 +1,82 @@
+"""One column of measurements, against the true value."""
+
+import math
+from collections.abc import Collection
+
+from fundusforge.benchmark.scoring.tasks.base import MISSING, NOT_A_NUMBER, Case, Metric, Outcome, Task
+from fundusforge.datasets.types import Prediction
+
+_DEFINITIONS = {
+    "crae": "Knudtson's equivalent of the six widest arteries 0.5 to 1 disc diameter from the disc's edge",
+    "crve": "Knudtson's equivalent of the six widest veins 0.5 to 1 disc diameter from the disc's edge",
+    "avr": "CRAE over CRVE",
+    "tortuosity": "arc over chord, as a length-weighted mean of the segments between bifurcations",
+    "curvature": "mean absolute curvature, weighted by length",
+    "density": "vessel area over the area of the field of view",
+    "cdr": "the cup's height over the disc's",
+}
+# Words in another tool's heading that tell how its definition differs.
+_DIFFERENCES = {
+    "hubbard": "it uses Hubbard's formula",
+    "squared": "it squares the curvature",
+    "curvature": "it is built on curvature",
+    "density": "it is a density, built on the turns of each vessel",
+    "zone": "it takes another zone",
+    "artery": "it takes arteries alone",
+    "vein": "it takes veins alone",
+}
+
+
+class Measurement(Task):
+    """A column of measurements.csv.
+
+    A column that the truth lacks is compared with the true one that its name suggests, but only by rank:
+    ``comparable`` is then false.
+    """
+
+    def __init__(self, column: str, true_columns: Collection[str]) -> None:
+        self.column, self.part, self.title = column, f"measurements/{column}", column
+        self.names = ("measurements",)
+        quantity = _quantity(column)
+        similar = [name for name in true_columns if quantity and _quantity(name) == quantity]
+        self.true_column = column if column in true_columns or not similar else min(similar, key=len)
+        self.comparable = self.true_column == column
+        self.method = f"The true {self.true_column} is {_DEFINITIONS[quantity]}." if quantity else ""
+        self.metrics = (
+            Metric(f"{column}_true", "True", None, table=None),
+            Metric(f"{column}_predicted", "Predicted", None, table=None),
+        )
+        if self.comparable:
+            relative = Metric(f"{column}_relative_error", "Relative error, at most 1", "lower", table=None)
+            self.metrics = (relative, Metric(f"{column}_error", "Error", None, table=None), *self.metrics)
+        else:
+            words = set(column.split("_")) - {quantity}
+            reasons = [reason for word, reason in _DIFFERENCES.items() if word in words]
+            reason = reasons[0] if reasons else "its formula, region or unit may differ"
+            self.method += f" {column} is compared with it by rank alone, since {reason}."
+
+    def has_truth(self, case: Case) -> bool:
+        return math.isfinite(case.truth.measurements.get(self.true_column, math.nan))
+
+    def score(self, case: Case, prediction: Prediction) -> Outcome:
+        true = float(case.truth.measurements[self.true_column])
+        value = float(prediction.measurements.get(self.column, math.nan))
+        failure = (
+            ""
+            if math.isfinite(value)
+            else NOT_A_NUMBER
+            if self.column in prediction.measurements
+            else MISSING
+        )
+        values = {"true": true} if failure else {"true": true, "predicted": value}
+        if self.comparable and failure:
+            values["relative_error"] = 1.0
+        elif self.comparable:
+            values["error"] = value - true
+            values["relative_error"] = min(abs(value / true - 1), 1.0) if true else float(value != 0)
+        return Outcome({f"{self.column}_{name}": value for name, value in values.items()}, failure=failure)
+
+
+def _quantity(column: str) -> str | None:
+    words = column.split("_")
+    return next((quantity for quantity in _DEFINITIONS if quantity in words), None)

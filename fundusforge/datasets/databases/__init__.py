@@ -1,0 +1,1 @@
+"""Public databases, read as they are downloaded."""

@@ -1,0 +1,1 @@
+"""Datasets written as ordinary files, openly or blind."""

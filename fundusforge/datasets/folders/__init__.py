@@ -1,0 +1,1 @@
+"""The one folder layout for truth and for predictions."""

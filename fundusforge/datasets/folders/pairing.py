@@ -1,0 +1,90 @@
+"""Pairing of files and table rows with IDs: by name, never by order."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path, PureWindowsPath
+
+from fundusforge.datasets.formats.pictures import picture_name
+from fundusforge.errors import InputError
+
+_SUFFIXES = (
+    *("seg", "segmentation", "segmented", "pred", "prediction", "predicted", "prob", "probs", "probability"),
+    *("out", "output", "result", "map", "mask", "bin", "binary", "gt", "label", "labels", "manual"),
+    *("manual1", "manual2", "1stho", "2ndho", "ah", "vk", "avmanual", "test", "training"),
+    *("vessel", "vessels", "av", "artery_vein", "disc", "od", "cup", "fov", "ma", "he", "ex", "se"),
+)
+_SUFFIX = re.compile(rf"(?<=.)[-_. ]({'|'.join(_SUFFIXES)})$")
+_SPLIT_PREFIX = re.compile(r"^(train|training|test|val)_")
+
+
+class Pairing:
+    """Finds the ID that a name means, whatever its letter case, extension and usual suffixes.
+
+    ``cut_at_dot`` serves tools that keep only the part of a name before its first dot.
+    """
+
+    def __init__(self, ids: Sequence[str], *, cut_at_dot: bool = False) -> None:
+        self._exact = set(ids)
+        self._folded: dict[str, list[str]] = defaultdict(list)
+        self._shortened: dict[str, list[str]] = defaultdict(list)
+        for image_id in ids:
+            folded = image_id.casefold()
+            for form in {folded, folded.partition(".")[0] if cut_at_dot else folded}:
+                self._folded[form].append(image_id)
+            for form in {*_shorter_forms(folded), *_shorter_forms(_SPLIT_PREFIX.sub("", folded))}:
+                self._shortened[form].append(image_id)
+
+    def find(self, name: str, source: Path) -> str | None:
+        """The ID that ``name`` means, or None. ``source`` is where the name was found."""
+        if name in self._exact:
+            return name
+        base = PureWindowsPath(name).name
+        forms = list(_shorter_forms((picture_name(Path(base)) or base).casefold()))
+        candidates = [self._folded.get(form) for form in forms]
+        # DRIVE's 01_manual1 means 01_test; but 01_test never means 01_training.
+        candidates += [
+            [one for one in self._shortened.get(form, ()) if not _other_split(one, forms[0])]
+            for form in forms
+        ]
+        found = next(filter(None, candidates), [])
+        if len(found) > 1:
+            raise InputError(f"{source}: {name!r} is ambiguous: it could mean {found[0]} or {found[1]}")
+        return found[0] if found else None
+
+    def files(self, paths: Iterable[Path]) -> tuple[dict[str, Path], list[Path]]:
+        """The file of each ID that has one, and the files that belong to no ID."""
+        paired: dict[str, Path] = {}
+        spare = []
+        for path in paths:
+            image_id = self.find(picture_name(path) or path.stem, path)
+            if image_id is None:
+                spare.append(path)
+            elif paired.setdefault(image_id, path) != path:
+                raise InputError(
+                    f"{path.parent}: ambiguous pairing: {paired[image_id].name} and {path.name} "
+                    f"both belong to {image_id}; keep one"
+                )
+        return paired, spare
+
+
+def pictures_in(folder: Path) -> list[Path]:
+    """The picture files directly inside a folder, sorted."""
+    return sorted(path for path in folder.iterdir() if picture_name(path) and not path.is_dir())
+
+
+def children(folder: Path) -> dict[str, Path]:
+    """What a folder holds, by lower-case name."""
+    return {path.name.casefold(): path for path in sorted(folder.iterdir()) if not path.name.startswith(".")}
+
+
+def _shorter_forms(name: str) -> Iterator[str]:
+    yield name
+    while match := _SUFFIX.search(name):
+        name = name[: match.start()]
+        yield name
+
+
+def _other_split(image_id: str, name: str) -> bool:
+    splits = [set(re.findall("test|train", text.casefold())) for text in (image_id, name)]
+    return all(splits) and splits[0] != splits[1]

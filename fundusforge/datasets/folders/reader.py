@@ -1,0 +1,181 @@
+"""Reading truth from the folder layout. HRF, DRIVE and FIVES follow it too, under other folder names."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from fundusforge.datasets.databases.by_file_name import IDRID_LESIONS
+from fundusforge.datasets.folders.file_dataset import Entry
+from fundusforge.datasets.folders.pairing import Pairing, children, pictures_in
+from fundusforge.datasets.formats import records
+from fundusforge.datasets.formats.pictures import picture_name
+from fundusforge.datasets.formats.tables import Table, column_name, read_table
+from fundusforge.datasets.types import LESION_KINDS, Truth
+from fundusforge.errors import InputError
+
+Value = TypeVar("Value")
+
+IMAGE_FOLDERS = ("images", "original")
+MASK_FOLDERS = {
+    "vessels": ("vessels", "manual1", "1st_manual", "ground truth"),
+    "second_observer": ("second_observer", "2nd_manual"),
+    "fov": ("fov", "mask"),
+    **{name: (name,) for name in ("coverage", "artery_vein", "disc", "cup")},
+}
+PREDICTION_TABLES = ("landmarks", "measurements", *records.POINT_COLUMNS)
+_REMARKS = ("confidence", "um_per_px", "scale", "status", "note")  # of `detect` and `measure`: no results
+_DISC_TABLE = "optic_disk_centers.csv"
+# The folder of a database's vessel masks, and the form of its IDs.
+_DATABASES = {
+    "HRF": ("manual1", r"\d\d_(h|dr|g)"),
+    "DRIVE": ("1st_manual", r"\d\d_(test|training)"),
+    "FIVES": ("ground truth", r"(train_|test_)?\d+_[ADGN]"),
+}
+_POPULATIONS_BY_NAME = {
+    "manual1": {"h": "healthy", "dr": "diabetic", "g": "glaucoma"},  # HRF
+    "ground truth": {"n": "healthy", "d": "diabetic", "g": "glaucoma", "a": "amd"},  # FIVES
+}
+
+
+def is_layout(folder: Path) -> bool:
+    """Whether a folder has the layout's photographs, or its truth alone."""
+    held = children(folder)
+    return any(name in held for name in (*IMAGE_FOLDERS, "images.csv", "vessels", "artery_vein", "disc"))
+
+
+def layout_entries(folder: Path) -> list[Entry]:
+    """One entry for each photograph in a folder of the layout."""
+    held = children(folder)
+    masks = {
+        name: held[alias] for name, aliases in MASK_FOLDERS.items() for alias in aliases if alias in held
+    }
+    images = _images(held, masks)
+    pairing = Pairing(list(images))
+    layers = {name: pairing.files(pictures_in(path))[0] for name, path in masks.items()}
+    lesions = {kind: pairing.files(pictures_in(path))[0] for kind, path in lesion_folders(held).items()}
+    graphs = pairing.files(sorted(held["graphs"].glob("*.json")))[0] if "graphs" in held else {}
+    tables = tables_in(held, (*PREDICTION_TABLES, "lesions"))
+    known = {
+        "lesion_records" if name == "lesions" else name: by_id(read_part(name, table), pairing, table.path)
+        for name, table in tables.items()
+    }
+    facts = _facts(held, pairing)
+    return [
+        Entry(
+            image_id,
+            image,
+            _of(image_id, layers),
+            _of(image_id, lesions),
+            graphs.get(image_id),
+            Truth(**_of(image_id, known)),
+            **{"population": _population(held, image_id), **_of(image_id, facts)},
+        )
+        for image_id, image in images.items()
+    ]
+
+
+def layout_name(entries: Sequence[Entry]) -> str:
+    """The public database that these entries come from, or else "folder"."""
+    folders = {entry.masks["vessels"].parent.name.casefold() for entry in entries if "vessels" in entry.masks}
+    for name, (folder, ids) in _DATABASES.items():
+        if folders == {folder} and all(re.fullmatch(ids, entry.id) for entry in entries):
+            return name
+    return "folder"
+
+
+def read_part(name: str, table: Table) -> Mapping[str, Any]:
+    """What the table ``name`` of the layout says of each image that it names."""
+    if name == "landmarks":
+        return records.read_landmarks(table)
+    if name == "measurements":
+        return records.read_numbers(table, _numeric_columns(table))
+    return records.read_lesions(table) if name == "lesions" else records.read_points(table, name)
+
+
+def tables_in(held: Mapping[str, Path], names: Sequence[str]) -> dict[str, Table]:
+    """Those of the named tables that a folder holds."""
+    return {name: read_table(held[f"{name}.csv"]) for name in names if f"{name}.csv" in held}
+
+
+def lesion_folders(held: Mapping[str, Path]) -> dict[str, Path]:
+    """The folder of each kind of lesion, among what a folder holds."""
+    kinds = children(held["lesions"]) if "lesions" in held and held["lesions"].is_dir() else {}
+    return {_lesion_kind(kind): path for kind, path in kinds.items() if path.is_dir()}
+
+
+def by_id(named: Mapping[str, Value], pairing: Pairing, source: Path) -> dict[str, Value]:
+    """A table's values under the IDs that its names mean. Names that mean none are left out."""
+    names: dict[str, str] = {}
+    for name in named:
+        image_id = pairing.find(name, source)
+        if image_id is not None and names.setdefault(image_id, name) != name:
+            raise InputError(
+                f"{source}: ambiguous pairing: {names[image_id]} and {name} both mean {image_id}"
+            )
+    return {image_id: named[name] for image_id, name in names.items()}
+
+
+def _lesion_kind(folder_name: str) -> str:
+    """Our name for a kind, which may be given in the plural, in American spelling or by IDRiD's code."""
+    name = column_name(folder_name)
+    singular = name.removesuffix("s").replace("hemorrhage", "haemorrhage")
+    return singular if singular in LESION_KINDS else IDRID_LESIONS.get(name, name)
+
+
+def _numeric_columns(table: Table) -> list[str]:
+    """The columns with a number in them; the others hold remarks."""
+    number = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?\d[\d.,'\s]*(e[-+]?\d+)?|nan|", re.IGNORECASE)
+    wordy, numeric = set(), set()
+    for record in table:
+        for column, cell in record.cells.items():
+            if not number.fullmatch(cell):
+                wordy.add(column)
+            elif cell:
+                numeric.add(column)
+    return [
+        column
+        for column in table.columns
+        if column not in {"", *records.LANDMARK_COLUMNS, *_REMARKS, *(wordy - numeric)}
+    ]
+
+
+def _images(held: Mapping[str, Path], masks: Mapping[str, Path]) -> dict[str, Path | None]:
+    """Each ID with its photograph. A folder of truth alone takes its IDs from images.csv or its masks."""
+    folder = next((held[name] for name in IMAGE_FOLDERS if name in held), None)
+    if folder is None and "images.csv" in held:
+        return {name: None for name, _ in records.one_row_each(read_table(held["images.csv"]))}
+    paths = pictures_in(folder or next(iter(masks.values())))
+    paired = Pairing([picture_name(path) or "" for path in paths]).files(paths)[0]
+    return {image_id: path if folder else None for image_id, path in paired.items()}
+
+
+def _facts(held: Mapping[str, Path], pairing: Pairing) -> dict[str, dict[str, Any]]:
+    """Field of `Entry` -> ID -> value, from images.csv and HRF's table of discs."""
+    facts: dict[str, dict[str, Any]] = {"shape": {}, "um_per_px": {}, "population": {}, "disc_marks": {}}
+    if "images.csv" in held:
+        table = read_table(held["images.csv"])
+        for image_id, record in by_id(dict(records.one_row_each(table)), pairing, table.path).items():
+            height, width, scale = (table.number(record, c) for c in ("height_px", "width_px", "um_per_px"))
+            facts["shape"][image_id] = (int(height), int(width)) if height > 0 and width > 0 else None
+            facts["um_per_px"][image_id] = scale if scale > 0 else None
+            facts["population"][image_id] = record.cells.get("population") or None
+    if _DISC_TABLE in held:
+        table = read_table(held[_DISC_TABLE])
+        table.require("a_x", "a_y", "a_diameter")
+        for image_id, record in by_id(dict(records.one_row_each(table)), pairing, table.path).items():
+            marks = (
+                tuple(table.number(record, f"{who}_{c}") for c in ("x", "y", "diameter")) for who in "ab"
+            )
+            facts["disc_marks"][image_id] = tuple(mark for mark in marks if math.isfinite(sum(mark)))
+    return facts
+
+
+def _population(held: Mapping[str, Path], image_id: str) -> str | None:
+    code = image_id.casefold().rpartition("_")[2]
+    return next((names.get(code) for folder, names in _POPULATIONS_BY_NAME.items() if folder in held), None)
+
+
+def _of(image_id: str, parts: Mapping[str, Mapping[str, Value]]) -> dict[str, Any]:
+    return {name: values[image_id] for name, values in parts.items() if image_id in values}

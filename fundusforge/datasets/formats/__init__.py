@@ -1,0 +1,1 @@
+"""Single files: pictures, masks, tables, documents and archives."""

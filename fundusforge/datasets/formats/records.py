@@ -1,0 +1,129 @@
+"""The tables of the folder layout: landmarks, measurements, and lists of points."""
+
+import math
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from fundusforge.datasets.formats.tables import Record, Row, Table
+from fundusforge.datasets.types import Lesion
+from fundusforge.errors import InputError
+from fundusforge.geometry.landmarks import COUNT, DISC, FOVEA, Eye, Landmarks
+
+POINT_NAMES = ("disc", "fovea", *(f"p{number}" for number in range(3, COUNT + 1)))
+_XY_COLUMNS = tuple(f"{name}_{axis}" for name in POINT_NAMES for axis in "xy")
+LANDMARK_COLUMNS = ("image", "eye", *_XY_COLUMNS[:2], "disc_radius", *_XY_COLUMNS[2:])
+POINT_COLUMNS = {
+    "widths": ("x", "y", "width_px"),
+    "bifurcations": ("x", "y", "angle_deg"),
+    "crossings": ("x", "y"),
+}
+LESION_COLUMNS = ("image", "kind", "x", "y", "area_px", "form")
+_EYES: dict[str, Eye | None] = {
+    **dict.fromkeys(("left", "l", "os"), "left"),
+    **dict.fromkeys(("right", "r", "od"), "right"),
+    **dict.fromkeys(("", "-", "nan", "na", "n/a", "none", "unknown")),
+}
+
+
+def centre_landmarks(
+    disc: Sequence[float] | np.ndarray | None = None,
+    fovea: Sequence[float] | np.ndarray | None = None,
+    *,
+    eye: Eye | None = None,
+    disc_radius_px: float = math.nan,
+) -> Landmarks:
+    """Landmarks of which at most the disc's centre and the fovea are known, each as (x, y)."""
+    points = np.full((COUNT, 2), np.nan)
+    for row, point in ((DISC, disc), (FOVEA, fovea)):
+        if point is not None:
+            points[row] = point
+    return Landmarks(points, np.isfinite(points).all(axis=1), eye, disc_radius_px)
+
+
+def landmark_row(image_id: str, landmarks: Landmarks | None) -> Row:
+    """One row of landmarks.csv. None, and a point out of view, give empty cells."""
+    if landmarks is None:
+        return {"image": image_id}
+    shown = np.where(landmarks.visible[:, None], landmarks.points, np.nan)
+    cells = dict(zip(_XY_COLUMNS, shown.ravel().tolist(), strict=True))
+    return {"image": image_id, "eye": landmarks.eye, "disc_radius": landmarks.disc_radius_px, **cells}
+
+
+def one_row_each(table: Table) -> Iterator[tuple[str, Record]]:
+    """Each name with its row. A name with two different rows is refused."""
+    seen: dict[str, Record] = {}
+    for record in table:
+        name = table.name(record)
+        first = seen.setdefault(name, record)
+        if first is record:
+            yield name, record
+        elif first.cells != record.cells:
+            raise InputError(
+                f"{table.path}: ambiguous: lines {first.line} and {record.line} both give {name}"
+            )
+
+
+def read_landmarks(table: Table) -> dict[str, Landmarks]:
+    """The landmarks of each name in the table. Absent columns are unknown points."""
+    for name in POINT_NAMES:
+        if {f"{name}_x", f"{name}_y"} & set(table.columns):
+            table.require(f"{name}_x", f"{name}_y")
+    if not {"eye", *_XY_COLUMNS} & set(table.columns):
+        table.require("disc_x")
+    return {name: _landmarks(table, record) for name, record in one_row_each(table)}
+
+
+def read_numbers(table: Table, columns: Sequence[str]) -> dict[str, dict[str, float]]:
+    """Each name's values in those of ``columns`` that the table has."""
+    present = [column for column in columns if column in table.columns]
+    return {name: {c: table.number(record, c) for c in present} for name, record in one_row_each(table)}
+
+
+def read_points(table: Table, kind: str) -> dict[str, np.ndarray]:
+    """Each name's rows as an array with the POINT_COLUMNS of ``kind``. A row with no x says "none here"."""
+    columns = POINT_COLUMNS[kind]
+    table.require(*(column for column in columns if column != "angle_deg"))
+    values: dict[str, array[float]] = defaultdict(lambda: array("d"))
+    for record in table:
+        values[table.name(record)].extend(table.number(record, column) for column in columns)
+    points = {name: np.reshape(flat, (-1, len(columns))) for name, flat in values.items()}
+    return {name: rows[np.isfinite(rows[:, :2]).all(axis=1)] for name, rows in points.items()}
+
+
+def point_rows(image_id: str, points: np.ndarray, kind: str) -> list[Row]:
+    """The rows that `read_points` reads back."""
+    rows = [dict(zip(POINT_COLUMNS[kind], point, strict=False)) for point in points.tolist()]
+    return [{"image": image_id, **row} for row in rows or [{}]]
+
+
+def read_lesions(table: Table) -> dict[str, tuple[Lesion, ...]]:
+    """The lesion records of each name."""
+    table.require(*LESION_COLUMNS[:-1])
+    found = defaultdict(list)
+    for record in table:
+        x, y, area = (table.number(record, column) for column in ("x", "y", "area_px"))
+        kind, form = (record.cells.get(column, "") for column in ("kind", "form"))
+        found[table.name(record)].append(Lesion(kind, x, y, area, form))
+    return {name: tuple(lesions) for name, lesions in found.items()}
+
+
+def landmarks_from(cells: Mapping[str, Any], where: str) -> Landmarks:
+    """Landmarks from values under some of LANDMARK_COLUMNS. ``where`` is what an error calls them."""
+    eye = str(cells.get("eye", "")).casefold()
+    if eye not in _EYES:
+        raise InputError(f"{where}: eye is {cells['eye']!r}; expected left or right")
+    points = np.array([cells.get(column, math.nan) for column in _XY_COLUMNS], float).reshape(COUNT, 2)
+    visible = np.isfinite(points).all(axis=1)
+    points[~visible] = np.nan
+    return Landmarks(points, visible, _EYES[eye], float(cells.get("disc_radius", math.nan)))
+
+
+def _landmarks(table: Table, record: Record) -> Landmarks:
+    numbers = {column: table.number(record, column) for column in LANDMARK_COLUMNS[2:]}
+    return landmarks_from(
+        {**numbers, "eye": record.cells.get("eye", "")}, f"{table.path}, line {record.line}"
+    )

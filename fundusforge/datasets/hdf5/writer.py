@@ -1,0 +1,206 @@
+"""Writing any dataset to one HDF5 file, so that no interruption loses a finished sample.
+
+Workers compress each sample into a small HDF5 file in memory. This process keeps those in a `Journal`,
+copies their chunks unopened into the whole file, and renames that into place.
+"""
+
+import hashlib
+import json
+import secrets
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from fundusforge.datasets.formats.outputs import commit, refuse_existing
+from fundusforge.datasets.formats.pictures import StrPath
+from fundusforge.datasets.hdf5.arrays import CHECKSUMS, LIBVER, DamageError, text, write_arrays
+from fundusforge.datasets.hdf5.journal import Journal
+from fundusforge.datasets.hdf5.reader import FORMAT, FORMAT_VERSION, MAX_SAMPLES, read_header
+from fundusforge.datasets.hdf5.samples import is_file_name, to_arrays
+from fundusforge.datasets.hdf5.shards import WHOLE, Shard
+from fundusforge.datasets.types import Dataset
+from fundusforge.errors import InputError
+from fundusforge.parallel import ordered_map
+
+# The libraries whose arithmetic reaches a phantom's pixels.
+LIBRARIES = ("fundusforge", "numpy", "scipy", "numba", "scikit-image", "pillow")
+IDS_PER_CHUNK = 256
+END_ADDRESS_OFFSET = 28  # where a version 2 superblock gives the file's length (HDF5 specification, II.A)
+SPARE_BYTES = 2**18  # for HDF5's own structures, which grow by at most 64 kB at a time
+
+
+def write_dataset(
+    path: StrPath,
+    dataset: Dataset,
+    *,
+    shard: Shard = WHOLE,
+    resume: bool = False,
+    overwrite: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: str | None = None,
+) -> None:
+    """Write ``dataset``, or one ``shard`` of it, to ``path``, which appears only once it is whole.
+
+    ``resume`` keeps the samples that an interrupted call finished, and does nothing if that call's file is
+    already whole. ``overwrite`` replaces an existing file, and without ``resume`` discards unfinished work.
+    The other options are those of `fundusforge.parallel.ordered_map`.
+    """
+    path = Path(path)
+    refuse_existing(path, overwrite or resume)
+    indices = _checked_indices(dataset, shard)
+    plan = _plan(dataset, shard)
+    journal = Journal(path)
+    with journal.locked():
+        if resume and _is_written(path, plan) and (journal.plan() or plan) == plan:
+            return journal.clear()
+        if resume and path.exists() and not overwrite:
+            raise InputError(f"{path} was written from another recipe; pass --overwrite too to replace it")
+        refuse_existing(path, overwrite)
+        _begin(journal, plan, resume, overwrite)
+        missing = [index for index in indices if not (resume and journal.get(index))]
+        fresh = ordered_map(
+            partial(_pack, dataset), missing, workers=workers, scheduler=scheduler, progress=progress
+        )
+        try:
+            with closing(fresh):
+                ids = dataset.ids[indices.start : indices.stop]
+                _assemble(journal.assembly, plan, ids, _parts(journal, indices, set(missing), fresh))
+            refuse_existing(path, overwrite)
+            commit(journal.assembly, path)
+        except OSError as error:
+            raise OSError(f"{path} is unfinished: {error}. Finished samples are kept for --resume") from error
+        journal.clear()
+
+
+def library_versions() -> dict[str, str]:
+    """The versions on which a phantom's exact values depend."""
+    import cv2  # It comes from one of several distributions.
+
+    return {**{name: version(name) for name in LIBRARIES}, "opencv": cv2.__version__}
+
+
+def earlier_description(path: Path) -> Mapping[str, Any] | None:
+    """The description of the dataset that was being written to ``path``, or that is there already."""
+    if plan := Journal(path).plan():
+        return plan["description"]
+    return read_header(path).description if path.is_file() else None
+
+
+def _checked_indices(dataset: Dataset, shard: Shard) -> range:
+    if not len(dataset):
+        raise InputError("There are no samples to write")
+    indices = shard.indices(len(dataset))
+    if len(indices) > MAX_SAMPLES:
+        raise InputError(f"A file holds at most {MAX_SAMPLES:,} samples, not {len(indices):,}; use shards")
+    for sample_id, count in Counter(dataset.ids[indices.start : indices.stop]).items():
+        if count > 1 or not is_file_name(sample_id):
+            raise InputError(f"The ID {sample_id!r} occurs twice, or cannot serve as a file's name")
+    return indices
+
+
+def _plan(dataset: Dataset, shard: Shard) -> dict[str, Any]:
+    """All that decides the file's content, as JSON values."""
+    description = json.loads(json.dumps(dict(dataset.description)))
+    digest = hashlib.sha256(json.dumps(description, sort_keys=True).encode())
+    for sample_id in dataset.ids:
+        digest.update(f"{sample_id}\n".encode())
+    extent = {"total": len(dataset), "shard": str(shard), "fingerprint": digest.hexdigest()}
+    return {"description": description, "extent": extent, "versions": library_versions()}
+
+
+def _is_written(path: Path, plan: Mapping[str, Any]) -> bool:
+    if not path.is_file():
+        return False
+    header, extent = read_header(path), plan["extent"]
+    return (header.fingerprint, str(header.shard)) == (extent["fingerprint"], extent["shard"])
+
+
+def _begin(journal: Journal, plan: Mapping[str, Any], resume: bool, overwrite: bool) -> None:
+    earlier = None if overwrite and not resume else journal.plan()
+    if earlier is None:
+        journal.start(plan)
+    elif not resume:
+        raise InputError(f"{journal.folder} holds unfinished work; pass --resume, or --overwrite to drop it")
+    elif earlier != plan:
+        changes = ", ".join(sorted(set(_differences(earlier, plan)) - {"fingerprint"})) or "IDs"
+        raise InputError(
+            f"{journal.folder} was begun with another recipe (it differs in: {changes}); "
+            "repeat the first command, or start again with --overwrite alone"
+        )
+
+
+def _differences(first: Mapping[str, Any], second: Mapping[str, Any]) -> Iterator[str]:
+    for section, values in second.items():
+        earlier = first.get(section, {})
+        yield from (key for key in {*earlier, *values} if earlier.get(key) != values.get(key))
+
+
+def _pack(dataset: Dataset, index: int) -> bytes:
+    """One sample as a complete HDF5 file."""
+    sample = dataset.sample(index)
+    try:
+        arrays = to_arrays(sample)
+    except DamageError as error:
+        raise InputError(f"Sample {sample.id} cannot be stored: {error}") from error
+    with h5py.File(secrets.token_hex(8), "w", driver="core", backing_store=False, libver=LIBVER) as file:
+        write_arrays(file.create_group("sample"), arrays)
+        file.flush()
+        return file.id.get_file_image()
+
+
+def _parts(journal: Journal, indices: range, missing: set[int], fresh: Iterator[bytes]) -> Iterator[bytes]:
+    for index in indices:
+        if index in missing:
+            journal.put(index, part := next(fresh))
+        elif not (part := journal.get(index) or b""):
+            raise OSError(f"sample {index} has changed in {journal.folder}")
+        yield part
+
+
+def _assemble(path: Path, plan: Mapping[str, Any], ids: Sequence[str], parts: Iterable[bytes]) -> None:
+    contents: dict[str, Counter[str]] = {"sizes": Counter(), "populations": Counter(), "arrays": Counter()}
+    with h5py.File(path, "x", libver=LIBVER, locking=False) as file:
+        samples = file.create_group("samples")
+        for sample_id, part in zip(ids, parts, strict=True):
+            _reserve(path, file, len(part))
+            with h5py.File(h5py.h5f.open_file_image(part)) as source:
+                _count(source["sample"], contents)
+                source.copy("sample", samples, sample_id)
+        _finish(path, file, ids, {**plan, "contents": contents})
+    with path.open("r+b") as raw:  # Give back the room that was not needed.
+        raw.seek(END_ADDRESS_OFFSET)
+        raw.truncate(int.from_bytes(raw.read(8), "little"))
+
+
+def _finish(path: Path, file: h5py.File, ids: Sequence[str], header: Mapping[str, Any]) -> None:
+    encoded = np.array([sample_id.encode() for sample_id in ids])
+    names = encoded.astype(h5py.string_dtype(length=encoded.itemsize))
+    texts = {name: text(json.dumps(value)) for name, value in header.items()}
+    _reserve(path, file, sum(array.nbytes for array in (names, *texts.values())))
+    # gzip carries a checksum, and chunks let a reader fetch one ID without the rest.
+    file.create_dataset("ids", data=names, chunks=(min(len(ids), IDS_PER_CHUNK),), compression="gzip")
+    write_arrays(file.create_group("header"), texts)
+    file.attrs["format"], file.attrs["format_version"] = text(FORMAT), FORMAT_VERSION
+
+
+def _reserve(path: Path, file: h5py.File, size: int) -> None:
+    """Lengthen the file before HDF5 needs the room: a write that fails inside it can abort the process."""
+    with path.open("ab") as raw:
+        raw.write(bytes(max(0, file.id.get_filesize() + size + SPARE_BYTES - raw.tell())))
+
+
+def _count(sample: h5py.Group, contents: Mapping[str, Counter[str]]) -> None:
+    names = list(json.loads(sample.attrs[CHECKSUMS]))
+    height, width, _ = sample["image"].shape
+    contents["arrays"].update(names)
+    contents["sizes"][f"{width}x{height}"] += 1
+    if "population" in names:
+        contents["populations"][sample["population"][()].decode()] += 1

@@ -1,0 +1,1 @@
+"""What algorithms and other tools leave on disk."""

@@ -1,0 +1,1 @@
+"""Vessel segmentation without a network."""

@@ -1,0 +1,1 @@
+"""Training the networks on phantoms. It needs PyTorch."""

@@ -1,0 +1,1 @@
+"""The landmark detector of Niemeijer et al.: shape, atlases, energy and optimisers."""

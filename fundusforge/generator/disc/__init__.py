@@ -1,0 +1,1 @@
+"""The optic disc and its cup."""

@@ -1,0 +1,1 @@
+"""Random numbers, lattices and textures, which know nothing of eyes."""

@@ -1,0 +1,1 @@
+"""From a painted retina to a photograph."""

@@ -1,0 +1,1 @@
+"""What can be set: parameters, their distributions, populations and cameras."""

@@ -1,0 +1,1 @@
+"""The retina without disc, vessels or lesions."""

@@ -1,0 +1,1 @@
+"""The vessel trees: how they grow and how they look."""

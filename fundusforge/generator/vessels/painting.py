@@ -1,0 +1,225 @@
+"""Painting the vessels, and rasterising their labels from the same centrelines.
+
+Each piece of centreline is a capsule. Within a tree the darkest capsule wins, so junctions have no seam.
+Darkness passes half its depth exactly on the vessel's wall.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from fundusforge.generator.fields.quilting import TILE_PX
+from fundusforge.generator.imaging.view import View
+from fundusforge.generator.scene import Scene
+from fundusforge.generator.vessels.shading import (
+    STRIP_LENGTH,
+    STRIP_REACH,
+    colour_weights,
+    shade_points,
+    speckle_strip,
+    texture_strips,
+)
+from fundusforge.geometry.graph import ARTERY, VesselGraph
+
+_WALL_RADII = 0.6  # the wall's reflex lies within this much outside the blood
+_OPAQUE_DEPTH = 0.4  # an artery this dark hides the vein under it
+_CELL = 32  # pixels; the picture is painted a cell at a time, so that the work stays in the cache
+
+# Columns of the table of points, and planes of a cell.
+_X, _Y, _RADIUS, _EDGE, _DEPTH, _REFLEX, _WALL, _ALONG = range(8)
+_COVER, _DARK, _DEEP, _CLAIM, _ACROSS, _GLEAM, _SHINE, _STRIP = range(8)
+
+
+@dataclass(frozen=True)
+class VesselLabels:
+    """(H, W) uint8 maps, zero outside the field of view: coverage 0-255, and the artery/vein codes."""
+
+    coverage: np.ndarray
+    artery_vein: np.ndarray
+
+
+def paint_vessels(canvas: np.ndarray, scene: Scene, view: View, graph: VesselGraph) -> VesselLabels:
+    """Paint the scene's vessels, whose ``graph`` is in pixels, on a (3, H, W) canvas."""
+    kinds = np.repeat(graph.kinds - ARTERY, np.diff(graph.offsets))
+    starts_piece = np.ones(len(kinds), bool)
+    starts_piece[graph.offsets[1:] - 1] = False
+    columns = [*graph.points.T, graph.widths / 2, *vars(shade_points(scene, view, kinds)).values()]
+    labels = VesselLabels(np.zeros(view.shape, np.uint8), np.zeros(view.shape, np.uint8))
+    _paint(
+        canvas,
+        labels.coverage,
+        labels.artery_vein,
+        view.aperture,
+        np.stack(columns, axis=1, dtype=np.float32),
+        np.flatnonzero(starts_piece),
+        kinds,
+        texture_strips(scene, view),
+        speckle_strip(scene, view),
+        colour_weights(scene),
+        np.float32(scene.drawn["vessels.reflex_width"]),
+    )
+    return labels
+
+
+@njit(inline="always")
+def _reach(points: np.ndarray, piece: int) -> tuple[int, int, int, int]:
+    """The left, top, right and bottom of the pixels that a piece can darken."""
+    x0, y0, x1, y1 = points[piece, _X], points[piece, _Y], points[piece + 1, _X], points[piece + 1, _Y]
+    radius = max(points[piece, _RADIUS], points[piece + 1, _RADIUS])
+    reach = radius + max(points[piece, _EDGE], points[piece + 1, _EDGE], _WALL_RADII * radius)
+    left, right, top, bottom = (
+        min(x0, x1) - reach,
+        max(x0, x1) + reach,
+        min(y0, y1) - reach,
+        max(y0, y1) + reach,
+    )
+    return int(np.ceil(left)), int(np.ceil(top)), int(np.floor(right)) + 1, int(np.floor(bottom)) + 1
+
+
+@njit(inline="always")
+def _ramp(value: np.float32) -> np.float32:
+    return min(max(value, np.float32(0)), np.float32(1))
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _splat(cell: np.ndarray, points: np.ndarray, piece: int, left: int, top: int) -> None:
+    """Lay one capsule into the (planes, _CELL * _CELL) maps of a cell."""
+    first, second = points[piece], points[piece + 1]
+    x, y = first[_X] - np.float32(left), first[_Y] - np.float32(top)
+    dx, dy = second[_X] - first[_X], second[_Y] - first[_Y]
+    inverse = np.float32(1) / np.sqrt(dx * dx + dy * dy + np.float32(1e-12))
+    radius, depth, reflex, along = first[_RADIUS], first[_DEPTH], first[_REFLEX], first[_ALONG]
+    widening, deepening = second[_RADIUS] - radius, second[_DEPTH] - depth
+    brightening, advance = second[_REFLEX] - reflex, second[_ALONG] - along
+    half, edge, softening, wall = np.float32(0.5), first[_EDGE], second[_EDGE] - first[_EDGE], first[_WALL]
+    first_column, first_row, last_column, last_row = _reach(points, piece)
+    for row in range(max(first_row - top, 0), min(last_row - top, _CELL)):
+        for column in range(max(first_column - left, 0), min(last_column - left, _CELL)):
+            at, px, py = np.uint64(row * _CELL + column), np.float32(column) - x, np.float32(row) - y
+            t = _ramp((px * dx + py * dy) * inverse * inverse)
+            distance = np.sqrt((px - t * dx) ** 2 + (py - t * dy) ** 2)
+            r = radius + t * widening
+            inside, spread = r - distance, half / (edge + t * softening)
+            within_wall = inside + np.float32(_WALL_RADII) * r
+            if inside * spread <= -half and within_wall <= 0:
+                continue
+            cell[_COVER, at] = max(cell[_COVER, at], _ramp(inside + half) - _ramp(half - r - distance))
+            dark = _ramp(half + inside * spread) - _ramp(half - (r + distance) * spread)
+            peak = depth + t * deepening
+            cell[_DARK, at] = max(cell[_DARK, at], dark * peak)
+            cell[_DEEP, at] = max(cell[_DEEP, at], dark * peak * peak)
+            # A wall never claims a pixel from the blood of another vessel.
+            claim = max(inside, np.float32(0)) + np.float32(1e-3) * within_wall
+            if claim > cell[_CLAIM, at]:
+                cell[_CLAIM, at], cell[_ACROSS, at] = claim, np.copysign(distance / r, px * dy - py * dx)
+                cell[_SHINE, at] = wall
+                cell[_GLEAM, at], cell[_STRIP, at] = reflex + t * brightening, along + t * advance
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _shade(
+    canvas: np.ndarray,
+    cell: np.ndarray,
+    left: int,
+    top: int,
+    strip: np.ndarray,
+    speckle: np.ndarray,
+    colours: np.ndarray,
+    reflex_width: float,
+) -> None:
+    """Darken the canvas by one tree's maps of a cell, with its reflex, its wall and its texture."""
+    zero, one = np.float32(0), np.float32(1)
+    for row in range(min(_CELL, canvas.shape[1] - top)):
+        for column in range(min(_CELL, canvas.shape[2] - left)):
+            at, y, x = np.uint64(row * _CELL + column), np.uint64(top + row), np.uint64(left + column)
+            dark, claimed = cell[_DARK, at], cell[_CLAIM, at] > 0
+            if dark <= 0 and not claimed:
+                continue
+            red, green, blue = canvas[0, y, x], canvas[1, y, x], canvas[2, y, x]
+            peak = cell[_DEEP, at] / (dark + np.float32(1e-9))
+            across, shown, gleam, wall, lane, place = cell[_ACROSS, at], zero, zero, zero, 0, 0
+            if claimed:
+                place = int(cell[_STRIP, at]) % STRIP_LENGTH
+                if abs(across) < 1:
+                    shown = (one - across * across) * min(dark * np.float32(3), one)
+                    lane = min(
+                        max(int(np.float32(3.5) + across * np.float32(3 / STRIP_REACH)), 0), TILE_PX - 1
+                    )
+                    bell = max(
+                        one - ((across - speckle[1, place]) / reflex_width) ** 2 * np.float32(1 / 7), zero
+                    )
+                    gleam = dark * cell[_GLEAM, at] * speckle[0, place] * bell * bell * bell
+                else:
+                    out = (abs(across) - one) * np.float32(1 / _WALL_RADII)
+                    wall = np.float32(4) * out * (one - out) * cell[_SHINE, at] * green
+                    wall *= speckle[2 + (across > 0), place]
+            for channel in range(3):
+                own, weights = canvas[channel, y, x], colours[channel]
+                taken = weights[0] * red + weights[1] * green + weights[2] * blue + weights[3] * peak * own
+                taken += weights[5] * max(own - weights[4], zero)
+                light = gleam * (taken + weights[6] * green) + wall * weights[7]
+                canvas[channel, y, x] = own - dark * taken + light + shown * strip[channel, lane, place]
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _paint(
+    canvas: np.ndarray,
+    coverage: np.ndarray,
+    artery_vein: np.ndarray,
+    aperture: np.ndarray,
+    points: np.ndarray,
+    pieces: np.ndarray,
+    kinds: np.ndarray,
+    strips: np.ndarray,
+    speckle: np.ndarray,
+    colours: np.ndarray,
+    reflex_width: float,
+) -> None:
+    height, width = coverage.shape
+    # For each cell, a linked list of the pieces that reach it: counted first, then filled.
+    heads = np.full(((height - 1) // _CELL + 1, (width - 1) // _CELL + 1), -1)
+    links = np.empty((0, 2), np.int64)
+    for filling in range(2):
+        count = 0
+        for piece in pieces:
+            left, top, right, bottom = _reach(points, piece)
+            for row in range(max(top, 0) // _CELL, (min(bottom, height) - 1) // _CELL + 1):
+                for column in range(max(left, 0) // _CELL, (min(right, width) - 1) // _CELL + 1):
+                    if filling:
+                        links[count, 0], links[count, 1] = piece, heads[row, column]
+                        heads[row, column] = count
+                    count += 1
+        if not filling:
+            links = np.empty((count, 2), np.int64)
+
+    cells = np.zeros((2, 8, _CELL * _CELL), np.float32)
+    present = np.zeros(2, np.bool_)
+    for top in range(0, height, _CELL):
+        for left in range(0, width, _CELL):
+            link = heads[top // _CELL, left // _CELL]
+            if link < 0:
+                continue
+            while link >= 0:
+                piece, link = links[link, 0], links[link, 1]
+                present[kinds[piece]] = True
+                _splat(cells[kinds[piece]], points, piece, left, top)
+            for row in range(min(_CELL, height - top)):
+                y = np.uint64(top + row)
+                for column in range(np.uint64(min(_CELL, width - left))):
+                    at, x = np.uint64(row * _CELL) + column, np.uint64(left) + column
+                    artery, vein = cells[0, _COVER, at], cells[1, _COVER, at]
+                    cover = np.uint8(max(artery, vein) * np.float32(255) + np.float32(0.5))
+                    code = np.uint8((artery >= 0.5) + 2 * (vein >= 0.5))
+                    seen = aperture[y, x] >= 128
+                    coverage[y, x], artery_vein[y, x] = cover * seen, code * seen
+                    over, under = cells[0, _DARK, at], cells[1, _DARK, at] + np.float32(1e-6)
+                    through = np.float32(1) - min(
+                        over / np.float32(_OPAQUE_DEPTH), _ramp((over + over * over) / under)
+                    )
+                    cells[1, _DARK, at] *= through
+                    cells[1, _DEEP, at] *= through
+            for kind in range(1, -1, -1):
+                if present[kind]:
+                    _shade(canvas, cells[kind], left, top, strips[kind], speckle, colours[kind], reflex_width)
+                    cells[kind, : _CLAIM + 1], present[kind] = 0, False

@@ -1,0 +1,118 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from fundusforge import InputError, TrainingStream, detect, phantoms
+from fundusforge.detector.networks import specification
+from fundusforge.detector.networks.runtime import load_network
+from fundusforge.detector.networks.specification import LAYOUT, NETWORKS, VESSELS, Schedule
+from fundusforge.detector.networks.training.examples import Examples
+from fundusforge.detector.resources import BUNDLED
+
+EYES = phantoms(4, seed="networks", camera="200x160")
+TINY = replace(LAYOUT, field_px=120, canvas_px=128, crop_px=128, widths=(8, 8, 8, 8, 48), dilations=(1,))
+
+
+@pytest.fixture
+def torch():
+    pytest.importorskip("onnxscript")
+    return pytest.importorskip("torch")
+
+
+@pytest.mark.parametrize("network", NETWORKS.values(), ids=NETWORKS)
+def test_the_bundled_networks_learned_from_the_training_key_space(network):
+    record = json.loads(load_network(network, None).get_modelmeta().custom_metadata_map["training"])
+    assert record["data"]["training"] is True
+
+
+def test_a_missing_damaged_or_other_network_is_named(tmp_path):
+    for content, cause in (
+        (None, "missing"),
+        (b"words", "damaged"),
+        ((BUNDLED / "vessels.onnx").read_bytes(), "not a Fundusforge"),
+    ):
+        if content:
+            (tmp_path / "layout.onnx").write_bytes(content)
+        with pytest.raises(InputError, match=rf"layout\.onnx is .*{cause}"):
+            detect(EYES[0].image, networks=tmp_path)
+
+
+def test_the_stream_needs_no_pytorch():
+    item, sample = TrainingStream(EYES)[1], EYES[1]
+    assert item["image"].shape == (3, 160, 200)
+    assert (np.maximum(item["arteries"], item["veins"])[0] == sample.truth.vessels).all()
+    assert len(list(TrainingStream(EYES))) == 4
+
+
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+@pytest.mark.filterwarnings("ignore:.*fork", "ignore:This DataLoader will create")
+def test_loader_workers_give_each_phantom_once(torch, start):
+    stream = TrainingStream(EYES)
+    loader = torch.utils.data.DataLoader(stream, batch_size=2, num_workers=2, multiprocessing_context=start)
+    np.testing.assert_array_equal(
+        torch.cat([batch["image"] for batch in loader]), [item["image"] for item in stream]
+    )
+
+
+def test_reframing_moves_the_landmarks_with_the_picture(torch):
+    from fundusforge.detector.networks.training.draws import Draws
+    from fundusforge.detector.networks.training.framing import reframe_whole
+
+    planes, points = Examples(phantoms(1, seed=0, camera="200x200", overrides={"view.centre": 0.3}), TINY)[0]
+    draws = Draws(np.random.default_rng(0), 12, 128, torch.device("cpu"))
+    planes, points = reframe_whole(
+        torch.tensor(np.stack([planes] * 12)) / 255, torch.tensor(points), TINY, draws
+    )
+    discs = planes[:, specification.DISC].numpy()
+    centroids = (
+        np.einsum("byx,cyx->bc", discs, np.indices((128, 128))[::-1]) / discs.sum(axis=(1, 2))[:, None]
+    )
+    assert centroids == pytest.approx(points[:, 0].numpy(), abs=0.3)
+    assert np.ptp(centroids[:, 0]) > 10
+
+
+def test_an_interrupted_run_resumes_to_the_same_network(torch, tmp_path, monkeypatch):
+    from fundusforge.detector.networks.training import loop as training
+
+    tiny, schedule = (
+        replace(VESSELS, field_px=120, canvas_px=128, crop_px=64, widths=(8,) * 5),
+        Schedule(5, 2, 3),
+    )
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(
+        training,
+        "to_onnx",
+        lambda network, *_: b"".join(p.numpy().tobytes() for p in network.state_dict().values()),
+    )
+
+    def run(name, schedule=schedule, **options):
+        training.train_network(EYES, tiny, tmp_path / name, schedule, workers=0, **options)
+        return (tmp_path / name).read_bytes()
+
+    with monkeypatch.context() as patch:
+        rate = training._learning_rate
+        patch.setattr(
+            training, "_learning_rate", lambda progress: rate(progress) if progress < 0.6 else 1 / 0
+        )
+        with pytest.raises(ZeroDivisionError):
+            run("broken")
+    with pytest.raises(InputError, match="--resume"):
+        run("broken")
+    with pytest.raises(InputError, match="differs in: seed"):
+        run("broken", Schedule(5, 2, 4), resume=True)
+    assert run("broken", resume=True) == run("whole") != run("other", Schedule(5, 2, 4))
+    assert not list(tmp_path.glob("*.checkpoint"))
+
+
+def test_the_exported_network_says_what_pytorch_says_at_another_size(torch, tmp_path):
+    from fundusforge.detector.networks.training.architecture import Network
+    from fundusforge.detector.networks.training.export import to_onnx
+
+    torch.manual_seed(0)
+    network, picture = Network(TINY), torch.rand(1, 4, 160, 192)
+    (tmp_path / "layout.onnx").write_bytes(to_onnx(network, TINY, {}))
+    outputs = load_network(TINY, tmp_path).run(None, {"picture": picture.numpy()})
+    for exported, own in zip(outputs, network(picture), strict=True):
+        np.testing.assert_allclose(exported, own.detach(), atol=0.01)
