@@ -1,7 +1,8 @@
 """What `learn` fits from photographs, its file, and the draws that a phantom takes from it."""
 
+import json
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, lru_cache
 from hashlib import sha256
 from pathlib import Path
@@ -15,8 +16,9 @@ from fundusforge.generator.disc.outline import LAYER_NAMES
 from fundusforge.generator.fields.lattice import COARSEST, COARSEST_SHAPE, Window
 from fundusforge.generator.fields.quilting import DETAIL_STEP, TILE_PX, Dictionary, stored_tiles
 from fundusforge.generator.fields.streams import Streams
+from fundusforge.generator.tissue import Numbers, usual_tissue
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BUNDLED = Path(__file__).with_name("data") / "hrf.profile"
 
 COLOUR_FLOOR = 12.0  # grey levels added before a logarithm or a ratio, since blue is nearly black
@@ -119,6 +121,7 @@ class Profile:
     grain: Texture
     artery_texture: Texture
     vein_texture: Texture
+    tissue: Numbers = field(default_factory=usual_tissue)
 
     @property
     def real_tiles(self) -> bool:
@@ -127,7 +130,7 @@ class Profile:
 
     @cached_property
     def hash(self) -> str:
-        digest = sha256(repr(self.um_per_px).encode())
+        digest = sha256(json.dumps([self.um_per_px, dict(self.tissue.flat())]).encode())
         for array in self._arrays().values():
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
@@ -166,7 +169,7 @@ class Profile:
         return colours, dict(zip(SIGNED_TRAITS + POSITIVE_TRAITS + DISC_TRAITS, values, strict=True))
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
-        meta = {"um_per_px": self.um_per_px, "sources": self.sources}
+        meta = {"um_per_px": self.um_per_px, "sources": self.sources, "tissue": dict(self.tissue.flat())}
         save_arrays(path, "profile", FORMAT_VERSION, meta, self._arrays(), overwrite=overwrite)
 
     @cached_property
@@ -179,9 +182,9 @@ class Profile:
         }
 
 
-_ARRAYS = tuple(field.name for field in fields(Profile) if field.type is np.ndarray)
-_TEXTURES = tuple(field.name for field in fields(Profile) if field.type is Texture)
-_PARTS = tuple(field.name for field in fields(Texture))
+_ARRAYS = tuple(each.name for each in fields(Profile) if each.type is np.ndarray)
+_TEXTURES = tuple(each.name for each in fields(Profile) if each.type is Texture)
+_PARTS = tuple(each.name for each in fields(Texture))
 
 
 def at_disc(colours: np.ndarray) -> np.ndarray:
@@ -204,7 +207,9 @@ def _load(path: Path, *_stamp: int) -> Profile:
         parts: dict[str, Any] = {name: arrays[name] for name in _ARRAYS}
         parts |= {name: Texture(*(arrays[f"{name}.{part}"] for part in _PARTS)) for name in _TEXTURES}
         sources = tuple({str(key): str(text) for key, text in source.items()} for source in meta["sources"])
-        profile = Profile(float(meta["um_per_px"]), sources, **parts)
+        usual = dict(usual_tissue().flat())  # format 1 has no tissue numbers of its own
+        tissue = usual_tissue().changed({k: v for k, v in meta.get("tissue", {}).items() if k in usual})
+        profile = Profile(float(meta["um_per_px"]), sources, **parts, tissue=tissue)
         _check(profile)
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is a damaged profile: {error}") from error

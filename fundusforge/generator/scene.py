@@ -14,6 +14,7 @@ from fundusforge.generator.lesions.spots import Spots, draw_spots
 from fundusforge.generator.profile import CHANNELS, COLOUR_FLOOR, Profile
 from fundusforge.generator.recipes.distributions import Setting
 from fundusforge.generator.recipes.parameters import Drawn, draw_parameters
+from fundusforge.generator.tissue import Numbers
 from fundusforge.generator.vessels.vasculature import Vasculature, grow_vasculature
 
 _MOST_WOBBLE = 0.02  # radii
@@ -35,6 +36,11 @@ class Scene:
     disc: Disc
     vasculature: Vasculature
     spots: tuple[Spots, ...]
+
+    @property
+    def tissue(self) -> Numbers:
+        """The profile's named numbers."""
+        return self.profile.tissue
 
     @property
     def fovea_mm(self) -> float:

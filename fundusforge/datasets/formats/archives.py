@@ -40,7 +40,7 @@ def save_arrays(
 
 
 def load_arrays(path: str | Path, kind: str, version: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The JSON values and arrays of a file that `save_arrays` wrote with this ``kind`` and ``version``."""
+    """The JSON values and arrays of a file that `save_arrays` wrote, of format ``version`` or older."""
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
@@ -48,8 +48,10 @@ def load_arrays(path: str | Path, kind: str, version: int) -> tuple[dict[str, An
             header = json.loads(archive.read(_META))
             if header["kind"] != kind:
                 raise InputError(f"{path} is a {header['kind']}, not a {kind}")
-            if header["version"] != version:
-                raise InputError(f"{path} is a {kind} of format {header['version']}; this reads {version}")
+            if header["version"] not in range(1, version + 1):
+                raise InputError(
+                    f"{path} is a {kind} of format {header['version']}; this reads up to {version}"
+                )
             names = [name for name in archive.namelist() if name != _META]
             return dict(header["meta"]), {name.removesuffix(".npy"): _read(archive, name) for name in names}
     except InputError:

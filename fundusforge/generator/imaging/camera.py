@@ -5,6 +5,7 @@ from numba import njit
 
 from fundusforge.generator.fields.streams import Streams
 from fundusforge.generator.imaging.faults import spoil
+from fundusforge.generator.imaging.instrument import INSTRUMENT
 from fundusforge.generator.imaging.jpeg import BAND_ROWS, TO_YCBCR, Coder
 from fundusforge.generator.imaging.lens import Lens
 from fundusforge.generator.imaging.lighting import light
@@ -16,8 +17,6 @@ from fundusforge.generator.recipes.parameters import Drawn
 # It is set by how the texture of HRF's red channel flattens as that gets brighter.
 KNEE, CEILING = 70.0, 285.0
 
-# Tuned against HRF. A camera takes its finest detail from green, and puts it in every channel.
-_SHARPENING = (-0.12, 0.57, 1.26)
 _SURROUND_NOISE = 0.35  # share of the noise that is left outside the field of view
 
 _FROM_YCBCR = np.linalg.inv(TO_YCBCR).astype(np.float32)
@@ -38,7 +37,10 @@ def photograph(canvas: np.ndarray, drawn: Drawn, streams: Streams, view: View) -
         Coder(view.shape, quality, str(drawn.values["camera.chroma"])) if quality else _Uncoded(view.shape)
     )
     surround = np.float32(drawn["camera.surround"])
-    sharpening, weights = np.multiply(_SHARPENING, drawn["camera.sharpening"], dtype=np.float32), loudness()
+    sharpening, weights = (
+        np.multiply(INSTRUMENT.tone.sharpening.row, drawn["camera.sharpening"], dtype=np.float32),
+        loudness(),
+    )
     band = np.zeros((4, _TILE_PX, width), np.float32)
     for top in range(0, height, _TILE_PX):
         rows = slice(top, min(top + _TILE_PX, height))

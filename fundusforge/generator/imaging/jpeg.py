@@ -13,8 +13,8 @@ from numba import njit
 from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
-# Each pair of colour samples becomes one by these weights on it and on two pixels each side. Fitted on HRF.
-CHROMA_TAPS = (0.054, 0.172, 0.018, 0.36, 0.29, 0.5)
+from fundusforge.generator.imaging.instrument import INSTRUMENT
+
 BAND_ROWS = 16  # bands of a picture must be a multiple of this high, except the last
 
 TO_YCBCR = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])
@@ -42,7 +42,9 @@ class Coder:
         """Code (3, rows, W) float32 RGB that starts at row ``top``."""
         rows = min(band.shape[1], self._shape[0] - top)
         weights, dct = TO_YCBCR.astype(np.float32), _DCT.astype(np.float32)
-        taps = np.array(CHROMA_TAPS, np.float32) / np.float32(sum(CHROMA_TAPS))
+        taps = np.array(INSTRUMENT.jpeg.chroma_taps.row, np.float32) / np.float32(
+            sum(INSTRUMENT.jpeg.chroma_taps.row)
+        )
         _code(band, rows, weights[0], 1, taps[:0], self._tables[0], dct, self._luma[top:])
         for plane, mix in zip(self._chroma, weights[1:], strict=True):
             step = self._chroma_rows

@@ -5,19 +5,10 @@ import numpy as np
 from numba import njit
 
 from fundusforge.generator.fields.streams import Streams
+from fundusforge.generator.imaging.instrument import INSTRUMENT
 from fundusforge.generator.imaging.view import View
 from fundusforge.generator.recipes.parameters import Drawn
 
-# Tuned against HRF.
-# How far each channel is displaced outward, by the radius and by its cube, against blue at the rim.
-_FRINGE_SHARES = ((0.235, -0.319), (0.0, 0.0), (0.69, 0.361))
-_FRINGE_OFFSET_SD = 0.04  # in radii of the field: the place with no fringe is not quite its centre
-_BLUR_SHARES, _BLUR_SHARE_SDS = (1.37, 1.0, 1.0), (0.0326, 0.0, 0.292)  # an eye focuses one colour at a time
-# Each channel's blur is a core and a skirt: the skirt's share of the light, and its width against the core.
-_SKIRTS = ((0.631, 1.84), (0.586, 3.73), (0.582, 2.34))
-_ASTIGMATISM = (0.007, 0.15)  # mean and SD of the logarithm of the blur across, against the mean blur
-_TILT_SD = 0.0387  # likewise, from the middle of the field to one side
-_DETAIL_PX = 1.07  # the camera sharpens what is finer than a Gaussian of this SD
 _DETAIL_REACH = 3
 
 
@@ -26,13 +17,18 @@ class Lens:
 
     def __init__(self, drawn: Drawn, streams: Streams, view: View) -> None:
         self._fringe_px = drawn["optics.colour_fringe_um"] / 1000 / view.mm_per_px
-        self._fringe_offset = complex(*streams.generator("colour fringe").normal(0, _FRINGE_OFFSET_SD, 2))
+        self._fringe_offset = complex(
+            *streams.generator("colour fringe").normal(0, INSTRUMENT.lens.fringe_offset_sd, 2)
+        )
         rng = streams.generator("focus")
-        shares = rng.lognormal(0, _BLUR_SHARE_SDS) * _BLUR_SHARES
+        shares = rng.lognormal(0, INSTRUMENT.lens.blur_share_sds.row) * INSTRUMENT.lens.blur_shares.row
         self._sigmas = (drawn["optics.blur_um"] / 1000 / view.mm_per_px * shares).tolist()
-        self._astigmatism, self._tilt = rng.lognormal(*_ASTIGMATISM), complex(*rng.normal(0, _TILT_SD, 2))
+        self._astigmatism, self._tilt = (
+            rng.lognormal(*INSTRUMENT.lens.astigmatism.row),
+            complex(*rng.normal(0, INSTRUMENT.lens.tilt_sd, 2)),
+        )
         self._rim_blur, self._view = drawn["optics.rim_blur"], view
-        self._smoothing = cv2.getGaussianKernel(2 * _DETAIL_REACH + 1, _DETAIL_PX, cv2.CV_32F)
+        self._smoothing = cv2.getGaussianKernel(2 * _DETAIL_REACH + 1, INSTRUMENT.lens.detail_px, cv2.CV_32F)
 
     def focus(self, canvas: np.ndarray, rows: slice, columns: slice, band: np.ndarray) -> None:
         """Put the picture of a tile of the canvas in the same columns at the top of a four-plane ``band``.
@@ -47,8 +43,8 @@ class Lens:
         growth = (1 + self._rim_blur * min(abs(off_axis), 1) ** 3) * np.exp((self._tilt * off_axis).real)
         outward = off_axis + self._fringe_offset
         height = rows.stop - rows.start
-        for channel, (sigma, skirt) in enumerate(zip(self._sigmas, _SKIRTS, strict=True)):
-            linear, cubic = _FRINGE_SHARES[channel]
+        for channel, (sigma, skirt) in enumerate(zip(self._sigmas, INSTRUMENT.lens.skirts.row, strict=True)):
+            linear, cubic = INSTRUMENT.lens.fringe_shares.row[channel]
             shift = self._fringe_px * outward * (linear + cubic * min(abs(outward), 1) ** 2)
             across, source_columns, kept_columns = _reading(
                 columns, view.shape[1], sigma * growth * self._astigmatism, shift.real, skirt

@@ -11,8 +11,6 @@ from fundusforge.generator.retina import choroid, surface
 from fundusforge.generator.retina.mottle import add_mottle
 from fundusforge.generator.scene import Scene
 
-_GRAIN_SHARE = 0.366  # real tiles hold the sensor's noise too, which the camera adds afresh
-
 
 def paint_background(scene: Scene, view: View) -> np.ndarray:
     """The (3, H, W) float32 canvas that everything else is painted on."""
@@ -23,7 +21,7 @@ def paint_background(scene: Scene, view: View) -> np.ndarray:
     log_macula = _log_macula(scene, nodes)
     colours *= (1 + choroid.tessellation(scene, window)) * np.exp(log_macula)
     colours -= COLOUR_FLOOR
-    surface.add_glow(colours, shine)
+    surface.add_glow(colours, scene, shine)
     colours = refined(colours, nodes.level - 1)
     surface.add_bundles(colours, scene, window, 1)
     surface.add_capillaries(colours, scene, window, 1)
@@ -33,7 +31,7 @@ def paint_background(scene: Scene, view: View) -> np.ndarray:
     canvas = _projected(colours, window.at_level(finest), view)
     # Coarser pixels than the tiles' own average the grain away.
     averaging = min(scene.profile.um_per_px / 1000 / view.mm_per_px, 1)
-    gain = _GRAIN_SHARE * scene.drawn["retina.grain"] * averaging
+    gain = scene.tissue.retina.grain.grain_share * scene.drawn["retina.grain"] * averaging
     quilt(canvas, scene.profile.grain.dictionary, gain, scene.streams.key("grain"))
     surface.add_fine_surface(canvas, scene, view, window, shine)
     return canvas

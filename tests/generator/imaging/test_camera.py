@@ -7,11 +7,13 @@ from scipy import fft, ndimage
 
 from fundusforge import load_profile, phantoms
 from fundusforge.generator.fields.streams import Streams
+from fundusforge.generator.imaging.instrument import INSTRUMENT
 from fundusforge.generator.imaging.jpeg import Coder
 from fundusforge.generator.imaging.lens import Lens
 from fundusforge.generator.imaging.view import View
 from fundusforge.generator.recipes.parameters import PARAMETERS
 from fundusforge.generator.scene import draw_scene
+from fundusforge.generator.tissue import Numbers
 
 
 def coded(picture, quality, chroma):
@@ -24,7 +26,9 @@ def coded(picture, quality, chroma):
 @pytest.mark.parametrize("chroma", ["4:2:2", "4:2:0"])
 @pytest.mark.parametrize("quality", [20, 60])
 def test_the_jpeg_stage_loses_what_libjpeg_loses(quality, chroma, monkeypatch):
-    monkeypatch.setattr("fundusforge.generator.imaging.jpeg.CHROMA_TAPS", (0, 0, 1, 1, 0, 0))
+    monkeypatch.setattr(
+        INSTRUMENT.jpeg, "chroma_taps", Numbers(dict(zip("abcdef", (0, 0, 1, 1, 0, 0), strict=True)))
+    )
     noise = np.random.default_rng(quality).normal(0, 1, (75, 101, 3))
     picture = np.clip(128 + 150 * ndimage.gaussian_filter(noise, (1.5, 1.5, 0)), 0, 255).astype(np.uint8)
     file = BytesIO()
