@@ -10,17 +10,6 @@ import numpy as np
 from fundusforge.geometry.graph import VesselGraph
 from fundusforge.geometry.landmarks import Landmarks
 
-LESION_KINDS = (
-    "microaneurysm",
-    "haemorrhage",
-    "hard_exudate",
-    "soft_exudate",
-    "drusen",
-    "laser_scar",
-    "peripapillary_atrophy",
-    "arteriovenous_nicking",
-)
-
 
 @dataclass(frozen=True)
 class Photograph:
@@ -65,6 +54,7 @@ class Truth:
     crossings : (N, 2) float
         Where an artery's centreline crosses a vein's, inside the field of view.
     measurements : column of measurements.csv -> value
+    grades : column of grades.csv -> level
     """
 
     fov: np.ndarray | None = None
@@ -82,6 +72,7 @@ class Truth:
     crossings: np.ndarray | None = None
     landmarks: Landmarks | None = None
     measurements: Mapping[str, float] = field(default_factory=dict)
+    grades: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -89,7 +80,8 @@ class Prediction:
     """What an algorithm says of one picture: any subset, with the meanings of `Truth`.
 
     ``vessels`` and ``lesions`` may be masks, uint8 probabilities (0 to 255) or float ones (0 to 1).
-    ``widths`` is (N, 3): x, y and the width in pixels.
+    ``widths`` is (N, 3): x, y and the width in pixels. ``grades`` holds a level or, where there are two
+    levels, a probability; a key such as ``dr_grade_p3`` holds the probability of one level.
     """
 
     vessels: np.ndarray | None = None
@@ -103,6 +95,7 @@ class Prediction:
     crossings: np.ndarray | None = None
     landmarks: Landmarks | None = None
     measurements: Mapping[str, float] = field(default_factory=dict)
+    grades: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import numpy as np
 
 from fundusforge.datasets.formats.archives import load_arrays, save_arrays
 from fundusforge.errors import InputError
-from fundusforge.generator.disc.outline import LAYER_NAMES
+from fundusforge.generator.disc.outline import DISC_TRAITS
 from fundusforge.generator.fields.lattice import COARSEST, COARSEST_SHAPE, Window
 from fundusforge.generator.fields.quilting import DETAIL_STEP, TILE_PX, Dictionary, stored_tiles
 from fundusforge.generator.fields.streams import Streams
@@ -32,10 +32,6 @@ POSITIVE_TRAITS = (
     *("artery_equivalent_mm", "vein_equivalent_mm", "vessels.upper_arcade_mm", "vessels.lower_arcade_mm"),
     *("excess_length", "vessel_depth", "artery_reflex", "vein_reflex"),
     *("inner_mottle", "pigment_mottle", "retina.tessellation", "retina.sheen"),
-)
-DISC_TRAITS = (
-    *("disc.ovality", "disc.cup_ratio", "disc_wobble", "disc_lobes", "cup_x", "cup_y"),
-    *(f"disc_{part}_{channel}" for part in ("rise", *LAYER_NAMES) for channel in CHANNELS),
 )
 
 _TILE_VALUES = TILE_PX * TILE_PX * 3

@@ -1,16 +1,14 @@
 """One eye, continuous and in mm, before any camera sees it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from fundusforge.generator.disc.outline import CUP_LIMIT, Disc
 from fundusforge.generator.fields.lattice import Window
 from fundusforge.generator.fields.streams import Streams
-from fundusforge.generator.lesions.nicking import nick_veins
-from fundusforge.generator.lesions.placing import Anatomy
-from fundusforge.generator.lesions.spots import Spots, draw_spots
+from fundusforge.generator.lesions.drawing import Lesions, draw_lesions
 from fundusforge.generator.profile import CHANNELS, COLOUR_FLOOR, Profile
 from fundusforge.generator.recipes.distributions import Setting
 from fundusforge.generator.recipes.parameters import Drawn, draw_parameters
@@ -35,7 +33,7 @@ class Scene:
     colours: np.ndarray
     disc: Disc
     vasculature: Vasculature
-    spots: tuple[Spots, ...]
+    lesions: Lesions
 
     @property
     def tissue(self) -> Numbers:
@@ -58,13 +56,9 @@ def draw_scene(profile: Profile, settings: Mapping[str, Setting], streams: Strea
     drawn = draw_parameters(settings, fitted, streams)
     disc = _disc(drawn)
     colours = np.maximum(np.exp(log_colours + _pigment(drawn, disc)) - COLOUR_FLOOR, 1)
-    vasculature = grow_vasculature(drawn, disc, streams)
-    anatomy = Anatomy(disc, drawn["eye.disc_fovea_mm"], vasculature.graph)
-    spots = draw_spots(drawn, anatomy, streams)
-    if nicks := round(drawn["lesions.nicked_crossings"]):
-        graph, marks = nick_veins(anatomy, nicks, drawn["lesions.nicking_depth"], streams)
-        vasculature, spots = replace(vasculature, graph=graph), [*spots, marks]
-    return Scene(profile, streams, drawn, colours, disc, vasculature, tuple(spots))
+    vasculature = grow_vasculature(drawn, disc, streams, profile.tissue)
+    vasculature, lesions = draw_lesions(drawn, disc, vasculature, streams)
+    return Scene(profile, streams, drawn, colours, disc, vasculature, lesions)
 
 
 def _pigment(drawn: Drawn, disc: Disc) -> np.ndarray:

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from fundusforge.datasets.diagnoses import LESION_KINDS
 from fundusforge.datasets.formats import records
 from fundusforge.datasets.formats.pixel_codes import as_labels, as_probability
 from fundusforge.datasets.predictions.on_disk import MASK_PARTS
-from fundusforge.datasets.types import LESION_KINDS, Prediction
+from fundusforge.datasets.types import Prediction
 from fundusforge.errors import InputError
 from fundusforge.geometry.graph import VesselGraph
 from fundusforge.geometry.landmarks import Landmarks

@@ -15,11 +15,12 @@ import numpy as np
 from fundusforge.benchmark.algorithms.answers import as_prediction
 from fundusforge.benchmark.algorithms.base import TIME_LIMIT_S, Algorithm, Attempt, time_failure
 from fundusforge.benchmark.algorithms.processes import end_tree, exit_text
+from fundusforge.datasets.diagnoses import LESION_KINDS
 from fundusforge.datasets.folders.writer import layer_path
 from fundusforge.datasets.formats.pictures import StrPath, write_png
 from fundusforge.datasets.predictions.finding import read_submission
 from fundusforge.datasets.predictions.on_disk import MASK_PARTS
-from fundusforge.datasets.types import LESION_KINDS, Photograph
+from fundusforge.datasets.types import Photograph
 from fundusforge.errors import InputError
 
 FOLDER_BATCH = 200  # photographs for one start of a program that takes folders

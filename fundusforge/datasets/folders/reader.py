@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from fundusforge.datasets.databases.by_file_name import IDRID_LESIONS
+from fundusforge.datasets.diagnoses import LESION_KINDS
 from fundusforge.datasets.folders.file_dataset import Entry
 from fundusforge.datasets.folders.pairing import Pairing, children, pictures_in
 from fundusforge.datasets.formats import records
 from fundusforge.datasets.formats.pictures import picture_name
 from fundusforge.datasets.formats.tables import Table, column_name, read_table
-from fundusforge.datasets.types import LESION_KINDS, Truth
+from fundusforge.datasets.types import Truth
 from fundusforge.errors import InputError
 
 Value = TypeVar("Value")

@@ -9,6 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from fundusforge.datasets.diagnoses import LESION_KINDS
 from fundusforge.datasets.folders.pairing import Pairing, children, pictures_in
 from fundusforge.datasets.folders.reader import (
     MASK_FOLDERS,
@@ -23,7 +24,7 @@ from fundusforge.datasets.formats.pictures import StrPath, is_coloured, picture_
 from fundusforge.datasets.formats.tables import Table, read_table
 from fundusforge.datasets.predictions.on_disk import MASK_PARTS, Filed, LayerFile, Submission
 from fundusforge.datasets.sources import HDF5_SUFFIXES
-from fundusforge.datasets.types import LESION_KINDS, Prediction
+from fundusforge.datasets.types import Prediction
 from fundusforge.errors import InputError
 
 RUN_TABLE = "run.csv"  # each image's time, and why it failed

@@ -76,6 +76,11 @@ def within_edge(rho: np.ndarray, temporal: np.ndarray) -> np.ndarray:
 
 
 LAYER_NAMES = ("edge", "slope", "halo", "side_halo", "cup", "cup_wall")
+# What a profile draws for each disc, in the order of its arrays.
+DISC_TRAITS = (
+    *("disc.ovality", "disc.cup_ratio", "disc_wobble", "disc_lobes", "cup_x", "cup_y"),
+    *(f"disc_{part}_{channel}" for part in ("rise", *LAYER_NAMES) for channel in ("red", "green", "blue")),
+)
 
 
 def layers(disc: Disc, x: np.ndarray, rho: np.ndarray, cup_rho: np.ndarray) -> list[np.ndarray]:

@@ -5,7 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from fundusforge.datasets.types import LESION_KINDS, Lesion
+from fundusforge.datasets.diagnoses import LESION_KINDS
+from fundusforge.datasets.types import Lesion
 from fundusforge.generator.fields.lattice import Window
 from fundusforge.generator.imaging.view import View
 from fundusforge.generator.lesions.atrophy import paint_atrophy
@@ -29,7 +30,7 @@ def paint_lesions(
         masks[_ATROPHY] = paint_atrophy(canvas, scene, view)
         rows, columns = np.divmod(np.flatnonzero(masks[_ATROPHY]), view.shape[1])
         records += _records(_ATROPHY, "", np.array([[len(rows), columns.sum(), rows.sum()]], float))
-    for spots in scene.spots:
+    for spots in scene.lesions:
         retina = scene.colours[:, *nearest_nodes(Window(), spots.places)].T
         records += _records(
             spots.kind, spots.form, paint_spots(canvas, masks[spots.kind], spots, retina, view)

@@ -99,6 +99,22 @@ class Parameter:
         return {"choice": options, "weights": checked_weights(weights)}
 
 
+def normal(mean: float, sd: float) -> Setting:
+    return {"normal": [mean, sd]}
+
+
+def lognormal(median: float, sd: float) -> Setting:
+    return {"lognormal": [median, sd]}
+
+
+def uniform(low: float, high: float) -> Setting:
+    return {"uniform": [low, high]}
+
+
+def choice(values: list[Value], weights: list[float]) -> Setting:
+    return {"choice": values, "weights": weights}
+
+
 def checked_weights(weights: Sequence[Any]) -> list[float]:
     """Weights in their stored form. They need not sum to 1."""
     if not all(_is_number(weight) and weight >= 0 for weight in weights) or not sum(weights):

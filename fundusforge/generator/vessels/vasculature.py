@@ -7,6 +7,7 @@ import numpy as np
 from fundusforge.generator.disc.outline import Disc
 from fundusforge.generator.fields.streams import Streams
 from fundusforge.generator.recipes.parameters import Drawn
+from fundusforge.generator.tissue import Numbers
 from fundusforge.generator.vessels.centrelines import Segments, Style, shape_segments
 from fundusforge.generator.vessels.growth import grow
 from fundusforge.generator.vessels.trunks import lay_trunks
@@ -56,7 +57,7 @@ class Vasculature:
         return np.array(lineages)
 
 
-def grow_vasculature(drawn: Drawn, disc: Disc, streams: Streams) -> Vasculature:
+def grow_vasculature(drawn: Drawn, disc: Disc, streams: Streams, tissue: Numbers) -> Vasculature:
     """Lay the trunks, fill the retina, shape the segments, and scale each tree to its drawn calibre."""
     fovea_mm, branching = drawn["eye.disc_fovea_mm"], drawn["vessels.branching_scale"]
     trunks = lay_trunks(drawn, disc, streams.generator("trunks"))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fundusforge import phantoms
-from fundusforge.datasets.types import LESION_KINDS
+from fundusforge.datasets.diagnoses import LESION_KINDS
 from fundusforge.generator.lesions.forms import forms
 from fundusforge.generator.lesions.statistics import bundled_statistics
 from fundusforge.geometry.graph import ARTERY, VEIN

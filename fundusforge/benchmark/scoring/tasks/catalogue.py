@@ -10,8 +10,9 @@ from fundusforge.benchmark.scoring.tasks.landmarks import Arch, DiscCentre, Fove
 from fundusforge.benchmark.scoring.tasks.lesions import Lesions
 from fundusforge.benchmark.scoring.tasks.measurements import Measurement
 from fundusforge.benchmark.scoring.tasks.vessels import ArteryVein, Vessels
+from fundusforge.datasets.diagnoses import LESION_KINDS
 from fundusforge.datasets.predictions.on_disk import parts_of
-from fundusforge.datasets.types import LESION_KINDS, Prediction, Sample
+from fundusforge.datasets.types import Prediction, Sample
 from fundusforge.errors import InputError
 
 FIXED_TASKS = (
