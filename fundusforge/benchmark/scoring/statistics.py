@@ -1,6 +1,7 @@
 """Bootstrap intervals over images, and rankings that call ties ties."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,6 @@ from scipy.special import ndtr, stdtrit
 RESAMPLES = 2000
 CONFIDENCE = 0.95
 LEAST_IMAGES = 6  # with fewer, even winning on every image happens by chance more than one time in twenty
-_SEED = 0  # the same scores give the same intervals
 _BLOCK_CELLS = 2**16  # of resampling weights held at once
 _ROUNDING = 1e-12
 
@@ -44,30 +44,47 @@ class Standing:
     rank_range: tuple[int, int]
 
 
-def resampled_means(values: np.ndarray) -> np.ndarray:
-    """(RESAMPLES, K) means of (N, K) values, every column over the same resamples of the rows.
+def resampled(statistic: Callable[[np.ndarray], np.ndarray], count: int, stream: int = 0) -> np.ndarray:
+    """(RESAMPLES, ...) a statistic in each bootstrap resample of ``count`` images, or people.
 
-    NaN marks a value that does not apply. A resample that draws none of a column's values gives NaN.
+    ``statistic`` is given (R, count) weights, which say how often each is drawn, and returns R results.
+    One ``stream`` always gives the same resamples, so results are paired; another gives independent ones.
     """
-    random, count = np.random.default_rng(_SEED), len(values)
-    applies = ~np.isnan(values)
-    filled, counted = np.where(applies, values, 0), applies.astype(np.float64)
-    blocks, step = [], max(_BLOCK_CELLS // count, 1)
+    random, step, blocks = np.random.default_rng(stream), max(_BLOCK_CELLS // count, 1), []
     for start in range(0, RESAMPLES, step):
         size = min(step, RESAMPLES - start)
         drawn = random.integers(count, size=(size, count)) + count * np.arange(size)[:, None]
-        weights = np.bincount(drawn.ravel(), minlength=size * count).reshape(size, count).astype(np.float64)
-        with np.errstate(invalid="ignore"):
-            blocks.append(weights @ filled / (weights @ counted))
+        weights = np.bincount(drawn.ravel(), minlength=size * count).reshape(size, count)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            blocks.append(statistic(weights.astype(np.float64)))
     return np.concatenate(blocks)
 
 
-def estimates(values: np.ndarray) -> list[Estimate]:
-    """The mean of each column of (N, K) values, with its 95% interval.
+def interval(resamples: np.ndarray, count: int) -> tuple[float, float]:
+    """The 95% interval of a statistic of ``count`` images, from its resamples. NaN under LEAST_IMAGES.
 
-    The interval is Hesterberg's expanded percentile one: plain percentiles are too narrow for few images.
+    It is Hesterberg's expanded percentile interval, since plain percentiles are too narrow for few images.
     """
-    return [_estimate(*pair) for pair in zip(values.T, resampled_means(values).T, strict=True)]
+    known = resamples[np.isfinite(resamples)]
+    if count < LEAST_IMAGES or not len(known):
+        return math.nan, math.nan
+    tail = ndtr(math.sqrt(count / (count - 1)) * stdtrit(count - 1, (1 - CONFIDENCE) / 2))
+    return float(np.quantile(known, tail)), float(np.quantile(known, 1 - tail))
+
+
+def resampled_means(values: np.ndarray) -> np.ndarray:
+    """(RESAMPLES, K) means of (N, K) values, in which NaN marks a value that does not apply."""
+    filled, counted = np.where(np.isnan(values), 0, values), 1.0 - np.isnan(values)
+    return resampled(lambda weights: weights @ filled / (weights @ counted), len(values))
+
+
+def estimates(values: np.ndarray) -> list[Estimate]:
+    """The mean of each column of (N, K) values, with its 95% interval."""
+    known = [column[~np.isnan(column)] for column in values.T]
+    return [
+        Estimate(float(own.mean()) if len(own) else math.nan, *interval(means, len(own)), len(own))
+        for own, means in zip(known, resampled_means(values).T, strict=True)
+    ]
 
 
 def shown_signs(differences: np.ndarray) -> np.ndarray:
@@ -100,13 +117,3 @@ def standings(values: np.ndarray, *, higher_is_better: bool) -> list[Standing]:
             )
         )
     return places
-
-
-def _estimate(values: np.ndarray, means: np.ndarray) -> Estimate:
-    values = values[~np.isnan(values)]
-    count = len(values)
-    if count < LEAST_IMAGES:
-        return Estimate(float(values.mean()) if count else math.nan, math.nan, math.nan, count)
-    tail = ndtr(math.sqrt(count / (count - 1)) * stdtrit(count - 1, (1 - CONFIDENCE) / 2))
-    low, high = np.nanquantile(means, [tail, 1 - tail])
-    return Estimate(float(values.mean()), float(low), float(high), count)

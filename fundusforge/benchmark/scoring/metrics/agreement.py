@@ -56,11 +56,6 @@ def _icc(true: np.ndarray, measured: np.ndarray) -> float:
 
 
 def _spearman(true: np.ndarray, measured: np.ndarray) -> float:
-    if not np.ptp(true) or not np.ptp(measured):
-        return math.nan
-    return float(np.corrcoef(_mid_ranks(true), _mid_ranks(measured))[0, 1])
+    from scipy.stats import spearmanr
 
-
-def _mid_ranks(values: np.ndarray) -> np.ndarray:
-    ordered = np.sort(values)
-    return np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")
+    return float(spearmanr(true, measured).statistic) if np.ptp(true) and np.ptp(measured) else math.nan
