@@ -75,7 +75,10 @@ def test_widths_measured_in_the_picture_are_the_stated_ones(side):
 
 def test_masks_agree_with_each_other_and_with_the_graph(eyes):
     for truth in (sample.truth for sample in eyes):
-        assert np.array_equal(truth.vessels, truth.coverage >= 128)
+        assert np.array_equal(truth.vessels, truth.artery_vein > 0)
+        assert truth.vessels[truth.coverage >= 128].all()
+        slight = np.argwhere(truth.vessels & (truth.coverage < 128))[:, ::-1]
+        assert KDTree(truth.graph.points).query(slight)[0].max() < 1.5
         assert not truth.coverage[~truth.fov].any()
         assert not (truth.cup & ~truth.disc).any()
         graph = truth.graph
@@ -85,6 +88,17 @@ def test_masks_agree_with_each_other_and_with_the_graph(eyes):
         assert truth.measurements["vessel_density"] == pytest.approx(truth.coverage[truth.fov].mean() / 255)
         heights = [mask.any(axis=1).sum() for mask in (truth.cup, truth.disc)]
         assert truth.measurements["vertical_cdr"] == pytest.approx(heights[0] / heights[1], abs=0.03)
+
+
+@pytest.mark.parametrize("camera", ["drive", "300x200"])
+def test_a_vessel_in_the_graph_is_whole_in_the_masks(camera):
+    for truth in (sample.truth for sample in phantoms(3, seed="whole", camera=camera)):
+        rim = ~ndimage.binary_erosion(truth.fov, np.ones((3, 3)))
+        for kind in (ARTERY, VEIN):
+            mask, tree = truth.artery_vein & kind > 0, truth.graph.select(truth.graph.kinds == kind)
+            assert ndimage.label(mask | rim, np.ones((3, 3)))[1] == 1
+            near = ndimage.binary_dilation(mask, np.ones((3, 3)))
+            assert inside(tree.points[inside(tree.points, ~rim)], near).all()
 
 
 def test_crossings_and_bifurcations_lie_on_their_pixels():

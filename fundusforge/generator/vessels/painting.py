@@ -33,7 +33,10 @@ _COVER, _DARK, _DEEP, _CLAIM, _ACROSS, _GLEAM, _SHINE, _STRIP = range(8)
 
 @dataclass(frozen=True)
 class VesselLabels:
-    """(H, W) uint8 maps, zero outside the field of view: coverage 0-255, and the artery/vein codes."""
+    """(H, W) uint8 maps, zero outside the field of view: coverage 0-255, and the artery/vein codes.
+
+    A vessel's code is on the pixels that it covers by half or more, and on those of its centreline.
+    """
 
     coverage: np.ndarray
     artery_vein: np.ndarray
@@ -45,21 +48,40 @@ def paint_vessels(canvas: np.ndarray, scene: Scene, view: View, graph: VesselGra
     starts_piece = np.ones(len(kinds), bool)
     starts_piece[graph.offsets[1:] - 1] = False
     columns = [*graph.points.T, graph.widths / 2, *vars(shade_points(scene, view, kinds)).values()]
+    points, pieces = np.stack(columns, axis=1, dtype=np.float32), np.flatnonzero(starts_piece)
     labels = VesselLabels(np.zeros(view.shape, np.uint8), np.zeros(view.shape, np.uint8))
     _paint(
         canvas,
         labels.coverage,
         labels.artery_vein,
         view.aperture,
-        np.stack(columns, axis=1, dtype=np.float32),
-        np.flatnonzero(starts_piece),
+        points,
+        pieces,
         kinds,
         texture_strips(scene, view),
         speckle_strip(scene, view),
         colour_weights(scene),
         np.float32(scene.drawn["vessels.reflex_width"]),
     )
+    _mark_centrelines(labels.artery_vein, view.aperture, points, pieces, kinds)
     return labels
+
+
+@njit(cache=True, nogil=True)
+def _mark_centrelines(
+    artery_vein: np.ndarray, aperture: np.ndarray, points: np.ndarray, pieces: np.ndarray, kinds: np.ndarray
+) -> None:
+    """Label the nearest pixel wherever a centreline meets a row or a column: an 8-connected chain."""
+    height, width = artery_vein.shape
+    for piece in pieces:
+        for axis in (_X, _Y):
+            start, stop = points[piece, axis], points[piece + 1, axis]
+            side, drift = points[piece, 1 - axis], points[piece + 1, 1 - axis] - points[piece, 1 - axis]
+            for line in range(int(np.ceil(min(start, stop))), int(np.floor(max(start, stop))) + 1):
+                across = round(side + (drift * (line - start) / (stop - start) if stop != start else 0))
+                x, y = (line, across) if axis == _X else (across, line)
+                if 0 <= x < width and 0 <= y < height and aperture[y, x] >= 128:
+                    artery_vein[y, x] |= ARTERY + kinds[piece]
 
 
 @njit(inline="always")
