@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from fundusforge.datasets.types import Dataset, Photograph, Sample, Truth
 
@@ -22,6 +23,10 @@ class Renamed(Dataset):
     @property
     def description(self) -> Mapping[str, object]:
         return self.described
+
+    @property
+    def paths(self) -> Sequence[Path]:
+        return self.whole.paths
 
     def sample(self, index: int) -> Sample:
         return replace(self.whole.sample(self.indices[index]), id=self.names[index])

@@ -2,8 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import overload
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Literal, overload
 
 import numpy as np
 
@@ -38,7 +39,8 @@ class Truth:
     Attributes
     ----------
     fov, vessels, disc, cup : (H, W) bool
-        ``vessels`` holds the pixels of the field of view that vessels cover by half or more.
+        ``vessels`` holds the pixels of the field of view that vessels cover by half or more, and those
+        of their centrelines, so that a thin vessel stays whole.
     coverage : (H, W) uint8
         The share of each pixel that vessels cover, 0 to 255.
     artery_vein : (H, W) uint8
@@ -98,6 +100,28 @@ class Prediction:
     grades: Mapping[str, float] = field(default_factory=dict)
 
 
+# The layers that have a value for each pixel, lesions apart. A "mask" is boolean, a "share" runs from 0 to
+# 255, and "labels" are the codes of arteries and veins. Every reader and writer works from this table, so a
+# new layer needs only a row here and its field above.
+LAYERS: Mapping[str, Literal["mask", "share", "labels"]] = {
+    "vessels": "mask",
+    "artery_vein": "labels",
+    "disc": "mask",
+    "cup": "mask",
+    "fov": "mask",
+    "coverage": "share",
+    "second_observer": "mask",
+}
+PREDICTED_PARTS = tuple(part.name for part in fields(Prediction))
+PREDICTED_LAYERS = tuple(name for name in LAYERS if name in PREDICTED_PARTS)
+
+
+def layers_of(labels: Truth | Prediction) -> dict[str, np.ndarray]:
+    """The known layers by name, with each kind of lesion as ``lesions/KIND``."""
+    layers = {name: layer for name in LAYERS if (layer := getattr(labels, name, None)) is not None}
+    return layers | {f"lesions/{kind}": mask for kind, mask in labels.lesions.items()}
+
+
 @dataclass(frozen=True)
 class Sample:
     """A picture with its truth. ``parameters`` holds every value that was drawn for a phantom."""
@@ -135,6 +159,11 @@ class Dataset(Sequence[Sample]):
     def description(self) -> Mapping[str, object]:
         """Where the samples come from, as JSON values."""
         return {}
+
+    @property
+    def paths(self) -> Sequence[Path]:
+        """The files that the samples are read from, which no output may replace."""
+        return ()
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -174,6 +203,10 @@ class Subset(Dataset):
     @property
     def description(self) -> Mapping[str, object]:
         return self.whole.description
+
+    @property
+    def paths(self) -> Sequence[Path]:
+        return self.whole.paths
 
     def __len__(self) -> int:
         return len(self.indices)

@@ -6,7 +6,7 @@ from typing import Any
 
 from fundusforge.datasets.formats.outputs import refuse_existing
 from fundusforge.datasets.formats.pictures import StrPath
-from fundusforge.datasets.hdf5.reader import Hdf5Dataset, open_hdf5
+from fundusforge.datasets.hdf5.reader import Hdf5Dataset, is_dataset, open_hdf5
 from fundusforge.datasets.hdf5.shards import WHOLE, Shard
 from fundusforge.datasets.hdf5.writer import earlier_description, write_dataset
 from fundusforge.errors import InputError
@@ -44,7 +44,7 @@ def generate(
         The number of processes (default: all cores), or the address of a Dask cluster.
     """
     output = Path(output)
-    refuse_existing(output, overwrite or resume)
+    refuse_existing(output, overwrite or resume, ours=is_dataset)
     part = Shard.parse(shard) if shard else WHOLE
     if seed is None and part != WHOLE:
         raise InputError("--shard needs --seed, or each shard would belong to a different dataset")

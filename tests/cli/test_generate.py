@@ -11,7 +11,7 @@ import pytest
 
 from fundusforge import export, generate, open_dataset, unblind, verify
 from fundusforge.datasets.hdf5.arrays import LIBVER, write_arrays
-from fundusforge.datasets.hdf5.journal import Journal
+from fundusforge.datasets.hdf5.reader import journal_of
 from fundusforge.datasets.hdf5.samples import to_arrays
 
 COUNT = 12
@@ -89,13 +89,13 @@ def test_regenerating_finds_a_change_that_checksums_cannot(unbroken, tmp_path, c
 def test_a_killed_run_resumes_with_the_seed_that_it_drew(tmp_path, cli):
     path = tmp_path / "a.h5"
     with start("generate", path, *SMALL, "--workers", 1) as writer:
-        wait_until(Journal(path).has_parts, writer)
+        wait_until(journal_of(path).has_parts, writer)
         writer.send_signal(signal.SIGSTOP)
         second = cli("generate", path, *SMALL, "--resume")
         writer.kill()
     assert "Another process is writing" in second.stderr
     assert "unfinished" in cli("info", path).stderr
-    seed = Journal(path).plan()["description"]["seed"]
+    seed = journal_of(path).plan()["description"]["seed"]
     assert seed in cli("generate", path, *SMALL, "--resume", "--workers", 1).stdout
     assert verify(path, regenerate=3, workers=1).problems == []
 
@@ -130,7 +130,7 @@ def test_a_dask_cluster_that_loses_a_worker_writes_the_same_bytes(unbroken, tmp_
         with distributed.Client(address) as client:
             client.wait_for_workers(2, timeout=120)
         writer = run("generate", path, *SMALL, "--seed", 0, "--scheduler", address)
-        wait_until(Journal(path).has_parts, writer)
+        wait_until(journal_of(path).has_parts, writer)
         workers[0].kill()
         assert writer.wait(120) == 0
     assert path.read_bytes() == unbroken.read_bytes()

@@ -16,6 +16,7 @@ class Toys(Dataset):
     seed: str = "271828182845904523536028747135266249775"
     shape: tuple[int, int] = (30, 44)
     fails_at: int | None = None
+    graded: bool = False
 
     @property
     def ids(self):
@@ -50,6 +51,7 @@ class Toys(Dataset):
             crossings=np.empty((0, 2)),
             landmarks=Landmarks(marks, np.arange(16) < 15, "left", 7.0, (marks[6:11], marks[11:])),
             measurements={"avr": 0.5 + index / 8, "crae_um": float("nan")},
+            grades={"dr_grade": 2.0, "glaucoma": 0.0} if self.graded else {},
         )
         image = (pattern[..., None] * [1, 2, 3]).astype(np.uint8)
         return Sample(self.ids[index], image, truth, 24.5, "santé", {"disc.size_mm": 1.75, "eye": "left"})

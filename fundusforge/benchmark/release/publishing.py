@@ -13,10 +13,10 @@ from fundusforge.benchmark.release.datasheet import write_datasheet
 from fundusforge.benchmark.release.metadata import write_metadata
 from fundusforge.benchmark.release.recipe import Release, read_recipe
 from fundusforge.datasets.export import blinding
+from fundusforge.datasets.formats.journal import Journal
 from fundusforge.datasets.formats.outputs import fill_folder, refuse_filled
 from fundusforge.datasets.formats.pictures import StrPath
-from fundusforge.datasets.hdf5.journal import Journal
-from fundusforge.datasets.hdf5.reader import Hdf5Dataset, open_hdf5
+from fundusforge.datasets.hdf5.reader import Hdf5Dataset, journal_of, open_hdf5
 from fundusforge.datasets.hdf5.shards import Shard
 from fundusforge.datasets.hdf5.writer import write_dataset
 from fundusforge.datasets.sources import open_dataset
@@ -64,7 +64,7 @@ def publish(
     release = read_recipe(recipe)
     if release.validation.real:  # Fail now, not after hours of drawing.
         open_dataset(release.located(release.validation.real), release.validation.real_match)
-    journal = Journal(folder)
+    journal = journal_of(folder)
     with journal.locked():
         plan = {
             "recipe": hashlib.sha256(release.model_dump_json(include=_DECIDES_FILES).encode()).hexdigest()
@@ -75,7 +75,7 @@ def publish(
         splits, keys = _plan_splits(release, private)
         _check(splits, allow_real_tiles)
         if not resuming:
-            journal.start(plan)
+            journal.begin(plan, resume=False, overwrite=False)
         stage = journal.stage()
         write = partial(_write_shards, per_file=release.samples_per_file, workers=workers)
         contents = _write_splits(release, splits, keys, stage, private, write, scheduler)

@@ -16,7 +16,7 @@ from fundusforge.datasets.formats.pictures import paint_labels, write_png
 from fundusforge.datasets.formats.records import landmark_row
 from fundusforge.datasets.formats.tables import write_table
 from fundusforge.datasets.renaming import Unlabelled
-from fundusforge.datasets.types import Dataset, Sample
+from fundusforge.datasets.types import LAYERS, Dataset, Sample, layers_of
 from fundusforge.errors import InputError
 from fundusforge.geometry.fov import find_fov
 from fundusforge.geometry.graph import ARTERY, CROSSING, VEIN
@@ -118,16 +118,18 @@ def _nnunet_case(folder: Path, layer: str, _: int, sample: Sample) -> bool:
 
 def _huggingface_row(split: Path, _: int, sample: Sample) -> dict[str, object]:
     truth = sample.truth
-    layers = {name: getattr(truth, name) for name in ("vessels", "second_observer", "disc", "cup", "fov")}
-    layers["artery_vein"] = None if truth.artery_vein is None else paint_labels(truth.artery_vein)
-    layers |= {f"lesions/{kind}": mask for kind, mask in truth.lesions.items()}
+    layers = {
+        name: paint_labels(layer) if LAYERS.get(name) == "labels" else layer
+        for name, layer in layers_of(truth).items()
+        if LAYERS.get(name) != "share"
+    }
     row: dict[str, object] = {"id": sample.id, "um_per_px": sample.um_per_px, "population": sample.population}
     for layer, pixels in {"images": sample.image, **layers}.items():
         if pixels is not None:
             write_png(path := layer_path(split, layer, sample.id), pixels)
             column = "file_name" if layer == "images" else f"{layer.replace('/', '_')}_file_name"
             row[column] = path.relative_to(split).as_posix()
-    row |= {**landmark_row(sample.id, truth.landmarks), **truth.measurements, "image": None}
+    row |= {**landmark_row(sample.id, truth.landmarks), **truth.measurements, **truth.grades, "image": None}
     return {column: value for column, value in row.items() if _is_known(value)}
 
 

@@ -16,7 +16,16 @@ from fundusforge.datasets.formats.graphs import write_graph
 from fundusforge.datasets.formats.pictures import paint_labels, write_png
 from fundusforge.datasets.formats.pixel_codes import as_probability
 from fundusforge.datasets.formats.tables import Row, TableWriter, table_writer, write_table
-from fundusforge.datasets.types import Photograph, Prediction, Sample, Truth
+from fundusforge.datasets.types import (
+    LAYERS,
+    PREDICTED_LAYERS,
+    PREDICTED_PARTS,
+    Photograph,
+    Prediction,
+    Sample,
+    Truth,
+    layers_of,
+)
 from fundusforge.errors import InputError
 from fundusforge.geometry.landmarks import inside
 
@@ -37,8 +46,8 @@ def write_sample(folder: Path, sample: Sample) -> Rows:
     """Write a photograph and all its truth."""
     truth = sample.truth
     (image_row,) = write_photograph(folder, sample.photograph)["images"]
-    for name in ("fov", "coverage", "second_observer"):
-        if (layer := getattr(truth, name)) is not None:
+    for name, layer in layers_of(truth).items():
+        if name in LAYERS and name not in PREDICTED_LAYERS:
             write_png(layer_path(folder, name, sample.id), layer)
     rows: dict[str, list[Row]] = {
         "images": [{**image_row, "population": sample.population}],
@@ -59,15 +68,12 @@ def write_photograph(folder: Path, photograph: Photograph) -> Rows:
 
 def write_prediction(folder: Path, image_id: str, prediction: Prediction) -> Rows:
     """Write whichever parts a prediction has."""
-    layers = {name: getattr(prediction, name) for name in ("vessels", "disc", "cup")}
-    layers |= {f"lesions/{kind}": layer for kind, layer in prediction.lesions.items()}
-    for name, layer in layers.items():
-        if layer is not None:
-            _write_probability(
-                layer_path(folder, name, image_id), as_probability(layer, f"{image_id}: {name}")
-            )
-    if prediction.artery_vein is not None:
-        write_png(layer_path(folder, "artery_vein", image_id), paint_labels(prediction.artery_vein))
+    for name, layer in layers_of(prediction).items():
+        path = layer_path(folder, name, image_id)
+        if LAYERS.get(name) == "labels":
+            write_png(path, paint_labels(layer))
+        else:
+            _write_probability(path, as_probability(layer, f"{image_id}: {name}"))
     if prediction.graph is not None:
         arch = prediction.landmarks.arch if prediction.landmarks else None
         write_graph(layer_path(folder, "graphs", image_id, ".json"), prediction.graph, arch)
@@ -78,15 +84,18 @@ def write_prediction(folder: Path, image_id: str, prediction: Prediction) -> Row
     }
     if prediction.landmarks is not None:
         rows["landmarks"] = [records.landmark_row(image_id, prediction.landmarks)]
-    if prediction.measurements:
-        rows["measurements"] = [{"image": image_id, **prediction.measurements}]
+    for name in ("measurements", "grades"):
+        if row := getattr(prediction, name):
+            rows[name] = [
+                {"image": image_id, **{column: _cell(name, value) for column, value in row.items()}}
+            ]
     return rows
 
 
 def remove_prediction(folder: Path, image_id: str) -> None:
     """Delete the files that `write_prediction` may have written for an image."""
     lesions = [f"lesions/{path.name}" for path in folder.glob("lesions/[!.]*/")]
-    for layer in ("vessels", "artery_vein", "disc", "cup", "graphs", *lesions):
+    for layer in (*PREDICTED_LAYERS, "graphs", *lesions):
         for suffix in (".png", ".npy", ".json"):
             layer_path(folder, layer, image_id, suffix).unlink(missing_ok=True)
 
@@ -123,17 +132,7 @@ def layer_path(folder: Path, layer: str, image_id: str, suffix: str = ".png") ->
 def truth_as_prediction(truth: Truth) -> Prediction:
     """What a perfect algorithm would say."""
     return Prediction(
-        vessels=truth.vessels,
-        artery_vein=truth.artery_vein,
-        disc=truth.disc,
-        cup=truth.cup,
-        lesions=truth.lesions,
-        graph=truth.graph,
-        widths=width_sites(truth),
-        bifurcations=truth.bifurcations,
-        crossings=truth.crossings,
-        landmarks=truth.landmarks,
-        measurements=truth.measurements,
+        **{name: getattr(truth, name) for name in PREDICTED_PARTS} | {"widths": width_sites(truth)}
     )
 
 
@@ -155,6 +154,11 @@ def width_sites(truth: Truth) -> np.ndarray | None:
         gaps = np.linalg.norm(sites[:, None, :2] - truth.crossings, axis=2).min(axis=1)
         sites = sites[gaps >= np.maximum(_CLEARANCE_WIDTHS * sites[:, 2], graph.widths.max() / 2)]
     return sites
+
+
+def _cell(table: str, value: float) -> float:
+    """A value of a table. A grade's level is written as a whole number."""
+    return int(value) if table == "grades" and float(value).is_integer() else value
 
 
 def _write_probability(path: Path, values: np.ndarray) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from fundusforge.datasets.formats.outputs import new_file
+from fundusforge.datasets.formats.outputs import Recogniser, new_file, refuse_existing
 from fundusforge.errors import InputError
 
 MAX_UNPACKED_BYTES = 2**31  # a profile with a million real tiles holds 0.15 GB
@@ -31,6 +31,7 @@ def save_arrays(
     overwrite: bool = False,
 ) -> None:
     """Write JSON values and named arrays atomically. The same content gives the same bytes."""
+    refuse_existing(Path(path), overwrite, ours=is_archive(kind))
     header = json.dumps({"kind": kind, "version": version, "meta": dict(meta)}, indent=1)
     with new_file(path, overwrite=overwrite) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         archive.writestr(_undated(_META), header)
@@ -58,6 +59,20 @@ def load_arrays(path: str | Path, kind: str, version: int) -> tuple[dict[str, An
         raise
     except _DAMAGE as error:
         raise InputError(f"{path} is not a Fundusforge {kind}, or is damaged: {error}") from error
+
+
+def archive_kind(path: Path) -> str | None:
+    """The kind of a file that `save_arrays` wrote, such as "profile"; None for any other file."""
+    try:
+        with zipfile.ZipFile(path) as archive, archive.open(_META) as member:
+            return str(json.loads(member.read(MAX_UNPACKED_BYTES))["kind"])
+    except _DAMAGE:
+        return None
+
+
+def is_archive(kind: str) -> Recogniser:
+    """Recognises the files of one kind, for `refuse_existing`."""
+    return lambda path: archive_kind(path) == kind
 
 
 def _undated(name: str) -> zipfile.ZipInfo:

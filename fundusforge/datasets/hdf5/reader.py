@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 import h5py
 
+from fundusforge.datasets.formats.journal import Journal
 from fundusforge.datasets.formats.pictures import StrPath
 from fundusforge.datasets.hdf5.arrays import DamageError, member, read_arrays
 from fundusforge.datasets.hdf5.samples import PHOTOGRAPH_NAMES, Arrays, is_file_name, to_photograph, to_sample
@@ -90,6 +91,10 @@ class Hdf5Dataset(Dataset):
         parts = list({header.fingerprint: header.description for header in self.headers}.values())
         return parts[0] if len(parts) == 1 else {"parts": parts}
 
+    @property
+    def paths(self) -> Sequence[Path]:
+        return [header.path for header in self.headers]
+
     def sample(self, index: int) -> Sample:
         return self._read(index, to_sample)
 
@@ -157,9 +162,18 @@ def read_header(path: Path) -> Header:
         return Header(path.absolute(), count, total, shard, str(extent["fingerprint"]), *described)
 
 
-def unfinished_folder(path: Path) -> Path:
+def is_dataset(path: Path) -> bool:
+    """Whether a file says that it is one of our datasets, whatever its state."""
+    try:
+        with _opened(path) as file:
+            return file.attrs.get("format") == FORMAT.encode()
+    except InputError:
+        return False
+
+
+def journal_of(path: Path) -> Journal:
     """Where the finished samples of ``path`` wait while it is being written."""
-    return path.with_name(path.name + UNFINISHED_SUFFIX)
+    return Journal(path.with_name(path.name + UNFINISHED_SUFFIX), path)
 
 
 def _id_list(file: h5py.File) -> h5py.Dataset:
@@ -178,7 +192,7 @@ def _checked_id(raw: bytes) -> str:
 @contextmanager
 def _opened(path: Path) -> Iterator[h5py.File]:
     if not path.is_file():
-        if unfinished_folder(path).is_dir():
+        if journal_of(path).folder.is_dir():
             raise InputError(f"{path} is unfinished: repeat the command that wrote it, with --resume")
         raise InputError(f"{path}: no such file")
     # Finished files never change, so there is nothing to lock, and cluster file systems often cannot.

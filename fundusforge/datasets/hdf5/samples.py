@@ -12,14 +12,13 @@ import numpy as np
 from fundusforge.datasets.formats.pictures import check_size
 from fundusforge.datasets.formats.records import POINT_COLUMNS
 from fundusforge.datasets.hdf5.arrays import DamageError, text
-from fundusforge.datasets.types import Lesion, Photograph, Sample, Truth
+from fundusforge.datasets.types import LAYERS, Lesion, Photograph, Sample, Truth, layers_of
 from fundusforge.geometry.graph import VesselGraph
 from fundusforge.geometry.landmarks import COUNT, Landmarks
 
 Arrays = Mapping[str, np.ndarray]
 
-MASKS = ("fov", "vessels", "second_observer", "disc", "cup")
-MAPS = ("coverage", "artery_vein")
+_ROWS = ("measurements", "grades")  # each is one row, with a named column for each value
 PHOTOGRAPH_NAMES = ("image", "um_per_px")
 _GRAPH_NAMES = tuple(field.name for field in fields(VesselGraph))
 _ARCH_NAMES = ("landmarks/superior_arch", "landmarks/inferior_arch")
@@ -36,23 +35,20 @@ def is_file_name(name: str) -> bool:
 def to_arrays(sample: Sample) -> dict[str, np.ndarray]:
     """Everything in ``sample`` but its ID. What is unknown is left out."""
     truth = sample.truth
-    masks = {name: getattr(truth, name) for name in MASKS}
-    masks |= {f"lesions/{kind}": mask for kind, mask in truth.lesions.items()}
     arrays = {"image": sample.image}
-    # HDF5 has no boolean type, and MATLAB reads h5py's stand-in for one as words.
-    arrays |= {
-        name: np.asarray(mask, bool).view(np.uint8) for name, mask in masks.items() if mask is not None
-    }
-    arrays |= {name: array for name in (*MAPS, *POINT_COLUMNS) if (array := getattr(truth, name)) is not None}
+    for name, layer in layers_of(truth).items():
+        # HDF5 has no boolean type, and MATLAB reads h5py's stand-in for one as words.
+        arrays[name] = np.asarray(layer, bool).view(np.uint8) if LAYERS.get(name, "mask") == "mask" else layer
+    arrays |= {name: array for name in POINT_COLUMNS if (array := getattr(truth, name)) is not None}
     if truth.graph is not None:
         arrays |= {f"graph/{name}": getattr(truth.graph, name) for name in _GRAPH_NAMES}
     if truth.landmarks is not None:
         arrays |= _landmark_arrays(truth.landmarks)
     if truth.lesion_records:
         arrays["lesion_records"] = np.array(list(map(astuple, truth.lesion_records)), _LESION_ROW)
-    if truth.measurements:
-        row = np.dtype([(name, "<f8") for name in truth.measurements])
-        arrays["measurements"] = np.array(tuple(truth.measurements.values()), row)
+    for name in _ROWS:
+        if row := getattr(truth, name):
+            arrays[name] = np.array(tuple(row.values()), [(column, "<f8") for column in row])
     if sample.um_per_px is not None:
         arrays["um_per_px"] = np.array(sample.um_per_px, np.float64)
     if sample.population is not None:
@@ -87,17 +83,19 @@ def to_photograph(sample_id: str, arrays: Arrays) -> Photograph:
 def to_sample(sample_id: str, arrays: Arrays) -> Sample:
     """The inverse of `to_arrays`. Shapes and indices are checked, since compiled code trusts them."""
     photograph = to_photograph(sample_id, arrays)
-    labels: dict[str, Any] = {name: arrays[name].astype(bool) for name in MASKS if name in arrays}
-    labels |= {name: arrays[name] for name in MAPS if name in arrays}
+    labels: dict[str, Any] = {
+        name: arrays[name].astype(bool) if kind == "mask" else arrays[name]
+        for name, kind in LAYERS.items()
+        if name in arrays
+    }
     for name in POINT_COLUMNS.keys() & arrays.keys():
         labels[name] = _shaped(arrays, name, (-1, len(POINT_COLUMNS[name])))
     if "graph/points" in arrays:
         labels["graph"] = _graph(arrays)
     if "landmarks/points" in arrays:
         labels["landmarks"] = _landmarks(arrays)
-    if "measurements" in arrays:
-        row = arrays["measurements"]
-        labels["measurements"] = {name: float(row[name]) for name in row.dtype.names or ()}
+    for name in arrays.keys() & _ROWS:
+        labels[name] = {column: float(arrays[name][column]) for column in arrays[name].dtype.names or ()}
     rows = arrays["lesion_records"].tolist() if "lesion_records" in arrays else ()
     records = tuple(Lesion(kind.decode(), x, y, area, form.decode()) for kind, x, y, area, form in rows)
     lesions = {kind: mask.astype(bool) for kind, mask in _lesion_masks(arrays).items()}
@@ -131,7 +129,7 @@ def _check_pictures(arrays: Arrays) -> None:
     check_size(image.shape, "image")
     if not all(map(is_file_name, lesions)):
         raise DamageError("a lesion kind cannot serve as a folder's name")
-    for name, label in {**{name: arrays.get(name) for name in (*MASKS, *MAPS)}, **lesions}.items():
+    for name, label in {**{name: arrays.get(name) for name in LAYERS}, **lesions}.items():
         if label is not None and (label.shape != image.shape[:2] or label.dtype != np.uint8):
             raise DamageError(
                 f"{name} holds {label.dtype} of shape {label.shape}; the image is {image.shape}"

@@ -5,8 +5,8 @@ copies their chunks unopened into the whole file, and renames that into place.
 """
 
 import hashlib
+import io
 import json
-import secrets
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -18,11 +18,18 @@ from typing import Any
 import h5py
 import numpy as np
 
+from fundusforge.datasets.formats.journal import Journal
 from fundusforge.datasets.formats.outputs import commit, refuse_existing
 from fundusforge.datasets.formats.pictures import StrPath
 from fundusforge.datasets.hdf5.arrays import CHECKSUMS, LIBVER, DamageError, text, write_arrays
-from fundusforge.datasets.hdf5.journal import Journal
-from fundusforge.datasets.hdf5.reader import FORMAT, FORMAT_VERSION, MAX_SAMPLES, read_header
+from fundusforge.datasets.hdf5.reader import (
+    FORMAT,
+    FORMAT_VERSION,
+    MAX_SAMPLES,
+    is_dataset,
+    journal_of,
+    read_header,
+)
 from fundusforge.datasets.hdf5.samples import is_file_name, to_arrays
 from fundusforge.datasets.hdf5.shards import WHOLE, Shard
 from fundusforge.datasets.types import Dataset
@@ -54,17 +61,18 @@ def write_dataset(
     The other options are those of `fundusforge.parallel.ordered_map`.
     """
     path = Path(path)
-    refuse_existing(path, overwrite or resume)
+    refuse_existing(path, overwrite or resume, ours=is_dataset, inputs=dataset)
     indices = _checked_indices(dataset, shard)
     plan = _plan(dataset, shard)
-    journal = Journal(path)
+    journal = journal_of(path)
+    assembly = journal.folder / "assembly.tmp"
     with journal.locked():
         if resume and _is_written(path, plan) and (journal.plan() or plan) == plan:
             return journal.clear()
         if resume and path.exists() and not overwrite:
             raise InputError(f"{path} was written from another recipe; pass --overwrite too to replace it")
         refuse_existing(path, overwrite)
-        _begin(journal, plan, resume, overwrite)
+        journal.begin(plan, resume=resume, overwrite=overwrite)
         missing = [index for index in indices if not (resume and journal.get(index))]
         fresh = ordered_map(
             partial(_pack, dataset), missing, workers=workers, scheduler=scheduler, progress=progress
@@ -72,9 +80,8 @@ def write_dataset(
         try:
             with closing(fresh):
                 ids = dataset.ids[indices.start : indices.stop]
-                _assemble(journal.assembly, plan, ids, _parts(journal, indices, set(missing), fresh))
-            refuse_existing(path, overwrite)
-            commit(journal.assembly, path)
+                _assemble(assembly, plan, ids, _parts(journal, indices, set(missing), fresh))
+            commit(assembly, path, overwrite)
         except OSError as error:
             raise OSError(f"{path} is unfinished: {error}. Finished samples are kept for --resume") from error
         journal.clear()
@@ -89,7 +96,7 @@ def library_versions() -> dict[str, str]:
 
 def earlier_description(path: Path) -> Mapping[str, Any] | None:
     """The description of the dataset that was being written to ``path``, or that is there already."""
-    if plan := Journal(path).plan():
+    if plan := journal_of(path).plan():
         return plan["description"]
     return read_header(path).description if path.is_file() else None
 
@@ -123,26 +130,6 @@ def _is_written(path: Path, plan: Mapping[str, Any]) -> bool:
     return (header.fingerprint, str(header.shard)) == (extent["fingerprint"], extent["shard"])
 
 
-def _begin(journal: Journal, plan: Mapping[str, Any], resume: bool, overwrite: bool) -> None:
-    earlier = None if overwrite and not resume else journal.plan()
-    if earlier is None:
-        journal.start(plan)
-    elif not resume:
-        raise InputError(f"{journal.folder} holds unfinished work; pass --resume, or --overwrite to drop it")
-    elif earlier != plan:
-        changes = ", ".join(sorted(set(_differences(earlier, plan)) - {"fingerprint"})) or "IDs"
-        raise InputError(
-            f"{journal.folder} was begun with another recipe (it differs in: {changes}); "
-            "repeat the first command, or start again with --overwrite alone"
-        )
-
-
-def _differences(first: Mapping[str, Any], second: Mapping[str, Any]) -> Iterator[str]:
-    for section, values in second.items():
-        earlier = first.get(section, {})
-        yield from (key for key in {*earlier, *values} if earlier.get(key) != values.get(key))
-
-
 def _pack(dataset: Dataset, index: int) -> bytes:
     """One sample as a complete HDF5 file."""
     sample = dataset.sample(index)
@@ -150,10 +137,10 @@ def _pack(dataset: Dataset, index: int) -> bytes:
         arrays = to_arrays(sample)
     except DamageError as error:
         raise InputError(f"Sample {sample.id} cannot be stored: {error}") from error
-    with h5py.File(secrets.token_hex(8), "w", driver="core", backing_store=False, libver=LIBVER) as file:
+    memory = io.BytesIO()
+    with h5py.File(memory, "w", libver=LIBVER) as file:
         write_arrays(file.create_group("sample"), arrays)
-        file.flush()
-        return file.id.get_file_image()
+    return memory.getvalue()
 
 
 def _parts(journal: Journal, indices: range, missing: set[int], fresh: Iterator[bytes]) -> Iterator[bytes]:

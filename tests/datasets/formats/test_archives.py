@@ -34,7 +34,8 @@ def test_the_first_format_still_opens():
 def test_another_kind_or_version_is_named(saved):
     with pytest.raises(InputError, match="is a profile, not a model"):
         load_arrays(saved, "model", 1)
-    with pytest.raises(InputError, match="format 1"):
+    save_arrays(saved, "profile", 3, {}, {}, overwrite=True)
+    with pytest.raises(InputError, match="format 3"):
         load_arrays(saved, "profile", 2)
 
 

@@ -6,7 +6,7 @@ import sys
 import time
 
 from fundusforge import open_dataset
-from fundusforge.datasets.hdf5.journal import Journal
+from fundusforge.datasets.hdf5.reader import journal_of
 
 PROGRAM = """
 import sys
@@ -32,7 +32,7 @@ def start(path, workers):
 def test_twenty_kills_each_followed_by_resume_give_the_unbroken_file(tmp_path):
     assert start(tmp_path / "unbroken.h5", 1).wait() == 0
     path, rng, kept = tmp_path / "killed.h5", random.Random(0), set()
-    folder = Journal(path).folder
+    folder = journal_of(path).folder
     for number in range(20):
         with start(path, workers=2 if number % 5 == 4 else 1) as writer:
             while len(list(folder.glob("*.part"))) <= len(kept) and writer.poll() is None:

@@ -4,7 +4,7 @@ import pytest
 
 from fundusforge import InputError, open_dataset, write_dataset
 from fundusforge.datasets.hdf5 import writer as hdf5_writer
-from fundusforge.datasets.hdf5.journal import Journal
+from fundusforge.datasets.hdf5.reader import journal_of
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def test_resuming_keeps_finished_samples_and_leaves_one_file(interrupted, toys, 
 
 
 def test_parts_cut_short_by_a_power_failure_are_drawn_again(interrupted, toys, assert_same):
-    first, second, _ = sorted(Journal(interrupted).folder.glob("*.part"))
+    first, second, _ = sorted(journal_of(interrupted).folder.glob("*.part"))
     first.write_bytes(b"")
     second.write_bytes(second.read_bytes()[:-99] + bytes(99))
     write_dataset(interrupted, toys(5), resume=True, workers=1)
@@ -39,14 +39,14 @@ def test_parts_cut_short_by_a_power_failure_are_drawn_again(interrupted, toys, a
 def test_unfinished_work_is_not_mixed_or_dropped_unasked(interrupted, toys, assert_same, monkeypatch):
     with pytest.raises(InputError, match="--resume"):
         write_dataset(interrupted, toys(5), workers=1)
-    with pytest.raises(InputError, match=r"another recipe.*seed"):
+    with pytest.raises(InputError, match=r"another .*seed"):
         write_dataset(interrupted, toys(5, seed="11"), resume=True, workers=1)
-    with pytest.raises(InputError, match=r"another recipe.*total"):
+    with pytest.raises(InputError, match=r"another .*total"):
         write_dataset(interrupted, toys(6), resume=True, workers=1)
     monkeypatch.setattr(hdf5_writer, "version", lambda name: "0")
     with pytest.raises(InputError, match="numpy"):
         write_dataset(interrupted, toys(5), resume=True, workers=1)
-    assert len(list(Journal(interrupted).folder.glob("*.part"))) == 3
+    assert len(list(journal_of(interrupted).folder.glob("*.part"))) == 3
     write_dataset(interrupted, toys(5, seed="11"), overwrite=True, workers=1)
     assert_same(open_dataset(interrupted), toys(5, seed="11"))
 
@@ -66,11 +66,11 @@ def test_an_existing_file_stays_until_its_replacement_is_whole(tmp_path, toys, a
 
 def test_a_second_writer_is_refused(interrupted, toys):
     with (
-        Journal(interrupted).locked(),
+        journal_of(interrupted).locked(),
         pytest.raises(InputError, match=r"Another process is writing .*a\.h5"),
     ):
         write_dataset(interrupted, toys(5), overwrite=True, workers=1)
-    assert Journal(interrupted).has_parts()
+    assert journal_of(interrupted).has_parts()
 
 
 @pytest.mark.parametrize("room", range(380_000, 440_000, 7_000))
