@@ -1,4 +1,4 @@
-"""Local worker processes for `fundusforge.parallel`.
+"""Child processes: the workers of `fundusforge.parallel`, and the algorithms that `run` is given.
 
 Each worker has its own pair of pipes, so a death on either side reads as the end of a file. The pools of
 multiprocessing and loky share one queue, and hang if a worker is killed halfway through a large result.
@@ -7,13 +7,14 @@ multiprocessing and loky share one queue, and hang if a worker is killed halfway
 import os
 import pickle
 import queue
+import signal
 import subprocess
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import IO, Any
 
 import cloudpickle
@@ -21,11 +22,98 @@ import cloudpickle
 ATTEMPTS = 3  # an item that kills this many workers is taken to be the cause
 
 _ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
+    (
+        *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"),
+        *("OPENCV_FOR_THREADS_NUM", "FUNDUSFORGE_THREADS"),
+    ),
+    "1",
 )
-# Ctrl-C is the parent's to handle. SIG_IGN would be inherited by the commands that a worker runs.
-_PROGRAM = f"import signal; signal.signal(signal.SIGINT, lambda *_: None); import {__name__} as w; w.serve()"
+# Ctrl-C is the parent's to handle. SIG_IGN, like a PYTHONPATH, would reach the commands that a worker runs.
+_PROGRAM = (
+    "import signal, sys; signal.signal(signal.SIGINT, lambda *_: None); "
+    f"sys.path[:] = sys.argv[1:]; del sys.argv[1:]; import {__name__} as w; w.serve()"
+)
 _BROKEN_PIPE = (EOFError, OSError, pickle.UnpicklingError)
+
+
+class ChildFailed(ChildProcessError):
+    """A child crashed, ended with an error or ran out of time."""
+
+
+class Child:
+    """A process, started with the options of `subprocess.Popen`. A ``leader`` ends with all it started."""
+
+    def __init__(self, words: Sequence[str], *, leader: bool = True, **options: Any) -> None:
+        self._leader = leader and hasattr(os, "killpg")
+        self.process = subprocess.Popen(words, process_group=0 if self._leader else None, **options)
+
+    def finish(self, limit_s: float) -> None:
+        """Wait for the process to end by itself, and raise `ChildFailed` unless it succeeds in time."""
+        try:
+            with self._limited(limit_s):
+                if self.process.wait():
+                    raise self._failure()
+        finally:
+            self.close()
+
+    def kill(self) -> None:
+        """End the process at once. Any thread may call this."""
+        if self._leader:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.kill()
+
+    def close(self) -> None:
+        """End the process, and free its pipes, which may be broken."""
+        with suppress(OSError), self.process:
+            self.kill()
+        self.process.wait()
+
+    @contextmanager
+    def _limited(self, limit_s: float | None) -> Iterator[None]:
+        timer = threading.Timer(limit_s or threading.TIMEOUT_MAX, lambda: (late.set(), self.kill()))
+        timer.daemon, late = True, threading.Event()
+        if limit_s:
+            timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            if late.is_set():
+                raise ChildFailed(f"ran past the time limit of {limit_s:g} s") from None
+
+    def _failure(self) -> ChildFailed:
+        status = self.process.wait()
+        return ChildFailed(
+            f"crashed: {signal.strsignal(-status)}" if status < 0 else f"ended with exit status {status}"
+        )
+
+
+class Worker(Child):
+    """A Python process that applies one pickled function. It ends with its parent, even in mid-item."""
+
+    def __init__(self, function: bytes, **options: Any) -> None:
+        # -P: import nothing from the current folder
+        words = [sys.executable, "-P", "-u", "-c", _PROGRAM, *map(str, sys.path)]
+        super().__init__(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
+        self._unsent = [function]
+
+    def ask(self, item: object, limit_s: float | None = None) -> Any:
+        """The function's result or exception; `ChildFailed` if the worker dies or runs out of time."""
+        assert self.process.stdin and self.process.stdout
+        messages, self._unsent = [*self._unsent, cloudpickle.dumps(item)], []
+        with self._limited(limit_s):
+            try:
+                for message in messages:
+                    pickle.dump(message, self.process.stdin)
+                self.process.stdin.flush()
+                result, error = pickle.load(self.process.stdout)
+            except _BROKEN_PIPE:
+                self.close()
+                raise self._failure() from None
+        if error:
+            raise error
+        return result
 
 
 class WorkerPool:
@@ -34,70 +122,43 @@ class WorkerPool:
     def __init__(self, function: Callable[[Any], Any], count: int) -> None:
         self._function = cloudpickle.dumps(function)
         self._threads = ThreadPoolExecutor(count)
-        self._processes: dict[int, subprocess.Popen] = {}  # by the thread that drives it
+        self._workers: dict[int, Worker] = {}  # by the thread that drives it
         self._lock = threading.Lock()
         self._closed = False
 
     def submit(self, item: object) -> Future:
         """Queue one item."""
-        return self._threads.submit(self._apply, cloudpickle.dumps(item))
+        return self._threads.submit(self._apply, item)
 
     def close(self) -> None:
         """End the workers at once, busy or not."""
         with self._lock:
             self._closed = True
-            for process in self._processes.values():
-                process.kill()
+            for worker in self._workers.values():
+                worker.kill()
         self._threads.shutdown(cancel_futures=True)
-        for process in self._processes.values():
-            _reap(process)
+        for worker in self._workers.values():
+            worker.close()
 
-    def _apply(self, item: bytes) -> object:
-        thread = threading.get_ident()
+    def _apply(self, item: object) -> object:
         for _ in range(ATTEMPTS):
-            messages = [item] if thread in self._processes else [self._function, item]
-            process = self._processes.get(thread) or self._start(thread)
             try:
-                result, error = _exchange(process, messages)
-            except _BROKEN_PIPE:
-                with self._lock:
-                    del self._processes[thread]
-                _reap(process)
-                continue
-            if error:
-                raise error
-            return result
+                return self._worker().ask(item)
+            except ChildFailed as error:
+                cause = error
         raise ChildProcessError(
-            f"{ATTEMPTS} workers died on the same item, the last with exit status {process.returncode}. "
+            f"{ATTEMPTS} workers died on the same item; the last {cause}. "
             "If memory ran out, use fewer --workers"
         )
 
-    def _start(self, thread: int) -> subprocess.Popen:
-        environment = {**os.environ, **_ONE_THREAD, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    def _worker(self) -> Worker:
+        thread = threading.get_ident()
         with self._lock:
             if self._closed:
                 raise ChildProcessError("The workers were stopped")
-            self._processes[thread] = subprocess.Popen(
-                [sys.executable, "-P", "-u", "-c", _PROGRAM],  # -P: import nothing from the current folder
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env=environment,
-            )
-            return self._processes[thread]
-
-
-def _exchange(process: subprocess.Popen, messages: list[bytes]) -> tuple[object, BaseException | None]:
-    assert process.stdin and process.stdout
-    for message in messages:
-        pickle.dump(message, process.stdin)
-    process.stdin.flush()
-    return pickle.load(process.stdout)
-
-
-def _reap(process: subprocess.Popen) -> None:
-    with suppress(OSError), process:  # Leaving the block closes the pipes, which may be broken.
-        process.kill()
-    process.wait()
+            if thread not in self._workers or self._workers[thread].process.returncode is not None:
+                self._workers[thread] = Worker(self._function, leader=False, env=os.environ | _ONE_THREAD)
+            return self._workers[thread]
 
 
 def serve() -> None:

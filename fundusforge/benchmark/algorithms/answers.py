@@ -10,8 +10,7 @@ import numpy as np
 from fundusforge.datasets.diagnoses import LESION_KINDS
 from fundusforge.datasets.formats import records
 from fundusforge.datasets.formats.pixel_codes import as_labels, as_probability
-from fundusforge.datasets.predictions.on_disk import MASK_PARTS
-from fundusforge.datasets.types import Prediction
+from fundusforge.datasets.types import PREDICTED_LAYERS, Prediction
 from fundusforge.errors import InputError
 from fundusforge.geometry.graph import VesselGraph
 from fundusforge.geometry.landmarks import Landmarks
@@ -69,7 +68,7 @@ def _checked(prediction: Prediction) -> Prediction:
         "lesions": {kind: as_probability(layer, kind) for kind, layer in prediction.lesions.items()},
         "measurements": {str(column): float(value) for column, value in prediction.measurements.items()},
     }
-    for name in MASK_PARTS:
+    for name in PREDICTED_LAYERS:
         if (layer := getattr(prediction, name)) is not None:
             parts[name] = as_labels(layer, name) if name == "artery_vein" else as_probability(layer, name)
     for name, columns in records.POINT_COLUMNS.items():

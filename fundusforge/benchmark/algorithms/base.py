@@ -44,8 +44,3 @@ class Algorithm(ABC):
 
     def close(self) -> None:  # noqa: B027 (most have nothing to end)
         """End any process that this one started for the algorithm. A later attempt starts another."""
-
-
-def time_failure(limit_s: float) -> str:
-    """The failure of an attempt that ran out of time."""
-    return f"ran past the time limit of {limit_s:g} s"

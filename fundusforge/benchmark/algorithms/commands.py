@@ -13,15 +13,14 @@ from pathlib import Path
 import numpy as np
 
 from fundusforge.benchmark.algorithms.answers import as_prediction
-from fundusforge.benchmark.algorithms.base import TIME_LIMIT_S, Algorithm, Attempt, time_failure
-from fundusforge.benchmark.algorithms.processes import end_tree, exit_text
+from fundusforge.benchmark.algorithms.base import TIME_LIMIT_S, Algorithm, Attempt
 from fundusforge.datasets.diagnoses import LESION_KINDS
 from fundusforge.datasets.folders.writer import layer_path
 from fundusforge.datasets.formats.pictures import StrPath, write_png
 from fundusforge.datasets.predictions.finding import read_submission
-from fundusforge.datasets.predictions.on_disk import MASK_PARTS
-from fundusforge.datasets.types import Photograph
+from fundusforge.datasets.types import PREDICTED_LAYERS, Photograph
 from fundusforge.errors import InputError
+from fundusforge.workers import Child, ChildFailed
 
 FOLDER_BATCH = 200  # photographs for one start of a program that takes folders
 PLACEHOLDER = re.compile(r"\{(image|images|output|output_dir|id|um_per_px)\}")
@@ -98,7 +97,7 @@ class Command(Algorithm):
     def _run(self, work: Path, photographs: Sequence[Photograph]) -> tuple[float, str]:
         """The time that the program took, and its failure."""
         first, limit = photographs[0], self.time_limit_s * len(photographs)
-        is_mask = self.task is None or self.task in (*MASK_PARTS, *LESION_KINDS)
+        is_mask = self.task is None or self.task in (*PREDICTED_LAYERS, *LESION_KINDS)
         values = {
             "image": layer_path(work, "images", first.id),
             "images": work / "images",
@@ -110,19 +109,13 @@ class Command(Algorithm):
         words = [PLACEHOLDER.sub(lambda match: str(values[match[1]]), word) for word in self.words]
         with (work / "log").open("w+b") as log:
             start = time.perf_counter()
-            process = subprocess.Popen(
-                words, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=self.folder, process_group=0
-            )
             try:
-                status = process.wait(limit)
-            except subprocess.TimeoutExpired:
-                return limit, time_failure(limit)
-            finally:
-                end_tree(process)
-            seconds = time.perf_counter() - start
-            log.seek(max(log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES, 0))
-            last_words = log.read().decode(errors="replace").strip().splitlines()[-1:]
-        return seconds, ": ".join([exit_text(status), *last_words]) if status else ""
+                Child(words, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=self.folder).finish(limit)
+            except ChildFailed as error:
+                log.seek(max(log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES, 0))
+                last_words = log.read().decode(errors="replace").strip().splitlines()[-1:]
+                return time.perf_counter() - start, ": ".join([str(error), *last_words])
+        return time.perf_counter() - start, ""
 
     def _read(self, output: Path, photographs: Sequence[Photograph], seconds: float) -> Iterator[Attempt]:
         ids = [photograph.id for photograph in photographs]
@@ -130,7 +123,7 @@ class Command(Algorithm):
             tasks = [self.task] if self.task else []
             source = _written(output)
             filed = read_submission(
-                source, ids, tasks=tasks, tool=self.tool, true_masks=lambda: MASK_PARTS[:2]
+                source, ids, tasks=tasks, tool=self.tool, true_masks=lambda: PREDICTED_LAYERS[:2]
             ).filed
         except InputError as error:
             yield from (Attempt(image_id, None, seconds, _without(output, error)) for image_id in ids)

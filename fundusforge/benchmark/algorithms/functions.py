@@ -3,33 +3,30 @@
 import inspect
 import os
 import pickle
-import queue
-import subprocess
 import sys
 import threading
 import time
 import traceback
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import cloudpickle
 
 from fundusforge.benchmark.algorithms.answers import as_prediction
-from fundusforge.benchmark.algorithms.base import DECLINED, TIME_LIMIT_S, Algorithm, Attempt, time_failure
-from fundusforge.benchmark.algorithms.processes import end_tree, exit_text
+from fundusforge.benchmark.algorithms.base import DECLINED, TIME_LIMIT_S, Algorithm, Attempt
 from fundusforge.datasets.types import Photograph
 from fundusforge.errors import InputError
+from fundusforge.workers import ChildFailed, Worker
 
 LOAD_LIMIT_S = 600.0  # for importing the function, which may load a model
 _IDLE_LIMIT_S = 600.0  # a cluster's workers outlive the run, and must not keep its children for ever
-_CHILDREN: dict[tuple[str, int], "_Child"] = {}  # by algorithm and thread, so that a worker keeps its own
+_CHILDREN: dict[tuple[str, int], Worker] = {}  # by algorithm and thread, so that a worker keeps its own
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,7 @@ class Function(Algorithm):
             child, start = self._child(), time.perf_counter()
             try:
                 attempt = child.ask(photograph, self.time_limit_s)
-            except ChildProcessError as error:
+            except ChildFailed as error:
                 self.close()
                 attempt = Attempt(photograph.id, None, time.perf_counter() - start, str(error))
             yield attempt
@@ -57,94 +54,38 @@ class Function(Algorithm):
         if child := _CHILDREN.pop((self.key, threading.get_ident()), None):
             child.close()
 
-    def _child(self) -> "_Child":
+    def _child(self) -> Worker:
         owner = self.key, threading.get_ident()
-        if owner not in _CHILDREN or not _CHILDREN[owner].alive:
+        if owner not in _CHILDREN or _CHILDREN[owner].process.poll() is not None:
             self.close()
-            _CHILDREN[owner] = _Child()
+            _CHILDREN[owner] = Worker(cloudpickle.dumps(_Host()))
             try:
-                _CHILDREN[owner].ask(sys.path, LOAD_LIMIT_S)
-                problem = _CHILDREN[owner].ask(cloudpickle.dumps(self), LOAD_LIMIT_S)
-            except ChildProcessError as error:
-                problem = str(error)
-            if problem:
+                _CHILDREN[owner].ask(cloudpickle.dumps(self), LOAD_LIMIT_S)
+            except (ChildFailed, InputError) as error:
                 self.close()
-                raise InputError(f"{self.name}: cannot be loaded: {problem}")
+                raise InputError(f"{self.name}: cannot be loaded: {error}") from None
         return _CHILDREN[owner]
 
 
-class _Child:
-    """A Python process that answers each pickled request. It ends when its input closes."""
+class _Host:
+    """The child's side. It is sent a pickled `Function`, and then photographs."""
 
-    def __init__(self) -> None:
-        command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
-        self._process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0
-        )
-        assert self._process.stdin and self._process.stdout
-        self._requests, self._replies = self._process.stdin, self._process.stdout
+    _idle: threading.Timer | None = None
 
-    @property
-    def alive(self) -> bool:
-        return self._process.poll() is None
-
-    def ask(self, request: object, limit_s: float) -> Any:
-        """The reply; ChildProcessError if the child dies or runs out of time."""
-        timer = threading.Timer(limit_s, end_tree, [self._process])
-        timer.daemon, start = True, time.perf_counter()
-        timer.start()
+    def __call__(self, request: bytes | Photograph) -> Attempt | None:
+        if self._idle:
+            self._idle.cancel()
         try:
-            _send(self._requests, request)
-            return pickle.load(self._replies)
-        except (EOFError, OSError, pickle.UnpicklingError):
-            late = time.perf_counter() - start >= limit_s
-            raise ChildProcessError(
-                time_failure(limit_s) if late else exit_text(self._process.wait())
-            ) from None
+            if isinstance(request, Photograph):
+                return _attempt(self._call, request, self._task)
+            algorithm = pickle.loads(request)
+            self._call, self._task = _caller(_load(algorithm.target, algorithm.folder)), algorithm.task
+            return None
+        except (Exception, SystemExit) as error:
+            raise InputError(_error_text(error)) from None
         finally:
-            timer.cancel()
-
-    def close(self) -> None:
-        end_tree(self._process)
-        self._replies.close()
-        with suppress(BrokenPipeError):
-            self._requests.close()
-
-
-def serve() -> None:
-    """The child's side. The function's own input and output are kept off the two pipes."""
-    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(os.fdopen(os.dup(0), "rb"), requests), daemon=True).start()
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    sys.stdout = sys.stderr
-    sys.path[:] = requests.get()
-    _send(replies, None)
-    try:
-        algorithm = pickle.loads(requests.get())
-        call = _caller(_load(algorithm.target, algorithm.folder))
-    except (Exception, SystemExit) as error:
-        return _send(replies, _error_text(error))
-    _send(replies, None)
-    with suppress(queue.Empty):
-        while True:
-            _send(replies, _attempt(call, requests.get(timeout=_IDLE_LIMIT_S), algorithm.task))
-    os._exit(0)
-
-
-def _listen(pipe: IO[bytes], requests: queue.SimpleQueue[Any]) -> None:
-    """Pass requests on. When the parent is gone, end this process, even in the middle of a photograph."""
-    try:
-        while True:
-            requests.put(pickle.load(pipe))
-    finally:
-        os._exit(0)
-
-
-def _send(pipe: IO[bytes], message: object) -> None:
-    pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
-    pipe.flush()
+            self._idle = threading.Timer(_IDLE_LIMIT_S, os._exit, [0])
+            self._idle.start()
 
 
 def _attempt(call: Callable[[Photograph], Any], photograph: Photograph, task: str | None) -> Attempt:
