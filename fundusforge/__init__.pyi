@@ -49,3 +49,5 @@ from .geometry.fov import find_fov as find_fov
 from .geometry.graph import VesselGraph as VesselGraph
 from .geometry.landmarks import Landmarks as Landmarks
 from .geometry.tracing import trace_vessels as trace_vessels
+
+__version__: str

@@ -1,11 +1,13 @@
 """The one parallel executor: this process, local worker processes, or a Dask cluster."""
 
+import os
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import closing
-from functools import partial
+from contextvars import ContextVar
+from functools import cache, partial
 from typing import TypeVar
 
 from fundusforge.errors import InputError
@@ -15,6 +17,8 @@ Result = TypeVar("Result")
 
 RESULTS_AHEAD = 3  # per worker: enough to ride out one slow item, few enough to keep memory flat
 CONNECT_TIMEOUT_S = 10
+
+_is_working = ContextVar("is_working", default=False)
 
 
 def ordered_map(
@@ -39,9 +43,9 @@ def ordered_map(
 
     count = min(workers or _cores(), len(items))
     if scheduler:
-        results = _on_cluster(function, items, scheduler)
+        results = _on_cluster(partial(_in_worker, function), items, scheduler)
     elif count > 1:
-        results = _in_processes(function, items, count)
+        results = _in_processes(partial(_in_worker, function), items, count)
     else:
         results = _in_this_process(function, items)
     with closing(results), tqdm(total=len(items), desc=progress, disable=None if progress else True) as bar:
@@ -50,11 +54,43 @@ def ordered_map(
             yield result
 
 
+def threads() -> int:
+    """How many threads a library may use: one for an item of `ordered_map`, and otherwise every core.
+
+    ``OMP_NUM_THREADS`` lowers that. OpenCV's own count is no guide: on macOS and Windows it ignores limits.
+    """
+    limit = "1" if _is_working.get() else os.environ.get("OMP_NUM_THREADS", "")
+    return min(int(limit), _cores()) if limit.isdecimal() and int(limit) else _cores()
+
+
 def _cores() -> int:
     """The cores that this process may use, within the limits of its container or cluster job."""
-    from joblib import cpu_count
+    import cv2
 
-    return cpu_count()
+    return cv2.getNumberOfCPUs()
+
+
+def _as_item(function: Callable[[Item], Result], item: Item) -> Result:
+    token = _is_working.set(True)
+    try:
+        return function(item)
+    finally:
+        _is_working.reset(token)
+
+
+def _in_worker(function: Callable[[Item], Result], item: Item) -> Result:
+    """Apply the function in a process that is ours to limit for good, however it was started."""
+    _limit_libraries()
+    return _as_item(function, item)
+
+
+@cache
+def _limit_libraries() -> None:
+    import cv2
+    from threadpoolctl import threadpool_limits
+
+    cv2.setNumThreads(1)
+    threadpool_limits(1)
 
 
 def _in_this_process(
@@ -65,17 +101,17 @@ def _in_this_process(
 
     blas = ThreadpoolController().select(user_api="blas")
     opencv = sys.modules.get("cv2")
-    threads = opencv.getNumThreads() if opencv else 1
+    before = opencv.getNumThreads() if opencv else 1
     try:
         if opencv:
             opencv.setNumThreads(1)
         for item in items:
             with blas.limit(limits=1):
-                result = function(item)
+                result = _as_item(function, item)
             yield result
     finally:
         if opencv:
-            opencv.setNumThreads(threads)
+            opencv.setNumThreads(before)
 
 
 def _in_processes(

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from fundusforge import InputError
-from fundusforge.parallel import RESULTS_AHEAD, ordered_map
+from fundusforge.parallel import RESULTS_AHEAD, ordered_map, threads
 
 
 def running(pid):
@@ -83,3 +83,46 @@ def test_busy_workers_end_with_their_parent(tmp_path, stop):
 def test_no_workers_is_refused():
     with pytest.raises(InputError, match="at least 1"):
         list(ordered_map(abs, [1], workers=0))
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_an_item_gets_one_thread_whatever_opencv_reports(monkeypatch, workers):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr("fundusforge.parallel._cores", lambda: 8)
+    assert list(ordered_map(lambda _: threads(), range(2), workers=workers)) == [1, 1]
+    assert threads() == 8
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    assert threads() == 3
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
+def test_a_cluster_jobs_share_of_the_cores_is_respected():
+    program = (
+        "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n"
+        "from fundusforge.parallel import _cores; print(_cores())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program]).strip() == b"1"
+
+
+@pytest.mark.filterwarnings("ignore")  # Dask leaves sockets to the collector
+def test_a_dask_worker_that_was_started_with_no_limits_uses_one_thread():
+    distributed = pytest.importorskip("distributed")
+    many = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "2")
+
+    def counts(_):
+        import cv2
+        import threadpoolctl
+
+        return {
+            threads(),
+            cv2.getNumThreads(),
+            *(pool["num_threads"] for pool in threadpoolctl.threadpool_info()),
+        }
+
+    local = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "worker_dashboard_address": "127.0.0.1:0",
+    }
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, env=many, **local) as cluster:
+        assert list(ordered_map(counts, range(2), scheduler=cluster.scheduler_address)) == [{1}, {1}]

@@ -5,9 +5,11 @@ Those modules import the library inside the function, so that ``--help`` answers
 
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
+from fundusforge import __version__
 from fundusforge.errors import InputError
 
 COMMANDS = {
@@ -29,8 +31,18 @@ for _group, _names in COMMANDS.items():
         app.command(_name.rstrip("_"))(import_module(f"{__name__}.{_group}.{_name}").command)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"fundusforge {__version__}")
+        raise typer.Exit
+
+
 @app.callback()
-def _root() -> None:
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
     pass
 
 

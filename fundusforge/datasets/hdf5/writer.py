@@ -18,6 +18,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from fundusforge import __version__
 from fundusforge.datasets.formats.journal import Journal
 from fundusforge.datasets.formats.outputs import commit, refuse_existing
 from fundusforge.datasets.formats.pictures import StrPath
@@ -37,7 +38,7 @@ from fundusforge.errors import InputError
 from fundusforge.parallel import ordered_map
 
 # The libraries whose arithmetic reaches a phantom's pixels.
-LIBRARIES = ("fundusforge", "numpy", "scipy", "numba", "scikit-image", "pillow")
+LIBRARIES = ("numpy", "scipy", "numba", "scikit-image", "pillow")
 IDS_PER_CHUNK = 256
 END_ADDRESS_OFFSET = 28  # where a version 2 superblock gives the file's length (HDF5 specification, II.A)
 SPARE_BYTES = 2**18  # for HDF5's own structures, which grow by at most 64 kB at a time
@@ -91,7 +92,11 @@ def library_versions() -> dict[str, str]:
     """The versions on which a phantom's exact values depend."""
     import cv2  # It comes from one of several distributions.
 
-    return {**{name: version(name) for name in LIBRARIES}, "opencv": cv2.__version__}
+    return {
+        "fundusforge": __version__,
+        **{name: version(name) for name in LIBRARIES},
+        "opencv": cv2.__version__,
+    }
 
 
 def earlier_description(path: Path) -> Mapping[str, Any] | None:
