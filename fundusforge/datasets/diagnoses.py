@@ -9,6 +9,17 @@ LESION_KINDS = (
     "laser_scar",
     "peripapillary_atrophy",
     "arteriovenous_nicking",
+    "venous_beading",
+    "irma",
+    "new_vessels",
+    "preretinal_haemorrhage",
+    "pigment_change",
+    "geographic_atrophy",
+    "subretinal_haemorrhage",
+    "fibrous_scar",
+    "patchy_atrophy",
+    "fibre_defect",
+    "disc_haemorrhage",
 )
 
 # The columns of grades.csv, and how many levels each has, counted from 0.

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fundusforge.datasets.grading import apply_rules
 from fundusforge.datasets.types import Truth
 from fundusforge.generator.disc.painting import paint_disc, sink_disc
 from fundusforge.generator.imaging.camera import photograph
@@ -21,21 +22,25 @@ from fundusforge.geometry.landmarks import Landmarks, inside, place_landmarks
 _OUTLINE_ANGLES = np.linspace(0, 2 * np.pi, 361)
 
 
+def render(scene: Scene, view: View) -> tuple[np.ndarray, Truth]:
+    """The (H, W, 3) uint8 photograph and all its truth."""
+    return expose(*paint_eye(scene, view), scene, view)
+
+
 def paint(scene: Scene, view: View, graph: VesselGraph) -> tuple[np.ndarray, dict[str, Any]]:
-    """The (H, W, 3) uint8 photograph, and the parts of the truth that painting yields."""
+    """The (3, H, W) canvas, and the parts of the truth that painting yields."""
     canvas = paint_background(scene, view)
     disc, cup = paint_disc(canvas, scene, view)
     lesions, records = paint_lesions(canvas, scene, view)
     labels = paint_vessels(canvas, scene, view, graph)
     sink_disc(canvas, scene, view, labels.coverage)
-    painted = vars(labels) | {"disc": disc, "cup": cup, "lesions": lesions, "lesion_records": records}
-    return photograph(canvas, scene.drawn, scene.streams, view), painted
+    return canvas, vars(labels) | {"disc": disc, "cup": cup, "lesions": lesions, "lesion_records": records}
 
 
-def render(scene: Scene, view: View) -> tuple[np.ndarray, Truth]:
-    """The photograph and all its truth."""
+def paint_eye(scene: Scene, view: View) -> tuple[np.ndarray, Truth]:
+    """The canvas before the camera's optics and sensor, and all the truth but the grades."""
     graph = in_pixels(scene.vasculature.graph, view)
-    image, painted = paint(scene, view, graph)
+    canvas, painted = paint(scene, view, graph)
     fov = view.aperture >= 128
     painted["disc"] &= fov
     painted["cup"] &= fov
@@ -44,7 +49,7 @@ def render(scene: Scene, view: View) -> tuple[np.ndarray, Truth]:
         graph, painted["coverage"], fov, landmarks.disc, landmarks.disc_radius_px, 1000 * view.mm_per_px
     )
     shown = graph.select(_leading_into_view(graph, scene.vasculature.parents, view))
-    return image, Truth(
+    return canvas, Truth(
         fov=fov,
         vessels=painted["artery_vein"] > 0,
         **painted,
@@ -54,6 +59,15 @@ def render(scene: Scene, view: View) -> tuple[np.ndarray, Truth]:
         landmarks=landmarks,
         measurements=measurements | {"vertical_cdr": _vertical_cup_ratio(scene, view)},
     )
+
+
+def expose(canvas: np.ndarray, truth: Truth, scene: Scene, view: View) -> tuple[np.ndarray, Truth]:
+    """The photograph of a canvas, which is used up, and the truth with its grades."""
+    image = photograph(canvas, scene.drawn, scene.streams, view)
+    # The rules need not search the masks of kinds that have no record.
+    present = {kind: truth.lesions[kind] for kind in {lesion.kind for lesion in truth.lesion_records}}
+    grades = apply_rules(image, replace(truth, lesions=present), 1000 * view.mm_per_px)
+    return image, replace(truth, grades={column: grade.level for column, grade in grades.items()})
 
 
 def in_pixels(graph: VesselGraph, view: View) -> VesselGraph:

@@ -149,6 +149,9 @@ def test_an_optical_factor_changes_the_picture_and_no_label(key):
     plain, changed = diseased(), diseased(key)
     assert (plain.image != changed.image).any()
     for name, label in vars(plain.truth).items():
+        if name == "grades":  # quality is that of the picture
+            assert label | {"quality": 0} == changed.truth.grades | {"quality": 0}
+            continue
         other = getattr(changed.truth, name)
         if name in ("graph", "landmarks"):
             label, other = vars(label), vars(other)
