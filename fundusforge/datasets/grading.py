@@ -46,7 +46,7 @@ def apply_rules(image: np.ndarray, found: Truth, um_per_px: float | None) -> dic
 
     ``found`` holds what is known of the (H, W, 3) ``image``: any of ``lesions``, ``landmarks``, ``disc``,
     ``cup``, ``vessels`` and ``fov``, as bool masks. A column is left out when its rule lacks something:
-    `dme_grade` and `amd_grade` need the fovea in view, `glaucoma` the disc, and `quality` vessels and a field.
+    `dme_grade` and `amd_grade` need the fovea in view, `glaucoma` the disc, and `quality` vessels and fov.
     Without ``um_per_px``, the disc is taken to have the usual size.
     """
     disc, fovea = (_in_view(found.landmarks, point) for point in (DISC, FOVEA))
