@@ -13,22 +13,21 @@ from fundusforge.generator.fields.quilting import TILE_PX
 from fundusforge.generator.imaging.view import View
 from fundusforge.generator.scene import Scene
 from fundusforge.generator.vessels.shading import (
-    STRIP_LENGTH,
     STRIP_REACH,
+    STRIP_STEP_MM,
     colour_weights,
     shade_points,
-    speckle_strip,
     texture_strips,
 )
 from fundusforge.geometry.graph import ARTERY, VesselGraph
 
-_WALL_RADII = 0.6  # the wall's reflex lies within this much outside the blood
+_PIECE_PX = 2.5  # shorter pieces of centreline are joined
 _OPAQUE_DEPTH = 0.4  # an artery this dark hides the vein under it
 _CELL = 32  # pixels; the picture is painted a cell at a time, so that the work stays in the cache
 
 # Columns of the table of points, and planes of a cell.
-_X, _Y, _RADIUS, _EDGE, _DEPTH, _REFLEX, _WALL, _ALONG = range(8)
-_COVER, _DARK, _DEEP, _CLAIM, _ACROSS, _GLEAM, _SHINE, _STRIP = range(8)
+_X, _Y, _RADIUS, _ALONG, _EDGE, _DEPTH, _REFLEX, _SPREAD = range(8)
+_COVER, _DARK, _DEEP, _CLAIM, _ACROSS, _GLEAM, _STRIP = range(7)
 
 
 @dataclass(frozen=True)
@@ -45,26 +44,33 @@ class VesselLabels:
 def paint_vessels(canvas: np.ndarray, scene: Scene, view: View, graph: VesselGraph) -> VesselLabels:
     """Paint the scene's vessels, whose ``graph`` is in pixels, on a (3, H, W) canvas."""
     kinds = np.repeat(graph.kinds - ARTERY, np.diff(graph.offsets))
-    starts_piece = np.ones(len(kinds), bool)
-    starts_piece[graph.offsets[1:] - 1] = False
-    columns = [*graph.points.T, graph.widths / 2, *vars(shade_points(scene, view, kinds)).values()]
-    points, pieces = np.stack(columns, axis=1, dtype=np.float32), np.flatnonzero(starts_piece)
+    goes_on = np.ones(len(kinds), bool)
+    goes_on[graph.offsets[1:] - 1] = False
+    along = scene.vasculature.from_root()
+    chosen = _corners(graph, along / view.mm_per_px)
+    shading = shade_points(scene, view, chosen, kinds[chosen])
+    columns = [*graph.points[chosen].T, graph.widths[chosen] / 2, along[chosen] / STRIP_STEP_MM]
     labels = VesselLabels(np.zeros(view.shape, np.uint8), np.zeros(view.shape, np.uint8))
     _paint(
         canvas,
         labels.coverage,
         labels.artery_vein,
         view.aperture,
-        points,
-        pieces,
-        kinds,
+        np.stack([*columns, *vars(shading).values()], axis=1, dtype=np.float32),
+        np.flatnonzero(goes_on[chosen]),
+        kinds[chosen],
         texture_strips(scene, view),
-        speckle_strip(scene, view),
         colour_weights(scene),
-        np.float32(scene.drawn["vessels.reflex_width"]),
     )
-    _mark_centrelines(labels.artery_vein, view.aperture, points, pieces, kinds)
+    _mark_centrelines(labels.artery_vein, view.aperture, graph.points, np.flatnonzero(goes_on), kinds)
     return labels
+
+
+def _corners(graph: VesselGraph, along_px: np.ndarray) -> np.ndarray:
+    """The points that the capsules join: the ends of each segment, and one for every _PIECE_PX between."""
+    kept = np.diff(np.floor(along_px / _PIECE_PX), prepend=-1) != 0
+    kept[graph.offsets[:-1]] = kept[graph.offsets[1:] - 1] = True
+    return np.flatnonzero(kept)
 
 
 @njit(cache=True, nogil=True)
@@ -89,7 +95,7 @@ def _reach(points: np.ndarray, piece: int) -> tuple[int, int, int, int]:
     """The left, top, right and bottom of the pixels that a piece can darken."""
     x0, y0, x1, y1 = points[piece, _X], points[piece, _Y], points[piece + 1, _X], points[piece + 1, _Y]
     radius = max(points[piece, _RADIUS], points[piece + 1, _RADIUS])
-    reach = radius + max(points[piece, _EDGE], points[piece + 1, _EDGE], _WALL_RADII * radius)
+    reach = radius + max(points[piece, _EDGE], points[piece + 1, _EDGE])
     left, right, top, bottom = (
         min(x0, x1) - reach,
         max(x0, x1) + reach,
@@ -114,7 +120,8 @@ def _splat(cell: np.ndarray, points: np.ndarray, piece: int, left: int, top: int
     radius, depth, reflex, along = first[_RADIUS], first[_DEPTH], first[_REFLEX], first[_ALONG]
     widening, deepening = second[_RADIUS] - radius, second[_DEPTH] - depth
     brightening, advance = second[_REFLEX] - reflex, second[_ALONG] - along
-    half, edge, softening, wall = np.float32(0.5), first[_EDGE], second[_EDGE] - first[_EDGE], first[_WALL]
+    half, edge, softening = np.float32(0.5), first[_EDGE], second[_EDGE] - first[_EDGE]
+    narrowness = np.float32(1 / 7) / first[_SPREAD] ** 2
     first_column, first_row, last_column, last_row = _reach(points, piece)
     for row in range(max(first_row - top, 0), min(last_row - top, _CELL)):
         for column in range(max(first_column - left, 0), min(last_column - left, _CELL)):
@@ -123,65 +130,43 @@ def _splat(cell: np.ndarray, points: np.ndarray, piece: int, left: int, top: int
             distance = np.sqrt((px - t * dx) ** 2 + (py - t * dy) ** 2)
             r = radius + t * widening
             inside, spread = r - distance, half / (edge + t * softening)
-            within_wall = inside + np.float32(_WALL_RADII) * r
-            if inside * spread <= -half and within_wall <= 0:
+            if inside * spread <= -half:
                 continue
             cell[_COVER, at] = max(cell[_COVER, at], _ramp(inside + half) - _ramp(half - r - distance))
             dark = _ramp(half + inside * spread) - _ramp(half - (r + distance) * spread)
             peak = depth + t * deepening
             cell[_DARK, at] = max(cell[_DARK, at], dark * peak)
             cell[_DEEP, at] = max(cell[_DEEP, at], dark * peak * peak)
-            # A wall never claims a pixel from the blood of another vessel.
-            claim = max(inside, np.float32(0)) + np.float32(1e-3) * within_wall
-            if claim > cell[_CLAIM, at]:
-                cell[_CLAIM, at], cell[_ACROSS, at] = claim, np.copysign(distance / r, px * dy - py * dx)
-                cell[_SHINE, at] = wall
-                cell[_GLEAM, at], cell[_STRIP, at] = reflex + t * brightening, along + t * advance
+            if inside > cell[_CLAIM, at]:
+                bell = max(np.float32(1) - distance * distance * narrowness, np.float32(0))
+                cell[_CLAIM, at], cell[_ACROSS, at] = inside, np.copysign(distance / r, px * dy - py * dx)
+                cell[_GLEAM, at] = (reflex + t * brightening) * bell * bell * bell
+                cell[_STRIP, at] = along + t * advance
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _shade(
-    canvas: np.ndarray,
-    cell: np.ndarray,
-    left: int,
-    top: int,
-    strip: np.ndarray,
-    speckle: np.ndarray,
-    colours: np.ndarray,
-    reflex_width: float,
+    canvas: np.ndarray, cell: np.ndarray, left: int, top: int, strip: np.ndarray, colours: np.ndarray
 ) -> None:
-    """Darken the canvas by one tree's maps of a cell, with its reflex, its wall and its texture."""
+    """Darken the canvas by one tree's maps of a cell, with its reflex and its texture."""
     zero, one = np.float32(0), np.float32(1)
     for row in range(min(_CELL, canvas.shape[1] - top)):
         for column in range(min(_CELL, canvas.shape[2] - left)):
             at, y, x = np.uint64(row * _CELL + column), np.uint64(top + row), np.uint64(left + column)
-            dark, claimed = cell[_DARK, at], cell[_CLAIM, at] > 0
-            if dark <= 0 and not claimed:
+            dark, deep = cell[_DARK, at], cell[_DEEP, at]
+            if dark <= 0:
                 continue
-            red, green, blue = canvas[0, y, x], canvas[1, y, x], canvas[2, y, x]
-            peak = cell[_DEEP, at] / (dark + np.float32(1e-9))
-            across, shown, gleam, wall, lane, place = cell[_ACROSS, at], zero, zero, zero, 0, 0
-            if claimed:
-                place = int(cell[_STRIP, at]) % STRIP_LENGTH
-                if abs(across) < 1:
-                    shown = (one - across * across) * min(dark * np.float32(3), one)
-                    lane = min(
-                        max(int(np.float32(3.5) + across * np.float32(3 / STRIP_REACH)), 0), TILE_PX - 1
-                    )
-                    bell = max(
-                        one - ((across - speckle[1, place]) / reflex_width) ** 2 * np.float32(1 / 7), zero
-                    )
-                    gleam = dark * cell[_GLEAM, at] * speckle[0, place] * bell * bell * bell
-                else:
-                    out = (abs(across) - one) * np.float32(1 / _WALL_RADII)
-                    wall = np.float32(4) * out * (one - out) * cell[_SHINE, at] * green
-                    wall *= speckle[2 + (across > 0), place]
+            green, across, shown, gleam, lane, place = canvas[1, y, x], cell[_ACROSS, at], zero, zero, 0, 0
+            if cell[_CLAIM, at] > 0:
+                gleam, place = cell[_GLEAM, at], int(cell[_STRIP, at]) % strip.shape[2]
+                shown = (one - across * across) * min(dark * np.float32(3), one)
+                lane = min(max(int(np.float32(3.5) + across * np.float32(3 / STRIP_REACH)), 0), TILE_PX - 1)
             for channel in range(3):
                 own, weights = canvas[channel, y, x], colours[channel]
-                taken = weights[0] * red + weights[1] * green + weights[2] * blue + weights[3] * peak * own
-                taken += weights[5] * max(own - weights[4], zero)
-                light = gleam * (taken + weights[6] * green) + wall * weights[7]
-                canvas[channel, y, x] = own - dark * taken + light + shown * strip[channel, lane, place]
+                taken = (weights[0] * dark + weights[1] * deep) * own
+                taken = min(taken + dark * weights[3] * max(own - weights[2], zero), own)
+                light = gleam * (taken + dark * weights[4] * green)
+                canvas[channel, y, x] = own - taken + light + shown * strip[channel, lane, place]
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -194,9 +179,7 @@ def _paint(
     pieces: np.ndarray,
     kinds: np.ndarray,
     strips: np.ndarray,
-    speckle: np.ndarray,
     colours: np.ndarray,
-    reflex_width: float,
 ) -> None:
     height, width = coverage.shape
     # For each cell, a linked list of the pieces that reach it: counted first, then filled.
@@ -215,7 +198,7 @@ def _paint(
         if not filling:
             links = np.empty((count, 2), np.int64)
 
-    cells = np.zeros((2, 8, _CELL * _CELL), np.float32)
+    cells = np.zeros((2, _STRIP + 1, _CELL * _CELL), np.float32)
     present = np.zeros(2, np.bool_)
     for top in range(0, height, _CELL):
         for left in range(0, width, _CELL):
@@ -231,6 +214,8 @@ def _paint(
                 for column in range(np.uint64(min(_CELL, width - left))):
                     at, x = np.uint64(row * _CELL) + column, np.uint64(left) + column
                     artery, vein = cells[0, _COVER, at], cells[1, _COVER, at]
+                    if artery + vein <= 0:
+                        continue
                     cover = np.uint8(max(artery, vein) * np.float32(255) + np.float32(0.5))
                     code = np.uint8((artery >= 0.5) + 2 * (vein >= 0.5))
                     seen = aperture[y, x] >= 128
@@ -243,5 +228,5 @@ def _paint(
                     cells[1, _DEEP, at] *= through
             for kind in range(1, -1, -1):
                 if present[kind]:
-                    _shade(canvas, cells[kind], left, top, strips[kind], speckle, colours[kind], reflex_width)
+                    _shade(canvas, cells[kind], left, top, strips[kind], colours[kind])
                     cells[kind, : _CLAIM + 1], present[kind] = 0, False
