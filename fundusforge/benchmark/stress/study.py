@@ -20,9 +20,9 @@ from fundusforge.benchmark.stress.report import FILES, write_report
 from fundusforge.benchmark.stress.trials import Bench, Trial, run_trials
 from fundusforge.benchmark.stress.yardsticks import Yardstick, chosen_yardsticks
 from fundusforge.datasets.arguments import listed
+from fundusforge.datasets.formats.journal import Journal
 from fundusforge.datasets.formats.outputs import refuse_existing
 from fundusforge.datasets.formats.pictures import StrPath
-from fundusforge.datasets.hdf5.journal import Journal
 from fundusforge.errors import InputError
 from fundusforge.generator.fields.streams import seed_text
 from fundusforge.generator.profile import load_profile
@@ -86,11 +86,11 @@ def stress(
     design = Design(*eyes, chosen_factors(varied), chosen_populations(compared))
     runner = load_algorithm(algorithm, task=task, tool=tool, time_limit_s=time_limit_s)
     bench = Bench(runner, threshold, resize, workers or (1 if runner.batch > 1 else None), scheduler)
-    folder, journal = Path(output), Journal(Path(output) / _JOURNAL)
+    folder, journal = Path(output), Journal(Path(output) / _JOURNAL, Path(output))
     for name in FILES:
         refuse_existing(folder / name, overwrite or (resume and journal.has_parts()))
     with closing(runner), journal.locked():
-        _begin(journal, _plan(bench, design, task, tool), resume, overwrite)
+        journal.begin(_plan(bench, design, task, tool), resume=resume, overwrite=overwrite)
         trials = run_trials(bench, design, journal)
         study = Study(runner.name, design, trials, _yardsticks(design, trials, listed(metrics)), drop)
         write_report(folder, study, illustrate(study, bench, worst))
@@ -110,19 +110,6 @@ def _plan(bench: Bench, design: Design, task: str | None, tool: StrPath | None) 
         "profile": load_profile(design.profile).hash,
         "version of Fundusforge": version("fundusforge"),
     }
-
-
-def _begin(journal: Journal, plan: Mapping[str, object], resume: bool, overwrite: bool) -> None:
-    folder = journal.folder.parent
-    earlier = None if overwrite and not resume else journal.plan()
-    if earlier is None:
-        journal.start(plan)
-    elif not resume:
-        raise InputError(
-            f"{folder} holds an unfinished study; --resume continues it, --overwrite discards it"
-        )
-    elif changed := [key for key, value in plan.items() if earlier.get(key) != value]:
-        raise InputError(f"{folder}: cannot resume, because it was begun with another {changed[0]}")
 
 
 def _yardsticks(

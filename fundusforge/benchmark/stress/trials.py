@@ -10,7 +10,7 @@ from fundusforge.benchmark.algorithms.base import DECLINED, Algorithm
 from fundusforge.benchmark.scoring.tasks.base import Case
 from fundusforge.benchmark.scoring.tasks.catalogue import score_case, tasks_for
 from fundusforge.benchmark.stress.design import Design
-from fundusforge.datasets.hdf5.journal import Journal
+from fundusforge.datasets.formats.journal import Journal
 from fundusforge.datasets.predictions.on_disk import parts_of
 from fundusforge.datasets.types import Prediction, Sample
 from fundusforge.errors import InputError
