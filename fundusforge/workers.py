@@ -22,11 +22,7 @@ import cloudpickle
 ATTEMPTS = 3  # an item that kills this many workers is taken to be the cause
 
 _ONE_THREAD = dict.fromkeys(
-    (
-        *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"),
-        *("OPENCV_FOR_THREADS_NUM", "FUNDUSFORGE_THREADS"),
-    ),
-    "1",
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
 )
 # Ctrl-C is the parent's to handle. SIG_IGN, like a PYTHONPATH, would reach the commands that a worker runs.
 _PROGRAM = (

@@ -14,6 +14,7 @@ import numpy as np
 
 from fundusforge.benchmark.algorithms.answers import as_prediction
 from fundusforge.benchmark.algorithms.base import TIME_LIMIT_S, Algorithm, Attempt
+from fundusforge.benchmark.algorithms.provenance import Stamps, module_files, named_files, words_of
 from fundusforge.datasets.diagnoses import LESION_KINDS
 from fundusforge.datasets.folders.writer import layer_path
 from fundusforge.datasets.formats.pictures import StrPath, write_png
@@ -70,6 +71,17 @@ class Command(Algorithm):
                 copies.append(replace(photograph, image=np.broadcast_to(0, photograph.image.shape)))
             for start in range(0, len(copies), self.batch):
                 yield from self._try(Path(name), copies[start : start + self.batch])
+
+    def plan(self) -> dict[str, object]:
+        program = shutil.which(self.words[0])
+        reading = {"task": self.task, "--from": str(self.tool)}
+        return {"algorithm": self.name, "program": program, "working folder": str(self.folder), **reading}
+
+    def files(self) -> Stamps:
+        names = [shutil.which(self.words[0]) or "", *self.words[1:], str(self.tool or "")]
+        names += [word for argument in self.words[1:] for word in words_of(argument)]  # --weights=FILE
+        modules = [path for word in names for path in module_files(word, [self.folder])]  # python -m NAME
+        return named_files([*names, *modules], self.folder)
 
     @property
     def _placeholders(self) -> set[str]:
@@ -134,7 +146,7 @@ class Command(Algorithm):
                 continue
             try:
                 prediction = as_prediction(filed[photograph.id].load(photograph.image.shape[:2]))
-                yield Attempt(photograph.id, prediction, seconds)
+                yield Attempt.of(photograph.id, prediction, seconds)
             except InputError as error:
                 yield Attempt(photograph.id, None, seconds, _without(output, error))
 

@@ -9,17 +9,20 @@ import time
 import traceback
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
+from hashlib import sha256
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
+from pickletools import genops
 from typing import Any
 
 import cloudpickle
 
 from fundusforge.benchmark.algorithms.answers import as_prediction
-from fundusforge.benchmark.algorithms.base import DECLINED, TIME_LIMIT_S, Algorithm, Attempt
+from fundusforge.benchmark.algorithms.base import TIME_LIMIT_S, Algorithm, Attempt
+from fundusforge.benchmark.algorithms.provenance import Stamps, Watch, module_files, named_files
 from fundusforge.datasets.types import Photograph
 from fundusforge.errors import InputError
 from fundusforge.workers import ChildFailed, Worker
@@ -50,6 +53,28 @@ class Function(Algorithm):
                 attempt = Attempt(photograph.id, None, time.perf_counter() - start, str(error))
             yield attempt
 
+    def check(self) -> None:
+        self._child()
+        self.close()
+
+    def plan(self) -> dict[str, object]:
+        code = None if isinstance(self.target, str) else sha256(cloudpickle.dumps(self.target)).hexdigest()
+        return {
+            "algorithm": self.name,
+            "function": code,
+            "task": self.task,
+            "working folder": str(self.folder),
+        }
+
+    def files(self) -> Stamps:
+        if not isinstance(self.target, str):
+            # Its code is in the plan. The script that holds the code may be edited, if only to resume.
+            texts = (text for _, text, _ in genops(cloudpickle.dumps(self.target)) if isinstance(text, str))
+            return named_files((text for text in texts if not text.endswith(".py")), self.folder)
+        source = self.target.rpartition(":")[0]
+        roots = map(Path, [self.folder, *sys.path])
+        return named_files([source] if source.endswith(".py") else module_files(source, roots), self.folder)
+
     def close(self) -> None:
         if child := _CHILDREN.pop((self.key, threading.get_ident()), None):
             child.close()
@@ -77,7 +102,9 @@ class _Host:
             self._idle.cancel()
         try:
             if isinstance(request, Photograph):
-                return _attempt(self._call, request, self._task)
+                attempt = _attempt(self._call, request, self._task)
+                return attempt if attempt.failure else replace(attempt, files=self._watch.news())
+            self._watch = Watch()
             algorithm = pickle.loads(request)
             self._call, self._task = _caller(_load(algorithm.target, algorithm.folder)), algorithm.task
             return None
@@ -96,7 +123,7 @@ def _attempt(call: Callable[[Photograph], Any], photograph: Photograph, task: st
         prediction = as_prediction(answer, task)
     except (Exception, SystemExit) as error:
         return Attempt(photograph.id, None, time.perf_counter() - start, _error_text(error))
-    return Attempt(photograph.id, prediction, seconds, "" if prediction else DECLINED)
+    return Attempt.of(photograph.id, prediction, seconds)
 
 
 def _load(target: Callable[..., Any] | str, folder: Path) -> Callable[..., Any]:

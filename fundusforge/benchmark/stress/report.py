@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
-from importlib.metadata import version
 from pathlib import Path
 
+from fundusforge import __version__
 from fundusforge.benchmark.report.page import Block, Details, Gallery, Notice, Section, write_page
 from fundusforge.benchmark.stress import tables
 from fundusforge.benchmark.stress.cases import Illustrations
@@ -12,7 +12,6 @@ from fundusforge.benchmark.stress.design import Condition
 from fundusforge.benchmark.stress.findings import Effect, Reading, Study
 from fundusforge.benchmark.stress.plots import effect_plot
 from fundusforge.datasets.formats.documents import json_text
-from fundusforge.datasets.formats.outputs import new_file
 from fundusforge.datasets.formats.tables import Row, write_table
 from fundusforge.generator.recipes.parameters import PARAMETERS
 
@@ -22,19 +21,19 @@ POPULATION = "population"  # stands for the factor in the rows that compare popu
 
 
 def write_report(folder: Path, study: Study, pictures: Illustrations) -> None:
-    """Write every one of FILES, replacing any that is there."""
-    write_table(folder / PER_IMAGE, _image_rows(study), overwrite=True)
-    write_table(folder / CURVES, _curve_rows(study), overwrite=True)
-    with new_file(folder / DOCUMENT, overwrite=True) as path:
-        path.write_text(json_text(_document(study, pictures)), encoding="utf-8")
+    """Write every one of FILES into an empty folder."""
+    write_table(folder / PER_IMAGE, _image_rows(study))
+    write_table(folder / CURVES, _curve_rows(study))
+    (folder / DOCUMENT).write_text(json_text(_document(study, pictures)), encoding="utf-8")
     design = study.design
     subtitle = (
         f"{design.eyes} {design.population} eyes of seed {design.seed} through the {design.camera} camera: "
         f"{design.eyes * len(design.conditions):,} photographs"
         + "".join(f", {key} = {value}" for key, value in design.overrides.items())
     )
-    with new_file(folder / PAGE, overwrite=True) as path:
-        write_page(path, f"Stress study of {study.algorithm}", list(_sections(study, pictures)), subtitle)
+    write_page(
+        folder / PAGE, f"Stress study of {study.algorithm}", list(_sections(study, pictures)), subtitle
+    )
 
 
 def _sections(study: Study, pictures: Illustrations) -> Iterator[Section]:
@@ -110,7 +109,7 @@ def _curve_rows(study: Study) -> Iterator[Row]:
 def _document(study: Study, pictures: Illustrations) -> dict[str, object]:
     return {
         "format_version": FORMAT_VERSION,
-        "fundusforge": version("fundusforge"),
+        "fundusforge": __version__,
         "algorithm": study.algorithm,
         "eyes": dict(study.design.conditions[0].phantoms.description),
         "drop": study.drop,

@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from hashlib import sha256
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from fundusforge.benchmark.algorithms.base import TIME_LIMIT_S, Algorithm
 from fundusforge.benchmark.algorithms.loading import load_algorithm
+from fundusforge.benchmark.algorithms.resuming import begin
 from fundusforge.benchmark.scoring.tasks.base import check_threshold
 from fundusforge.benchmark.scoring.tasks.catalogue import tasks_for
 from fundusforge.benchmark.stress.cases import illustrate
@@ -17,11 +17,11 @@ from fundusforge.benchmark.stress.design import Design, chosen_populations
 from fundusforge.benchmark.stress.factors import ALL, chosen_factors
 from fundusforge.benchmark.stress.findings import Study
 from fundusforge.benchmark.stress.report import FILES, write_report
-from fundusforge.benchmark.stress.trials import Bench, Trial, run_trials
+from fundusforge.benchmark.stress.trials import Bench, Trial, kept_trials, run_trials
 from fundusforge.benchmark.stress.yardsticks import Yardstick, chosen_yardsticks
 from fundusforge.datasets.arguments import listed
 from fundusforge.datasets.formats.journal import Journal
-from fundusforge.datasets.formats.outputs import refuse_existing
+from fundusforge.datasets.formats.outputs import new_report, refuse_report
 from fundusforge.datasets.formats.pictures import StrPath
 from fundusforge.errors import InputError
 from fundusforge.generator.fields.streams import seed_text
@@ -87,28 +87,32 @@ def stress(
     runner = load_algorithm(algorithm, task=task, tool=tool, time_limit_s=time_limit_s)
     bench = Bench(runner, threshold, resize, workers or (1 if runner.batch > 1 else None), scheduler)
     folder, journal = Path(output), Journal(Path(output) / _JOURNAL, Path(output))
-    for name in FILES:
-        refuse_existing(folder / name, overwrite or (resume and journal.has_parts()))
+    inputs = [*listed(factors), *listed(compare), population, camera, profile, list(runner.files())]
+    replacing = overwrite or (resume and journal.has_parts())
+    refuse_report(folder, "stress", FILES, overwrite=replacing, inputs=inputs)
     with closing(runner), journal.locked():
-        journal.begin(_plan(bench, design, task, tool), resume=resume, overwrite=overwrite)
-        trials = run_trials(bench, design, journal)
+        if overwrite and not resume and journal.has_parts() and not scheduler:
+            runner.check()  # A slip in its name must not cost the earlier scores.
+        kept = kept_trials(design, journal) if resume else {}
+        used = (trial.files for trial in kept.values())
+        begin(journal, runner, _plan(bench, design), used, resume=resume, overwrite=overwrite)
+        trials = run_trials(bench, design, journal, kept)
         study = Study(runner.name, design, trials, _yardsticks(design, trials, listed(metrics)), drop)
-        write_report(folder, study, illustrate(study, bench, worst))
+        with new_report(folder, "stress", overwrite=replacing, inputs=inputs) as stage:
+            write_report(stage, study, illustrate(study, bench, worst))
     return study
 
 
-def _plan(bench: Bench, design: Design, task: str | None, tool: StrPath | None) -> dict[str, object]:
-    """All that a trial's scores depend on."""
+def _plan(bench: Bench, design: Design) -> dict[str, object]:
+    """All that a trial's scores depend on, besides the algorithm."""
     identities = "".join(condition.identity for condition in design.conditions)
     return {
-        "algorithm": bench.algorithm.name,
-        "task or tool": [task, str(tool)],
         "threshold or --resize": [bench.threshold, bench.resize],
         "seed": design.seed,
         "number of eyes": design.eyes,
         "camera, factor, population or setting": sha256(identities.encode()).hexdigest(),
         "profile": load_profile(design.profile).hash,
-        "version of Fundusforge": version("fundusforge"),
+        "first photograph": sha256(design.conditions[0].phantoms[0].image.tobytes()).hexdigest(),
     }
 
 

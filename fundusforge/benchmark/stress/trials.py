@@ -1,12 +1,13 @@
 """Giving an algorithm every phantom of a study and scoring it. No picture is kept, only its scores."""
 
 import json
-from collections.abc import Callable, Collection, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache, partial
 
 from fundusforge.benchmark.algorithms.base import DECLINED, Algorithm
+from fundusforge.benchmark.algorithms.provenance import Stamps
 from fundusforge.benchmark.scoring.tasks.base import Case
 from fundusforge.benchmark.scoring.tasks.catalogue import score_case, tasks_for
 from fundusforge.benchmark.stress.design import Design
@@ -30,6 +31,7 @@ class Trial:
     parts : the tasks that have been scored, or found to have no truth in view
     values : by metric; a length in pixels is there in microns too
     hints : what looks like a slip of format
+    files : those that the algorithm was seen to use
     """
 
     seconds: float
@@ -37,6 +39,7 @@ class Trial:
     parts: Sequence[str] = ()
     values: dict[str, float] = field(default_factory=dict)
     hints: Sequence[str] = ()
+    files: Stamps = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -63,11 +66,18 @@ class Bench:
         return Case(sample, self.threshold, self.resize)
 
 
-def run_trials(bench: Bench, design: Design, journal: Journal) -> dict[str, list[Trial]]:
-    """Every eye's trial, by the identity of its condition. Those in the journal are not run again."""
+def kept_trials(design: Design, journal: Journal) -> dict[int, Trial]:
+    """The trials that an earlier study finished, by their place in this one."""
+    stored = {index: journal.get(index) for index in range(design.eyes * len(design.conditions))}
+    return {index: Trial(**json.loads(content)) for index, content in stored.items() if content}
+
+
+def run_trials(
+    bench: Bench, design: Design, journal: Journal, kept: Mapping[int, Trial]
+) -> dict[str, list[Trial]]:
+    """Every eye's trial, by the identity of its condition. Those ``kept`` are not run again."""
     subjects = [(condition.phantoms, eye) for condition in design.conditions for eye in range(design.eyes)]
-    stored = {index: journal.get(index) for index in range(len(subjects))}
-    trials = {index: Trial(**json.loads(content)) for index, content in stored.items() if content}
+    trials = dict(kept)
     parts = {part for trial in trials.values() for part in trial.parts}
 
     def keep(index: int, trial: Trial) -> None:
@@ -80,7 +90,7 @@ def run_trials(bench: Bench, design: Design, journal: Journal) -> dict[str, list
                 f"{bench.algorithm.name} answered for none of the unchanged eyes: {trial.failure}"
             )
 
-    todo, size = [index for index in stored if index not in trials], bench.algorithm.batch
+    todo, size = [index for index in range(len(subjects)) if index not in trials], bench.algorithm.batch
     batches = [
         [subjects[index] for index in todo[start : start + size]] for start in range(0, len(todo), size)
     ]
@@ -121,7 +131,7 @@ def _attempt(bench: Bench, subjects: Sequence[Subject]) -> list[Trial]:
     for attempt in bench.algorithm.attempts(draw(place).photograph for place in range(len(subjects))):
         place, prediction = places[attempt.id], attempt.prediction or Prediction()
         parts = parts_of(prediction)
-        unscored = Trial(attempt.seconds, attempt.failure or ("" if parts else DECLINED))
+        unscored = Trial(attempt.seconds, attempt.failure or ("" if parts else DECLINED), files=attempt.files)
         trials[place] = _scored(unscored, bench.case(draw(place)), prediction, parts)
     return [trials[place] for place in range(len(subjects))]
 

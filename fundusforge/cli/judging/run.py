@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from fundusforge.cli.options import Data, Match, Resume, Scheduler, Workers
+from fundusforge.cli.options import Data, Match, Overwrite, Resume, Scheduler, Workers
 from fundusforge.cli.wording import counted
 
 _FAILURES_SHOWN = 10
@@ -34,6 +34,7 @@ def command(
         float, Option("--time-limit", "--timeout", metavar="SECONDS", help="For one photograph.")
     ] = 300,
     resume: Resume = False,
+    overwrite: Overwrite = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -49,6 +50,7 @@ def command(
         match=match,
         time_limit_s=time_limit,
         resume=resume,
+        overwrite=overwrite,
         workers=workers,
         scheduler=scheduler,
     )
