@@ -13,7 +13,8 @@ import numpy as np
 
 from fundusforge.benchmark.realism.measures.patches import PATCH_KINDS
 from fundusforge.benchmark.realism.records import Measured
-from fundusforge.benchmark.realism.rows import Row, SideValue, person_numbers, resampled_people
+from fundusforge.benchmark.realism.rows import Row, SideValue, person_numbers
+from fundusforge.benchmark.scoring.statistics import interval, resampled
 from fundusforge.parallel import ordered_map
 
 MAX_AUC = 0.75
@@ -92,13 +93,13 @@ def patch_rows(
 
 def telling_features(real: Sequence[Measured], phantoms: Sequence[Measured], kind: str) -> list[Tell]:
     """Every feature of one kind of patch, the one that gives phantoms away most first."""
-    from scipy.stats import rankdata
+    from scipy.stats import mannwhitneyu
 
     features, others = _stack(real, kind)[0], _stack(phantoms, kind)[0]
     if not len(features) or not len(others):
         return []
-    ranks = rankdata(np.concatenate([features, others]), axis=0)[: len(features)]
-    aucs = 0.5 + np.abs((ranks.mean(axis=0) - (len(features) + 1) / 2) / len(others) - 0.5)
+    wins = mannwhitneyu(features, others, method="asymptotic").statistic / (len(features) * len(others))
+    aucs = np.maximum(wins, 1 - wins)
     names = next(record.features[kind] for record in real if kind in record.features)
     figures = np.column_stack([aucs, features.mean(0), features.std(0), others.mean(0), others.std(0)])
     tells = [Tell(kind, name, *row) for name, row in zip(names, figures.tolist(), strict=True)]
@@ -156,9 +157,9 @@ def _fit_and_score(features: np.ndarray, synthetic: np.ndarray, unseen: np.ndarr
 
 def _auc(tally: np.ndarray, contest: _Contest) -> SideValue:
     """The share of pairs ranked rightly. Each side's people are resampled apart."""
-    (right, ranked), random = tally, np.random.default_rng(0)
+    right, ranked = tally
     sizes = [len(right)] if contest.synthetic is None else np.bincount(contest.synthetic)
-    weights = np.hstack([resampled_people(size, random) for size in sizes])
+    weights = np.hstack([resampled(np.asarray, size, stream) for stream, size in enumerate(sizes)])
     with np.errstate(invalid="ignore"):
         resamples = np.sum(weights @ right * weights, axis=1) / np.sum(weights @ ranked * weights, axis=1)
-    return SideValue.from_resamples(right.sum() / ranked.sum(), resamples)
+    return SideValue(float(right.sum() / ranked.sum()), interval(resamples, min(sizes)))

@@ -9,7 +9,8 @@ from fundusforge.benchmark.realism.measures.appearance import BAND_SIGMAS_PX
 from fundusforge.benchmark.realism.measures.eyes import WIDTH_CLASSES
 from fundusforge.benchmark.realism.measures.segmenters import SEGMENTERS
 from fundusforge.benchmark.realism.records import Measured
-from fundusforge.benchmark.realism.rows import NAN, Row, SideValue, person_numbers, resampled_people
+from fundusforge.benchmark.realism.rows import NAN, Row, SideValue, person_numbers
+from fundusforge.benchmark.scoring.statistics import interval, resampled
 
 Records = Sequence[Measured]
 
@@ -90,20 +91,35 @@ def shape_rows(real: Records, phantoms: Records) -> list[Row]:
 
 
 def rank_rows(real: Records, phantoms: Records) -> list[Row]:
-    """Kendall's tau between the segmenters' mean Dice on the two sides.
+    """Whether the segmenters' mean Dice comes in the same order on the two sides."""
+    names = [f"{name}_dice" for name in SEGMENTERS]
+    return [order_row(real, phantoms, names, "rank", "kendall_tau", "Order by Dice", LEAST_TAU)]
+
+
+def order_row(
+    real: Records, phantoms: Records, names: Sequence[str], check: str, name: str, label: str, least: float
+) -> Row:
+    """Kendall's tau between the means of several values on the two sides.
 
     The real side's value is the median tau of the real eyes against resamples of themselves.
     """
-    (real_dice, real_again), (phantom_dice, phantom_again) = (
-        map(np.array, zip(*(side.means(f"{name}_dice") for name in SEGMENTERS), strict=True))
-        for side in _sides(real, phantoms)
+    from scipy.stats import kendalltau, rankdata
+
+    def tau(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Along the last axis. Resamples repeat a few orders, so each pair of orders is compared once."""
+        orders = rankdata(np.stack(np.broadcast_arrays(first, second), -2), axis=-1)
+        distinct, places = np.unique(orders.reshape(-1, 2, len(names)), axis=0, return_inverse=True)
+        return np.array([kendalltau(*pair).statistic for pair in distinct])[places.ravel()]
+
+    sides = _sides(real, phantoms)
+    (real_means, real_again), (means, again) = (
+        map(np.transpose, zip(*map(side.means, names), strict=True)) for side in sides
     )
-    ceiling = _kendall_tau(real_dice[:, None], real_again)
-    tau = SideValue.from_resamples(
-        float(_kendall_tau(real_dice, phantom_dice)), _kendall_tau(real_again, phantom_again)
-    )
-    control = SideValue.from_resamples(float(np.median(ceiling)), ceiling)
-    return [Row("rank", "kendall_tau", "Order by Dice", control, tau, "Kendall's tau", tau, (LEAST_TAU, 1))]
+    ceiling = tau(real_means, real_again)
+    control = SideValue(float(np.median(ceiling)), interval(ceiling, sides[0].people))
+    people = min(side.people for side in sides)
+    result = SideValue(tau(real_means, means).item(), interval(tau(real_again, again), people))
+    return Row(check, name, label, control, result, "Kendall's tau", result, (least, 1))
 
 
 def values_of(records: Records, name: str) -> np.ndarray:
@@ -114,10 +130,10 @@ def values_of(records: Records, name: str) -> np.ndarray:
 class _Side:
     """One side's records, with the weight of each in the bootstrap resamples of its people."""
 
-    def __init__(self, records: Records, random: np.random.Generator) -> None:
+    def __init__(self, records: Records, stream: int) -> None:
         people = person_numbers([record.person for record in records])
-        self._records = records
-        self._weights = resampled_people(people.max() + 1, random)[:, people]
+        self._records, self.people = records, people.max() + 1
+        self._weights = resampled(lambda weights: weights[:, people], self.people, stream)
 
     def means(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """The mean over the pictures that have the value, and that mean in each resample."""
@@ -133,8 +149,7 @@ class _Side:
 
 
 def _sides(real: Records, phantoms: Records) -> tuple[_Side, _Side]:
-    random = np.random.default_rng(0)
-    return _Side(real, random), _Side(phantoms, random)
+    return _Side(real, 0), _Side(phantoms, 1)
 
 
 def _row(real: _Side, phantoms: _Side, check: str, name: str, label: str, rule: _Rule) -> Row:
@@ -143,11 +158,12 @@ def _row(real: _Side, phantoms: _Side, check: str, name: str, label: str, rule: 
         check,
         name,
         label,
-        SideValue.from_resamples(float(real_mean), real_again, sd),
-        SideValue.from_resamples(float(mean), again, phantoms.sd(name)),
+        SideValue(float(real_mean), interval(real_again, real.people), sd),
+        SideValue(float(mean), interval(again, phantoms.people), phantoms.sd(name)),
         rule.statistic,
-        SideValue.from_resamples(
-            float(rule.compare(real_mean, mean, sd)), rule.compare(real_again, again, sd)
+        SideValue(
+            float(rule.compare(real_mean, mean, sd)),
+            interval(rule.compare(real_again, again, sd), min(real.people, phantoms.people)),
         ),
         rule.limits,
     )
@@ -157,9 +173,3 @@ def _spread_rows(real: Records, phantoms: Records, check: str, labels: dict[str,
     sides = _sides(real, phantoms)
     rows = [_row(*sides, check, name, label, _MEASURE) for name, label in labels.items()]
     return [replace(row, spread_ratio=(row.phantom.sd + _TINY) / (row.real.sd + _TINY)) for row in rows]
-
-
-def _kendall_tau(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Along the first axis: the share of pairs in the same order, less the share in opposite orders."""
-    one, other = np.triu_indices(len(first), 1)
-    return np.mean(np.sign(first[one] - first[other]) * np.sign(second[one] - second[other]), axis=0)

@@ -128,7 +128,7 @@ def _cell(estimate: SideValue, tone: Tone = "") -> Cell:
     if np.isnan(estimate.value):
         return Cell("n/a", tone=tone)
     interval = " to ".join(map(significant, estimate.interval))
-    detail = interval if np.isnan(estimate.sd) else f"SD {significant(estimate.sd)}"
+    detail = interval.replace("n/a to n/a", "") if np.isnan(estimate.sd) else f"SD {significant(estimate.sd)}"
     return Cell(significant(estimate.value), detail, tone)
 
 

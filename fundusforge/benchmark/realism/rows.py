@@ -5,11 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from fundusforge.benchmark.scoring.statistics import CONFIDENCE, RESAMPLES
-
 Verdict = Literal["pass", "fail", "not measured"]
 
-INTERVAL_CENTILES = (50 * (1 - CONFIDENCE), 50 * (1 + CONFIDENCE))
 SPREAD_LIMITS = (0.5, 2.0)  # of the phantoms' SD over the real one
 NAN = float("nan")
 
@@ -21,13 +18,6 @@ class SideValue:
     value: float = NAN
     interval: tuple[float, float] = (NAN, NAN)
     sd: float = NAN
-
-    @classmethod
-    def from_resamples(cls, value: float, resamples: np.ndarray, sd: float = NAN) -> "SideValue":
-        """The percentile interval of those resamples that have a value."""
-        known = resamples[np.isfinite(resamples)]
-        low, high = np.percentile(known, INTERVAL_CENTILES).tolist() if len(known) else (NAN, NAN)
-        return cls(float(value), (low, high), sd)
 
 
 @dataclass(frozen=True)
@@ -66,11 +56,6 @@ class Row:
         if np.isnan(self.result.value) and np.isnan(self.real.value):
             return "not measured"
         return "pass" if self.within_limits and self.spread_within_limits else "fail"
-
-
-def resampled_people(people: int, random: np.random.Generator) -> np.ndarray:
-    """(RESAMPLES, people) how often each person is drawn in each bootstrap resample."""
-    return random.multinomial(people, np.full(people, 1 / people), RESAMPLES)
 
 
 def person_numbers(people: list[str]) -> np.ndarray:

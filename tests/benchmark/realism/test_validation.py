@@ -131,7 +131,7 @@ def test_the_command_writes_a_report_and_json_once(cli, tmp_path, real, clean):
     assert "first 2 of the 3" in result.stdout
     saved = json.loads((tmp_path / "out/validation.json").read_text())
     noise = saved["rows"][0]
-    assert noise["interval"][0] <= noise["value"] <= noise["interval"][1]
+    assert noise["interval"] == [None, None]  # of two eyes
     assert noise["value"] == pytest.approx(noise["phantom"] / noise["real"])
     assert (noise["verdict"], saved["passed"]) == ("fail", False)
     page = (tmp_path / "out/report.html").read_text("utf-8")

@@ -8,6 +8,7 @@ import numpy as np
 from fundusforge.benchmark.realism.measures.anatomy import summary
 from fundusforge.benchmark.realism.measures.eyes import Eye
 from fundusforge.geometry.skeleton import inscribed_radii
+from fundusforge.geometry.smoothing import masked_blur
 
 BAND_SIGMAS_PX = (1, 2, 4, 8, 16, 32)
 CONTRAST_SIGMA_PX = 16  # the blur that stands for the background under a vessel
@@ -47,15 +48,12 @@ def _texture(eye: Eye, background: np.ndarray) -> dict[str, float]:
 
 def _masked_blurs(plane: np.ndarray, mask: np.ndarray) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
     """Each band's sigma and grid pitch, and on that grid the blur before and its own, of ``mask`` alone."""
-    weights = mask.astype(np.float32)
-    sums, before, reached, pitch = plane * weights, plane, 0, 1
+    weights, before, reached, pitch = mask.astype(np.float32), plane, 0, 1
     for sigma in BAND_SIGMAS_PX:
         if 2 * pitch <= PITCH_SIGMAS * reached:
-            sums, weights, before = (np.ascontiguousarray(grid[::2, ::2]) for grid in (sums, weights, before))
-            pitch *= 2
+            weights, before, pitch = weights[::2, ::2], before[::2, ::2], 2 * pitch
         further = np.sqrt(sigma**2 - reached**2) / pitch
-        sums, weights = (cv2.GaussianBlur(grid, (0, 0), further) for grid in (sums, weights))
-        blur = sums / np.maximum(weights, 1e-12)
+        blur, weights = masked_blur(before, weights, further), cv2.GaussianBlur(weights, (0, 0), further)
         yield sigma, pitch, before, blur
         before, reached = blur, sigma
 
