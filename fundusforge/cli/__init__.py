@@ -3,6 +3,7 @@
 Those modules import the library inside the function, so that ``--help`` answers at once.
 """
 
+import logging
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -48,11 +49,16 @@ def _root(
 
 def main() -> None:
     """Run the command. Bad input and file errors end in one line and exit status 2."""
+    notes = logging.StreamHandler()
+    notes.setFormatter(logging.Formatter("Note: %(message)s"))
+    logging.getLogger("fundusforge").addHandler(notes)
     try:
         app()
     except (InputError, OSError) as error:
         print(f"Error: {_cause(error)}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        logging.getLogger("fundusforge").removeHandler(notes)
 
 
 def _cause(error: Exception) -> str:

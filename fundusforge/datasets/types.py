@@ -4,21 +4,46 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Literal, overload
+from typing import TYPE_CHECKING, Literal, overload
 
 import numpy as np
 
 from fundusforge.geometry.graph import VesselGraph
 from fundusforge.geometry.landmarks import Landmarks
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 @dataclass(frozen=True)
 class Photograph:
-    """All that an algorithm receives: an (H, W, 3) uint8 RGB image and, if known, its scale."""
+    """All that an algorithm receives.
+
+    Parameters
+    ----------
+    id : str
+    image : (H, W, 3) uint8
+        RGB.
+    um_per_px : float, optional
+        The scale, if it is known.
+
+    Examples
+    --------
+    >>> fundusforge.phantoms(1, seed=0, camera="160x128").photograph(0)
+    <Photograph p...-000000, 160x128>
+    """
 
     id: str
     image: np.ndarray
     um_per_px: float | None = None
+
+    def __repr__(self) -> str:
+        return f"<Photograph {self.id}, {self.image.shape[1]}x{self.image.shape[0]}>"
+
+    def _repr_png_(self) -> bytes:
+        from fundusforge.datasets.galleries import preview
+
+        return preview(self)
 
 
 @dataclass(frozen=True)
@@ -57,6 +82,13 @@ class Truth:
         Where an artery's centreline crosses a vein's, inside the field of view.
     measurements : column of measurements.csv -> value
     grades : column of grades.csv -> level
+    ignored : layer or kind of lesion -> (H, W) bool
+        The pixels that a database's mask declares as not to be scored.
+
+    Examples
+    --------
+    >>> fundusforge.Truth(measurements={"avr": 0.7}, grades={"dr_grade": 2})
+    <Truth with measurements, grades>
     """
 
     fov: np.ndarray | None = None
@@ -75,6 +107,10 @@ class Truth:
     landmarks: Landmarks | None = None
     measurements: Mapping[str, float] = field(default_factory=dict)
     grades: Mapping[str, float] = field(default_factory=dict)
+    ignored: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"<Truth with {_known_parts(self)}>"
 
 
 @dataclass(frozen=True)
@@ -84,6 +120,12 @@ class Prediction:
     ``vessels`` and ``lesions`` may be masks, uint8 probabilities (0 to 255) or float ones (0 to 1).
     ``widths`` is (N, 3): x, y and the width in pixels. ``grades`` holds a level or, where there are two
     levels, a probability; a key such as ``dr_grade_p3`` holds the probability of one level.
+
+    Examples
+    --------
+    >>> image = fundusforge.phantoms(1, seed=0, camera="160x128")[0].image
+    >>> fundusforge.Prediction(vessels=image[..., 1] < 60)
+    <Prediction of vessels>
     """
 
     vessels: np.ndarray | None = None
@@ -99,6 +141,18 @@ class Prediction:
     measurements: Mapping[str, float] = field(default_factory=dict)
     grades: Mapping[str, float] = field(default_factory=dict)
 
+    def __repr__(self) -> str:
+        return f"<Prediction of {_known_parts(self)}>"
+
+
+def _known_parts(labels: Truth | Prediction) -> str:
+    known = (
+        name
+        for name, part in vars(labels).items()
+        if (part if isinstance(part, Mapping | tuple) else part is not None)
+    )
+    return ", ".join(known) or "nothing"
+
 
 # The layers that have a value for each pixel, lesions apart. A "mask" is boolean, a "share" runs from 0 to
 # 255, and "labels" are the codes of arteries and veins. Every reader and writer works from this table, so a
@@ -112,19 +166,38 @@ LAYERS: Mapping[str, Literal["mask", "share", "labels"]] = {
     "coverage": "share",
     "second_observer": "mask",
 }
+LAYER_GROUPS = ("lesions", "ignored")  # each holds any number of masks, by name
 PREDICTED_PARTS = tuple(part.name for part in fields(Prediction))
 PREDICTED_LAYERS = tuple(name for name in LAYERS if name in PREDICTED_PARTS)
 
 
 def layers_of(labels: Truth | Prediction) -> dict[str, np.ndarray]:
-    """The known layers by name, with each kind of lesion as ``lesions/KIND``."""
+    """The known layers by name, with those of a group as ``lesions/KIND`` and ``ignored/NAME``."""
     layers = {name: layer for name in LAYERS if (layer := getattr(labels, name, None)) is not None}
-    return layers | {f"lesions/{kind}": mask for kind, mask in labels.lesions.items()}
+    return layers | {
+        f"{group}/{name}": mask for group in LAYER_GROUPS for name, mask in getattr(labels, group, {}).items()
+    }
 
 
 @dataclass(frozen=True)
 class Sample:
-    """A picture with its truth. ``parameters`` holds every value that was drawn for a phantom."""
+    """A picture with its truth. A notebook shows the two side by side.
+
+    Parameters
+    ----------
+    id, image, um_per_px
+        As for `Photograph`.
+    truth : Truth
+    population : str, optional
+        The kind of eye, such as "glaucoma".
+    parameters : mapping
+        Every value that was drawn for a phantom, by dotted key.
+
+    Examples
+    --------
+    >>> fundusforge.phantoms(1, seed=0, camera="160x128")[0]
+    <Sample p...-000000, 160x128, healthy, with fov, vessels, ...>
+    """
 
     id: str
     image: np.ndarray
@@ -138,9 +211,43 @@ class Sample:
         """The picture without its truth."""
         return Photograph(self.id, self.image, self.um_per_px)
 
+    def __repr__(self) -> str:
+        facts = self.id, f"{self.image.shape[1]}x{self.image.shape[0]}", self.population
+        return f"<Sample {', '.join(filter(None, facts))}, with {_known_parts(self.truth)}>"
+
+    def _repr_png_(self) -> bytes:
+        from fundusforge.datasets.galleries import preview
+
+        return preview(self)
+
 
 class Dataset(Sequence[Sample]):
-    """Samples that are read or drawn on demand. Cheap to pickle, so that workers load their own."""
+    """Samples that are read or drawn on demand, by position, slice or ID.
+
+    A dataset is cheap to pickle, so that workers load their own samples. A subclass defines ``ids`` and
+    ``sample``. A notebook shows the first few photographs.
+
+    Examples
+    --------
+    >>> eyes = fundusforge.phantoms(5, seed=0, camera="160x128")
+    >>> eyes[1:3]
+    <Subset of 2 samples>
+    >>> eyes[eyes.ids[4]].image.shape
+    (128, 160, 3)
+    """
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "__repr__" not in vars(cls):  # Otherwise `dataclass` would write one that lists every field.
+            cls.__repr__ = cls.__repr__  # type: ignore[method-assign]
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {len(self):,} sample{'s' * (len(self) != 1)}>"
+
+    def _repr_png_(self) -> bytes | None:
+        from fundusforge.datasets.galleries import preview
+
+        return preview(self) if len(self) else None
 
     @property
     @abstractmethod
@@ -154,6 +261,36 @@ class Dataset(Sequence[Sample]):
     def photograph(self, index: int) -> Photograph:
         """One picture alone. Subclasses skip the cost of its truth where they can."""
         return self.sample(index).photograph
+
+    def facts(self, index: int) -> Sample:
+        """A sample of which only the numbers and words are needed. Subclasses may leave out its pixels."""
+        return self.sample(index)
+
+    def to_dataframe(self, *, parameters: bool = False, workers: int | None = 1) -> "pd.DataFrame":
+        """The truth that fits in a table, with a row for each sample.
+
+        Parameters
+        ----------
+        parameters
+            Add a column for each value that was drawn, such as ``disc.cup_ratio``.
+        workers
+            The number of processes, or None for all cores. An HDF5 file needs only one.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The ID as ``image``, the population, the scale, and the columns of landmarks.csv,
+            measurements.csv and grades.csv. What a sample lacks is NaN.
+
+        Examples
+        --------
+        >>> table = fundusforge.phantoms(2, seed=0, camera="160x128").to_dataframe()
+        >>> table[["image", "eye", "disc_x", "vertical_cdr"]].shape
+        (2, 4)
+        """
+        from fundusforge.datasets.summary import truth_table
+
+        return truth_table(self, parameters, workers)
 
     @property
     def description(self) -> Mapping[str, object]:
@@ -199,6 +336,9 @@ class Subset(Dataset):
 
     def photograph(self, index: int) -> Photograph:
         return self.whole.photograph(self.indices[index])
+
+    def facts(self, index: int) -> Sample:
+        return self.whole.facts(self.indices[index])
 
     @property
     def description(self) -> Mapping[str, object]:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from fundusforge.cli.options import Data, Match, Workers
+from fundusforge.cli.options import AllowRealTiles, Data, Match, Workers
 from fundusforge.cli.wording import counted
 
 
@@ -19,6 +19,7 @@ def command(
     key: Annotated[
         Path | None, Option(help="Where --blind puts its private key. Default: DIR.key.json.")
     ] = None,
+    allow_real_tiles: AllowRealTiles = False,
     match: Match = None,
     workers: Workers = None,
 ) -> None:
@@ -27,7 +28,15 @@ def command(
     from fundusforge.datasets.sources import open_dataset
 
     dataset = open_dataset(data, match)
-    key = export(dataset, folder, format=format, blind=blind, key=key, workers=workers)
+    key = export(
+        dataset,
+        folder,
+        format=format,
+        blind=blind,
+        key=key,
+        allow_real_tiles=allow_real_tiles,
+        workers=workers,
+    )
     print(f"Wrote {counted(len(dataset), 'sample')} to {folder}")
     if key:
         print(f"Keep the key {key} private; `score --key` needs it")

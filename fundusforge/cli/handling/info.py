@@ -3,25 +3,41 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
-from fundusforge.cli.options import Data
+if TYPE_CHECKING:
+    from fundusforge.datasets.summary import Summary
 
 
 def command(
-    data: Data,
+    data: Annotated[
+        list[Path], Argument(help="A dataset or its shards, a release, a profile, a model or a key.")
+    ],
     as_json: Annotated[
         bool, Option("--json", help="Print everything, the whole recipe too, as JSON.")
     ] = False,
 ) -> None:
-    """Describe a dataset: its size, its truth and its recipe."""
+    """Describe a dataset, a release, a profile, a model or a key."""
+    from fundusforge.benchmark.describing import describe_file
     from fundusforge.datasets.summary import summarise
 
+    if len(data) == 1 and (facts := describe_file(data[0])):
+        return print(json.dumps(facts, indent=2)) if as_json else _print_facts(facts)
     summary = summarise(data)
     if as_json:
         return print(json.dumps(asdict(summary), indent=2))
+    if not summary.splits:
+        return _print_summary(summary)
+    print(f"release: {summary.count} samples in the splits {', '.join(summary.splits)}")
+    for name, split in summary.splits.items():
+        print(f"\nsplit: {name}")
+        _print_summary(split)
+
+
+def _print_summary(summary: "Summary") -> None:
     sampled = "" if summary.surveyed == summary.count else "first sample's "
     print(f"samples: {summary.count}, from {summary.first_id} to {summary.last_id}")
     print(f"storage: {summary.storage}")
@@ -33,8 +49,12 @@ def command(
         if counts:
             listed = (key if n == summary.surveyed else f"{key} ({n})" for key, n in counts.items())
             print(f"{sampled}{name}: {', '.join(listed)}")
-    for key, value in {**summary.description, "versions": summary.versions}.items():
-        if value and key != "count":
+    _print_facts({**summary.description, "count": None, "versions": summary.versions})
+
+
+def _print_facts(facts: Mapping[str, object]) -> None:
+    for key, value in facts.items():
+        if value:
             print(f"{key}: {_brief(value)}")
 
 
@@ -46,4 +66,4 @@ def _brief(value: object) -> str:
         return ", ".join(
             _brief(item.get("name", item) if isinstance(item, Mapping) else item) for item in value
         )
-    return str(value)
+    return f"{value:g}" if isinstance(value, float) else str(value)

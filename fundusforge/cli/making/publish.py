@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from fundusforge.cli.options import Resume, Scheduler, Workers
+from fundusforge.cli.options import AllowRealTiles, Resume, Scheduler, Workers
 
 
 def command(
@@ -14,14 +14,12 @@ def command(
     private: Annotated[
         Path | None, Option(help="Where hidden splits' keys and truth go. Default: DIR.private.")
     ] = None,
-    allow_real_tiles: Annotated[
-        bool, Option("--allow-real-tiles", help="Publish although the phantoms hold patients' pixels.")
-    ] = False,
+    allow_real_tiles: AllowRealTiles = False,
     resume: Resume = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Build a database to upload: HDF5 shards, checksums, a datasheet, Croissant and a citation file."""
+    """Build a database to upload: HDF5 and Parquet files, checksums and a datasheet."""
     from fundusforge.benchmark.release.publishing import publish
 
     published = publish(

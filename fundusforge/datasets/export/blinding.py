@@ -83,6 +83,21 @@ def read_key(path: StrPath) -> Key:
     return key
 
 
+def is_key(path: Path) -> bool:
+    """Whether a file says that it is a key."""
+    with path.open("rb") as file:
+        return f'"{KEY_FORMAT["format"]}"'.encode() in file.read(100)
+
+
+def refuse_real_tiles(dataset: Dataset, allowed: bool) -> None:
+    """Raise `InputError` if phantoms that are about to be shared hold pieces of patients' photographs."""
+    if not allowed and any(part.get("profile", {}).get("real_tiles") for part in _parts(dataset)):
+        raise InputError(
+            "The profile holds real tiles, so its phantoms contain pieces of patients' photographs. "
+            "If you may share those, or will keep the files to yourself, pass --allow-real-tiles"
+        )
+
+
 def is_guessable(seed: str) -> bool:
     """Whether a seed is anything but a long decimal or hexadecimal number with no pattern in either base."""
     digits = seed.lower().removeprefix("0x").replace("-", "")
@@ -98,9 +113,16 @@ def _unpatterned_bits(digits: str, base: int) -> float:
     return len(set(zip(steps, steps[1:], steps[2:], strict=False))) * math.log2(base)
 
 
+def _parts(dataset: Dataset) -> list[Mapping[str, Any]]:
+    """The description of each dataset that has been joined into this one."""
+    parts: list[Any] = [dataset.description]
+    while any("parts" in part for part in parts):
+        parts = [inner for part in parts for inner in part.get("parts", [part])]
+    return parts
+
+
 def _refuse_guessable(dataset: Dataset) -> None:
-    described: Any = dataset.description
-    for part in described.get("parts", [described]):
+    for part in _parts(dataset):
         if "seed" in part and is_guessable(str(part["seed"])):
             raise InputError(
                 f"The seed {part['seed']} could be guessed, and the truth regenerated from it. "

@@ -27,12 +27,36 @@ def export(
     format: str = "fundusforge",
     blind: bool = False,
     key: StrPath | None = None,
+    allow_real_tiles: bool = False,
     workers: int | None = None,
 ) -> Path | None:
-    """Write any dataset into a new or empty ``folder``, in one of FORMATS.
+    """Write any dataset as ordinary pictures and tables.
 
-    With ``blind``, only the photographs are written, under random IDs. The private key to them goes to
-    ``key``, by default ``FOLDER.key.json`` beside the folder, and its path is returned.
+    Parameters
+    ----------
+    data
+        Anything that `open_dataset` opens.
+    folder
+        A new or empty folder, which is filled only once the export is whole.
+    format
+        "fundusforge", "drive", "nnunet", "nnunet-artery-vein" or "huggingface".
+    blind, key
+        Write only the photographs, under random IDs. The private key to them goes to ``key``, by default
+        ``FOLDER.key.json`` beside the folder.
+    allow_real_tiles
+        Export even though the profile puts pieces of patients' photographs into the phantoms.
+    workers
+        The number of processes; by default all cores.
+
+    Returns
+    -------
+    Path or None
+        The key of a blind export.
+
+    Examples
+    --------
+    >>> fundusforge.export(fundusforge.phantoms(2, camera="160x128"), "eyes", blind=True, workers=1).name
+    'eyes.key.json'
     """
     folder, format = Path(folder), format.lower()
     if format not in FORMATS:
@@ -41,6 +65,7 @@ def export(
         raise InputError("Only a blind export has a key; add --blind")
     refuse_filled(folder)
     dataset = open_dataset(data)
+    blinding.refuse_real_tiles(dataset, allow_real_tiles)
     key_path = blinding.private_path(folder, key, ".key.json") if blind else None
     if key_path:
         secrets = blinding.new_key(dataset)

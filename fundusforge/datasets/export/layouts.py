@@ -13,9 +13,9 @@ from PIL import Image
 
 from fundusforge.datasets.folders.writer import Rows, layer_path, write_sample, write_tables
 from fundusforge.datasets.formats.pictures import paint_labels, write_png
-from fundusforge.datasets.formats.records import landmark_row
 from fundusforge.datasets.formats.tables import write_table
 from fundusforge.datasets.renaming import Unlabelled
+from fundusforge.datasets.summary import truth_row
 from fundusforge.datasets.types import LAYERS, Dataset, Sample, layers_of
 from fundusforge.errors import InputError
 from fundusforge.geometry.fov import find_fov
@@ -116,21 +116,27 @@ def _nnunet_case(folder: Path, layer: str, _: int, sample: Sample) -> bool:
     return labels is not None
 
 
-def _huggingface_row(split: Path, _: int, sample: Sample) -> dict[str, object]:
-    truth = sample.truth
-    layers = {
+def hub_row(sample: Sample) -> tuple[dict[str, object], dict[str, np.ndarray]]:
+    """A sample as Hugging Face shows it: its known values by column, and its pictures by layer."""
+    pictures = {
         name: paint_labels(layer) if LAYERS.get(name) == "labels" else layer
-        for name, layer in layers_of(truth).items()
+        for name, layer in layers_of(sample.truth).items()
         if LAYERS.get(name) != "share"
     }
-    row: dict[str, object] = {"id": sample.id, "um_per_px": sample.um_per_px, "population": sample.population}
-    for layer, pixels in {"images": sample.image, **layers}.items():
-        if pixels is not None:
-            write_png(path := layer_path(split, layer, sample.id), pixels)
-            column = "file_name" if layer == "images" else f"{layer.replace('/', '_')}_file_name"
-            row[column] = path.relative_to(split).as_posix()
-    row |= {**landmark_row(sample.id, truth.landmarks), **truth.measurements, **truth.grades, "image": None}
-    return {column: value for column, value in row.items() if _is_known(value)}
+    row = {"id": sample.id, **truth_row(sample), "image": None}
+    return {column: value for column, value in row.items() if _is_known(value)}, {
+        "image": sample.image,
+        **pictures,
+    }
+
+
+def _huggingface_row(split: Path, _: int, sample: Sample) -> dict[str, object]:
+    row, pictures = hub_row(sample)
+    for layer, pixels in pictures.items():
+        write_png(path := layer_path(split, "images" if layer == "image" else layer, sample.id), pixels)
+        column = "file_name" if layer == "image" else f"{layer.replace('/', '_')}_file_name"
+        row[column] = path.relative_to(split).as_posix()
+    return row
 
 
 def _is_known(value: object) -> bool:

@@ -6,7 +6,6 @@ Pictures are written sample by sample, in any process. Each call returns its row
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -47,14 +46,14 @@ def write_sample(folder: Path, sample: Sample) -> Rows:
     truth = sample.truth
     (image_row,) = write_photograph(folder, sample.photograph)["images"]
     for name, layer in layers_of(truth).items():
-        if name in LAYERS and name not in PREDICTED_LAYERS:
+        if name.partition("/")[0] not in PREDICTED_PARTS:
             write_png(layer_path(folder, name, sample.id), layer)
     rows: dict[str, list[Row]] = {
         "images": [{**image_row, "population": sample.population}],
         **write_prediction(folder, sample.id, truth_as_prediction(truth)),
     }
     if truth.lesion_records:
-        rows["lesions"] = [{"image": sample.id, **asdict(lesion)} for lesion in truth.lesion_records]
+        rows["lesions"] = [{"image": sample.id, **vars(lesion)} for lesion in truth.lesion_records]
     return rows
 
 
@@ -72,6 +71,8 @@ def write_prediction(folder: Path, image_id: str, prediction: Prediction) -> Row
         path = layer_path(folder, name, image_id)
         if LAYERS.get(name) == "labels":
             write_png(path, paint_labels(layer))
+        elif layer.dtype == bool and layer.ndim == 2:
+            write_png(path, layer)
         else:
             _write_probability(path, as_probability(layer, f"{image_id}: {name}"))
     if prediction.graph is not None:

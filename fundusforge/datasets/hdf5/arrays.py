@@ -7,7 +7,7 @@ by ISA-L, which is several times as fast. Reading follows no link and loads no f
 import itertools
 import json
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Mapping
 
 import h5py
 import numpy as np
@@ -16,7 +16,7 @@ from isal import isal_zlib
 
 LIBVER = ("v108", "v108")  # the oldest file format that checksums its own structure
 CHECKSUMS = "crc32"  # the attribute that lists a group's arrays
-TILE_PX = 292  # a chunk's height and width; one colour a chunk packs a tenth smaller than three
+TILE_PX = 584  # a chunk's greatest height and width; one colour a chunk packs a tenth smaller than three
 GZIP_LEVEL = 2  # of ISA-L's 0 to 3: as fast as 1, and as small as 3
 MAX_CHUNK_BYTES = 2**26
 
@@ -37,36 +37,52 @@ def checksum(array: np.ndarray) -> int:
 
 
 def write_arrays(group: h5py.Group, arrays: Mapping[str, np.ndarray]) -> None:
-    """Write each array under its name, which may hold slashes. uint8 pictures are compressed."""
+    """Write each array under its name, which may hold slashes.
+
+    uint8 pictures are compressed. Those of zeros, as most lesion masks are, become names for one array.
+    """
     links = h5p.create(h5p.LINK_CREATE)
     links.set_create_intermediate_group(True)
+    checksums: dict[str, int] = {}
+    blanks: dict[object, str] = {}  # the first picture of zeros of each shape, in each subgroup
     for name, array in arrays.items():
         is_picture = array.dtype == np.uint8 and array.ndim >= 2
+        is_blank = is_picture and not array.view(bool).any()
+        if is_blank and (twin := blanks.setdefault((array.shape, name.rpartition("/")[0]), name)) != name:
+            group.id.links.create_hard(name.encode(), group.id, twin.encode())
+            checksums[name] = checksums[twin]
+            continue
         layout = h5p.create(h5p.DATASET_CREATE)
         layout.set_obj_track_times(False)
         if is_picture:
-            chunk = (min(TILE_PX, array.shape[0]), min(TILE_PX, array.shape[1]), 1)[: array.ndim]
+            chunk = (_tile_length(array.shape[0]), _tile_length(array.shape[1]), 1)[: array.ndim]
             layout.set_chunk(chunk)
             layout.set_deflate(GZIP_LEVEL)
         kind, space = h5t.py_create(array.dtype, logical=True), h5s.create_simple(array.shape)
         stored = h5d.create(group.id, name.encode(), kind, space, dcpl=layout, lcpl=links)
-        if is_picture:
+        if is_picture and not is_blank:
             _write_chunks(stored, array, chunk)
-        elif array.size:
+        elif array.size and not is_picture:
             stored.write(h5s.ALL, h5s.ALL, np.ascontiguousarray(array), kind)
-    group.attrs[CHECKSUMS] = text(json.dumps({name: checksum(array) for name, array in arrays.items()}))
+        checksums[name] = checksum(array)
+    group.attrs[CHECKSUMS] = text(json.dumps(checksums))
+
+
+def _tile_length(length: int) -> int:
+    """Tiles of equal length waste no room past the picture's edge."""
+    return math.ceil(length / math.ceil(length / TILE_PX))
 
 
 def _write_chunks(stored: h5d.DatasetID, array: np.ndarray, chunk: tuple[int, ...]) -> None:
     """Chunks of zeros are left out: HDF5 reads them back as zeros."""
-    if not array.max():
-        return
+    tile = np.empty(chunk, np.uint8)
     starts = (range(0, length, step) for length, step in zip(array.shape, chunk, strict=True))
     for corner in itertools.product(*starts):
         part = array[_window(corner, chunk)]
-        tile = np.zeros(chunk, np.uint8)
+        if part.shape != chunk:
+            tile.fill(0)
         tile[tuple(map(slice, part.shape))] = part
-        if tile.max():
+        if tile.view(bool).any():
             stored.write_direct_chunk(corner, isal_zlib.compress(tile.data, GZIP_LEVEL))
 
 
@@ -85,24 +101,37 @@ def member(group: h5py.Group, name: str) -> h5py.Group | h5py.Dataset:
     return found
 
 
-def read_arrays(group: h5py.Group, limit: int, only: Collection[str] | None = None) -> dict[str, np.ndarray]:
+def read_arrays(
+    group: h5py.Group, limit: int, only: Callable[[str], bool] | None = None
+) -> dict[str, np.ndarray]:
     """The arrays that `write_arrays` wrote, or ``only`` some, checked; at most ``limit`` bytes in all."""
-    links: dict[bytes, int] = {}
-    group.id.links.visit(lambda name, info: links.update({name: info.type}), info=True)
-    for link, kind in links.items():
+    links: dict[bytes, tuple[int, int]] = {}  # name -> kind and, if it is hard, the address that it names
+    group.id.links.visit(lambda name, info: links.update({name: (info.type, info.u)}), info=True)
+    for link, (kind, _) in links.items():
         _refuse_link(link.decode(), kind)
     checksums = json.loads(group.attrs[CHECKSUMS])
-    names = [name for name in checksums if only is None or name in only]
+    names = [name for name in checksums if only is None or only(name)]
     if missing := [name for name in names if name.encode() not in links]:
         raise DamageError(f"{missing[0]} is missing")
-    stored = {name: h5o.open(group.id, name.encode()) for name in names}
+    firsts: dict[tuple[int, int], str] = {}
+    twins = {name: firsts.setdefault(links[name.encode()], name) for name in names}
+    stored = {name: h5o.open(group.id, name.encode()) for name in firsts.values()}
     layouts = {name: _plain_layout(name, dataset) for name, dataset in stored.items()}
-    if sum(math.prod(dataset.shape) * dataset.dtype.itemsize for dataset in stored.values()) > limit:
+    sizes = {name: math.prod(dataset.shape) * dataset.dtype.itemsize for name, dataset in stored.items()}
+    if sum(sizes[twin] for twin in twins.values()) > limit:
         raise DamageError(f"its arrays pass the limit of {limit:,} bytes")
     arrays = {name: _read(dataset, layouts[name]) for name, dataset in stored.items()}
-    if changed := [name for name, array in arrays.items() if checksum(array) != checksums[name]]:
+    found = {name: checksum(array) for name, array in arrays.items()}
+    if changed := [name for name, twin in twins.items() if found[twin] != checksums[name]]:
         raise DamageError(f"the checksum of {', '.join(changed)} is wrong")
-    return arrays
+    blanks = {twin for name, twin in twins.items() if name != twin}
+    if any(arrays[twin].any() for twin in blanks):
+        raise DamageError("an array has two names, though it is not empty")
+    # Fresh zeros take no memory until they are written to.
+    return {
+        name: arrays[name] if name == twin else np.zeros(arrays[twin].shape, arrays[twin].dtype)
+        for name, twin in twins.items()
+    }
 
 
 def _refuse_link(name: str, kind: int) -> None:

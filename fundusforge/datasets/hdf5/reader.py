@@ -4,7 +4,7 @@ import json
 import os
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,11 +13,19 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import h5py
+import numpy as np
 
 from fundusforge.datasets.formats.journal import Journal
 from fundusforge.datasets.formats.pictures import StrPath
 from fundusforge.datasets.hdf5.arrays import DamageError, member, read_arrays
-from fundusforge.datasets.hdf5.samples import PHOTOGRAPH_NAMES, Arrays, is_file_name, to_photograph, to_sample
+from fundusforge.datasets.hdf5.samples import (
+    PHOTOGRAPH_NAMES,
+    Arrays,
+    is_file_name,
+    is_tabular,
+    to_photograph,
+    to_sample,
+)
 from fundusforge.datasets.hdf5.shards import Shard
 from fundusforge.datasets.types import Dataset, Photograph, Sample
 from fundusforge.errors import InputError
@@ -99,10 +107,14 @@ class Hdf5Dataset(Dataset):
         return self._read(index, to_sample)
 
     def photograph(self, index: int) -> Photograph:
-        return self._read(index, to_photograph, PHOTOGRAPH_NAMES)
+        return self._read(index, to_photograph, PHOTOGRAPH_NAMES.__contains__)
+
+    def facts(self, index: int) -> Sample:
+        no_image = {"image": np.zeros((1, 1, 3), np.uint8)}
+        return self._read(index, lambda name, arrays: to_sample(name, {**arrays, **no_image}), is_tabular)
 
     def _read(
-        self, index: int, decode: Callable[[str, Arrays], Decoded], only: Collection[str] | None = None
+        self, index: int, decode: Callable[[str, Arrays], Decoded], only: Callable[[str], bool] | None = None
     ) -> Decoded:
         index = range(len(self))[index]
         number = bisect_right(self._starts, index) - 1

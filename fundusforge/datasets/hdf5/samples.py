@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import astuple, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from fundusforge.datasets.formats.pictures import check_size
 from fundusforge.datasets.formats.records import POINT_COLUMNS
 from fundusforge.datasets.hdf5.arrays import DamageError, text
-from fundusforge.datasets.types import LAYERS, Lesion, Photograph, Sample, Truth, layers_of
+from fundusforge.datasets.types import LAYER_GROUPS, LAYERS, Lesion, Photograph, Sample, Truth, layers_of
 from fundusforge.geometry.graph import VesselGraph
 from fundusforge.geometry.landmarks import COUNT, Landmarks
 
@@ -45,7 +45,9 @@ def to_arrays(sample: Sample) -> dict[str, np.ndarray]:
     if truth.landmarks is not None:
         arrays |= _landmark_arrays(truth.landmarks)
     if truth.lesion_records:
-        arrays["lesion_records"] = np.array(list(map(astuple, truth.lesion_records)), _LESION_ROW)
+        arrays["lesion_records"] = np.array(
+            [(one.kind, one.x, one.y, one.area_px, one.form) for one in truth.lesion_records], _LESION_ROW
+        )
     for name in _ROWS:
         if row := getattr(truth, name):
             arrays[name] = np.array(tuple(row.values()), [(column, "<f8") for column in row])
@@ -84,7 +86,7 @@ def to_sample(sample_id: str, arrays: Arrays) -> Sample:
     """The inverse of `to_arrays`. Shapes and indices are checked, since compiled code trusts them."""
     photograph = to_photograph(sample_id, arrays)
     labels: dict[str, Any] = {
-        name: arrays[name].astype(bool) if kind == "mask" else arrays[name]
+        name: _as_mask(arrays[name]) if kind == "mask" else arrays[name]
         for name, kind in LAYERS.items()
         if name in arrays
     }
@@ -98,19 +100,29 @@ def to_sample(sample_id: str, arrays: Arrays) -> Sample:
         labels[name] = {column: float(arrays[name][column]) for column in arrays[name].dtype.names or ()}
     rows = arrays["lesion_records"].tolist() if "lesion_records" in arrays else ()
     records = tuple(Lesion(kind.decode(), x, y, area, form.decode()) for kind, x, y, area, form in rows)
-    lesions = {kind: mask.astype(bool) for kind, mask in _lesion_masks(arrays).items()}
-    truth = Truth(lesions=lesions, lesion_records=records, **labels)
+    for group in LAYER_GROUPS:
+        labels[group] = {name: _as_mask(mask) for name, mask in _members(arrays, group).items()}
+    truth = Truth(lesion_records=records, **labels)
     parameters = dict(json.loads(_text(arrays, "parameters") or "{}"))
     population = _text(arrays, "population")
     return Sample(sample_id, photograph.image, truth, photograph.um_per_px, population, parameters)
+
+
+def is_tabular(name: str) -> bool:
+    """Whether an array is one of the small ones that a table of the truth shows."""
+    return name in (*_ROWS, "um_per_px", "population", "parameters") or name.startswith("landmarks/")
+
+
+def _as_mask(stored: np.ndarray) -> np.ndarray:
+    return stored.view(bool) if stored.max() <= 1 else stored.astype(bool)
 
 
 def _text(arrays: Arrays, name: str) -> str | None:
     return arrays[name].item().decode() if name in arrays else None
 
 
-def _lesion_masks(arrays: Arrays) -> dict[str, np.ndarray]:
-    return {name.removeprefix("lesions/"): arrays[name] for name in arrays if name.startswith("lesions/")}
+def _members(arrays: Arrays, group: str) -> dict[str, np.ndarray]:
+    return {name.removeprefix(f"{group}/"): arrays[name] for name in arrays if name.startswith(f"{group}/")}
 
 
 def _shaped(arrays: Arrays, name: str, shape: tuple[int, ...], kinds: str = "fiu") -> np.ndarray:
@@ -123,13 +135,14 @@ def _shaped(arrays: Arrays, name: str, shape: tuple[int, ...], kinds: str = "fiu
 
 
 def _check_pictures(arrays: Arrays) -> None:
-    image, lesions = arrays["image"], _lesion_masks(arrays)
+    image = arrays["image"]
+    members = [member for group in LAYER_GROUPS for member in _members(arrays, group).items()]
     if image.ndim != 3 or image.shape[2] != 3 or image.dtype != np.uint8 or not image.size:
         raise DamageError(f"image holds {image.dtype} of shape {image.shape}, not 8-bit RGB")
     check_size(image.shape, "image")
-    if not all(map(is_file_name, lesions)):
+    if not all(is_file_name(name) for name, _ in members):
         raise DamageError("a lesion kind cannot serve as a folder's name")
-    for name, label in {**{name: arrays.get(name) for name in LAYERS}, **lesions}.items():
+    for name, label in (*((name, arrays.get(name)) for name in LAYERS), *members):
         if label is not None and (label.shape != image.shape[:2] or label.dtype != np.uint8):
             raise DamageError(
                 f"{name} holds {label.dtype} of shape {label.shape}; the image is {image.shape}"
