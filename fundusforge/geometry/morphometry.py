@@ -1,5 +1,6 @@
 """Measurements of vessels and disc, defined once for the truth and for `measure`."""
 
+import cv2
 import numpy as np
 
 from fundusforge.geometry.graph import ARTERY, VEIN, VesselGraph
@@ -9,6 +10,8 @@ KNUDTSON_FACTORS = {ARTERY: 0.88, VEIN: 0.95}
 KNUDTSON_VESSELS = 6
 ZONE_B_RADII = (2.0, 3.0)  # from the disc's centre: 0.5 to 1 disc diameter from its edge
 ANGLE_REACH_WIDTHS = 3.0  # a branching angle is taken this many parent widths from the node
+FRACTAL_BOXES = (128, 64, 32, 16, 8)  # boxes across the field of view, each count half of the one before
+KIND_NAMES = {ARTERY: "artery", VEIN: "vein"}
 
 
 def knudtson_equivalent(widths: np.ndarray, factor: float) -> float:
@@ -22,19 +25,31 @@ def knudtson_equivalent(widths: np.ndarray, factor: float) -> float:
 
 
 def central_equivalent(graph: VesselGraph, kind: int, disc: np.ndarray, disc_radius: float) -> float:
-    """CRAE (``kind`` ARTERY) or CRVE (VEIN), in the graph's unit.
+    """CRAE (``kind`` ARTERY) or CRVE (VEIN), in the graph's unit."""
+    return knudtson_equivalent(zone_widths(graph, disc, disc_radius)[kind], KNUDTSON_FACTORS[kind])
+
+
+def zone_widths(graph: VesselGraph, disc: np.ndarray, disc_radius: float) -> dict[int, np.ndarray]:
+    """The widths of the arteries and of the veins that enter zone B.
 
     A vessel counts once, where it enters the zone: a trunk that divides inside the zone is measured before
     it divides. Its width is the mean over that segment's points in the zone.
     """
     radii = np.hypot(*(graph.points - disc).T) / disc_radius
     starts = graph.offsets[:-1]
-    entering = (np.minimum.reduceat(radii, starts) < ZONE_B_RADII[0]) & (graph.kinds == kind)
+    entering = np.minimum.reduceat(radii, starts) < ZONE_B_RADII[0]
     in_zone = (radii >= ZONE_B_RADII[0]) & (radii <= ZONE_B_RADII[1])
     counts = np.add.reduceat(in_zone.astype(np.int32), starts)
     chosen = entering & (counts > 0)
     widths = np.add.reduceat(graph.widths * in_zone, starts)[chosen] / counts[chosen]
-    return knudtson_equivalent(widths, KNUDTSON_FACTORS[kind])
+    return {kind: widths[graph.kinds[chosen] == kind] for kind in KIND_NAMES}
+
+
+def zone_in_view(fov: np.ndarray, disc: np.ndarray, disc_radius_px: float) -> float:
+    """The share of zone B's area that lies in the mask ``fov``; 0 if the disc is unknown."""
+    radii = disc_radius_px * np.sqrt(np.linspace(*np.square(ZONE_B_RADII), 17)[1::2])
+    places = np.outer(radii, np.exp(1j * np.linspace(0, 2 * np.pi, 180, endpoint=False))).ravel()
+    return float(inside(disc + np.column_stack([places.real, places.imag]), fov).mean())
 
 
 def tortuosity(graph: VesselGraph, fov: np.ndarray) -> tuple[float, float]:
@@ -42,18 +57,47 @@ def tortuosity(graph: VesselGraph, fov: np.ndarray) -> tuple[float, float]:
 
     Both are length-weighted means over the segments that lie wholly in the field of view.
     """
+    return _tortuosity(_bends(graph, graph.steps(), inside(graph.points, fov)))
+
+
+def _bends(graph: VesselGraph, steps: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """(3, S) each segment's length, that times its arc over chord, and its turning; 0 unless wholly seen."""
     starts, ends = graph.offsets[:-1], graph.offsets[1:] - 1
-    arcs = np.add.reduceat(graph.steps(), starts)
+    arcs = np.add.reduceat(steps, starts)
     chords = np.hypot(*(graph.points[ends] - graph.points[starts]).T)
-    chosen = np.logical_and.reduceat(inside(graph.points, fov), starts) & (chords > 0)
-    if not chosen.any():
-        return float("nan"), float("nan")
-    moves = np.diff(graph.points, axis=0).astype(np.float64) @ np.array([1, 1j])
+    chosen = np.logical_and.reduceat(seen, starts) & (chords > 0)
+    x, y = np.diff(graph.points, axis=0).T
     turns = np.zeros(len(graph.points))
-    turns[1:-1] = np.abs(np.angle(moves[1:] * moves[:-1].conj()))
+    turns[1:-1] = np.abs(np.arctan2(x[:-1] * y[1:] - y[:-1] * x[1:], x[:-1] * x[1:] + y[:-1] * y[1:]))
     turns[starts] = turns[ends] = 0
-    curvature = np.add.reduceat(turns, starts)[chosen].sum() / arcs[chosen].sum()
-    return float(np.average(arcs[chosen] / chords[chosen], weights=arcs[chosen])), float(curvature)
+    return np.array([arcs, arcs**2 / np.where(chosen, chords, 1), np.add.reduceat(turns, starts)]) * chosen
+
+
+def _tortuosity(bends: np.ndarray) -> tuple[float, float]:
+    length, ratios, turning = bends.sum(axis=1).tolist()
+    return (ratios / length, turning / length) if length else (float("nan"), float("nan"))
+
+
+def fractal_dimension(points: np.ndarray, diameter_px: float) -> float:
+    """The box-counting dimension of (N, 2) centreline points in a field this wide; NaN without any.
+
+    The boxes are set shares of the field, so that the number of pixels does not matter.
+    """
+    if not len(points):
+        return float("nan")
+    x, y = (
+        ((values - values.min()) * (FRACTAL_BOXES[0] / diameter_px)).astype(np.intp) for values in points.T
+    )
+    group = FRACTAL_BOXES[0] // FRACTAL_BOXES[-1]
+    boxes = np.zeros([(values.max() // group + 1) * group for values in (y, x)], bool)
+    boxes[y, x] = True
+    counts = []
+    for _ in FRACTAL_BOXES:
+        counts.append(np.count_nonzero(boxes))
+        rows = boxes[:-1:2] | boxes[1::2]
+        boxes = rows[:, :-1:2] | rows[:, 1::2]
+    sizes = np.log(FRACTAL_BOXES) - np.log(FRACTAL_BOXES).mean()
+    return float(sizes @ np.log(counts) / (sizes @ sizes))
 
 
 def bifurcations(graph: VesselGraph, fov: np.ndarray) -> np.ndarray:
@@ -80,9 +124,9 @@ def bifurcations(graph: VesselGraph, fov: np.ndarray) -> np.ndarray:
 
 
 def vertical_ratio(cup: np.ndarray, disc: np.ndarray) -> float:
-    """The cup's height over the disc's, from their masks; NaN without a disc."""
-    disc_rows = np.count_nonzero(disc.any(axis=1))
-    return np.count_nonzero(cup.any(axis=1)) / disc_rows if disc_rows else float("nan")
+    """The cup's tallest column over the disc's, as in the REFUGE challenge; NaN without a disc."""
+    cup_px, disc_px = (int(np.count_nonzero(mask[mask.any(axis=1)], axis=0).max()) for mask in (cup, disc))
+    return cup_px / disc_px if disc_px else float("nan")
 
 
 def vessel_measurements(
@@ -95,18 +139,31 @@ def vessel_measurements(
 ) -> dict[str, float]:
     """The vessel columns of measurements.csv. Those in microns or mm are left out without a scale.
 
-    ``vessels`` is a mask, or uint8 coverage from 0 to 255.
+    ``vessels`` is a mask, or uint8 coverage from 0 to 255. Arteries and veins share its density in
+    proportion to their lengths times their widths.
     """
-    area = vessels.sum(where=fov, dtype=np.int64) / (1 if vessels.dtype == bool else 255)
-    crae, crve = (central_equivalent(graph, kind, disc, disc_radius_px) for kind in (ARTERY, VEIN))
-    arc_over_chord, curvature = tortuosity(graph, fov)
+    density = cv2.mean(vessels.view(np.uint8), fov.view(np.uint8))[0] / (1 if vessels.dtype == bool else 255)
+    widths = zone_widths(graph, disc, disc_radius_px)
+    crae, crve = (knudtson_equivalent(widths[kind], factor) for kind, factor in KNUDTSON_FACTORS.items())
+    steps, seen = graph.steps(), inside(graph.points, fov)
+    bends, areas = (
+        _bends(graph, steps, seen),
+        np.add.reduceat(steps * graph.widths * seen, graph.offsets[:-1]),
+    )
+    arc_over_chord, curvature = _tortuosity(bends)
     measured = {
         "crae_px": crae,
         "crve_px": crve,
         "avr": crae / crve,
         "tortuosity": arc_over_chord,
-        "vessel_density": float(area / np.count_nonzero(fov)),
+        "vessel_density": density,
+        "fractal_dimension": fractal_dimension(
+            graph.points[seen], np.sqrt(4 / np.pi * np.count_nonzero(fov))
+        ),
     }
+    for kind, name in KIND_NAMES.items():
+        measured[f"{name}_tortuosity"] = _tortuosity(bends[:, graph.kinds == kind])[0]
+        measured[f"{name}_density"] = density * float(areas[graph.kinds == kind].sum() / (areas.sum() or 1))
     if um_per_px is not None:
         measured["crae_um"], measured["crve_um"] = crae * um_per_px, crve * um_per_px
         measured["curvature_per_mm"] = 1000 * curvature / um_per_px

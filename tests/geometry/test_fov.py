@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from fundusforge.geometry.fov import find_fov
+from fundusforge.geometry.fov import find_fields, find_fov
 
 CENTRE, RADIUS = (410.0, 290.0), 340
 
@@ -16,6 +16,7 @@ def photograph(colour=(170, 80, 30), surround=0):
 
 
 def assert_circle(fov):
+    assert fov.stretch == 1
     assert fov.centre == pytest.approx(CENTRE, abs=1)
     assert fov.diameter_px == pytest.approx(2 * RADIUS, abs=2)
 
@@ -66,3 +67,29 @@ def test_glow_beyond_the_rim_and_a_white_frame():
     fov = find_fov(image)
     assert_circle(fov)
     assert fov.box[1] == pytest.approx(15, abs=2)
+
+
+@pytest.mark.parametrize("size", [(256, 256), (512, 512), (800, 650), (900, 400)])
+@pytest.mark.parametrize("columns", [slice(None), slice(70, 751)], ids=["whole", "cropped"])
+def test_a_squashed_field_is_an_ellipse(size, columns):
+    image, mask = (part[:, columns] for part in photograph())
+    fov = find_fov(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
+    assert fov.stretch == pytest.approx(size[1] / image.shape[0] * image.shape[1] / size[0], rel=0.015)
+    assert np.mean(fov.mask != (cv2.resize(mask.astype(np.float32), size) > 0.5)) < 0.01
+
+
+@pytest.mark.parametrize("columns", [slice(None), slice(75, 745)], ids=["apart", "touching"])
+def test_a_montage_has_two_fields(columns):
+    image = photograph()[0][:, columns]
+    first, second = find_fields(np.hstack([image, image]))
+    assert abs(first.centre[0] - second.centre[0]) == pytest.approx(image.shape[1], abs=3)
+    assert len(find_fields(image)) == 1
+
+
+def test_the_field_in_a_screenshot():
+    screen = np.full((900, 1400, 3), 200, np.uint8)
+    screen[:40] = (30, 70, 160)
+    screen[150:750, 300:1100] = photograph()[0]
+    fov = find_fov(screen)
+    assert fov.centre - (300, 150) == pytest.approx(CENTRE, abs=1)
+    assert fov.diameter_px == pytest.approx(2 * RADIUS, abs=2)

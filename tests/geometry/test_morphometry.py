@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -74,3 +76,46 @@ def test_landmarks_of_a_round_arch(mirror):
     assert np.allclose(points[2:6], edge, atol=1e-3)
     assert np.allclose(points[6:11], xy(10 - 10 * np.exp(1j * np.radians([20, 40, 60, 80, 100]))), atol=1e-3)
     assert np.allclose(points[11:], points[6:11] * (1, -1), atol=1e-3)
+
+
+def test_the_vertical_ratio_takes_the_tallest_column_and_so_ignores_a_speck():
+    disc, cup = np.zeros((2, 100, 80), bool)
+    disc[10:90, 10:70] = cup[30:70, 30:50] = True
+    cup[12:16, 15:19] = True
+    assert morphometry.vertical_ratio(cup, disc) == 0.5
+    assert morphometry.vertical_ratio(cup & False, disc) == 0
+    assert np.isnan(morphometry.vertical_ratio(cup, disc & False))
+
+
+@pytest.mark.parametrize(("x", "share"), [(250, 1), (-0.5, 0.5), (-100, 0), (np.nan, 0)])
+def test_the_share_of_the_zone_in_view(x, share):
+    assert morphometry.zone_in_view(FOV, np.array([x, 200]), 30) == pytest.approx(share, abs=0.01)
+
+
+def test_the_fractal_dimension_of_a_line_a_plane_and_sierpinskis_triangle():
+    grid = np.indices((256, 256)).reshape(2, -1).T
+    x, y = grid.T
+    for chosen, dimension in ((y == 0, 1), (y >= 0, 2), (x & y == 0, np.log2(3))):
+        assert morphometry.fractal_dimension(3.0 * grid[chosen], 768) == pytest.approx(dimension, abs=0.01)
+
+
+def test_arteries_and_veins_are_measured_apart():
+    curves = [
+        200 + 200j + 100 * np.exp(1j * np.linspace(0, np.pi, 500)),
+        np.linspace(10 + 10j, 110 + 10j, 50),
+    ]
+    graph = replace(graph_of(curves, [2, 4], [(0, 1), (2, 3)]), kinds=np.array([ARTERY, VEIN]))
+    found = morphometry.vessel_measurements(
+        graph, np.full(FOV.shape, 51, np.uint8), FOV, np.zeros(2), 9, None
+    )
+    assert (found["artery_tortuosity"], found["vein_tortuosity"]) == pytest.approx((np.pi / 2, 1), rel=1e-4)
+    assert found["artery_density"] / found["vein_density"] == pytest.approx(np.pi / 2, rel=1e-4)
+    assert found["artery_density"] + found["vein_density"] == pytest.approx(0.2)
+
+
+def test_a_graph_without_vessels_has_no_measurements():
+    empty = graph_of([np.array([0, 1j])], [1], [(0, 1)]).select(np.array([False]))
+    found = morphometry.vessel_measurements(empty, ~FOV, FOV, np.zeros(2), 9, 5)
+    assert {key for key, value in found.items() if np.isfinite(value)} == {
+        f"{name}_density" for name in ("vessel", "artery", "vein")
+    }
