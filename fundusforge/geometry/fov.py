@@ -143,11 +143,11 @@ class _Oval(NamedTuple):
 
 
 class _Rim(NamedTuple):
-    """An oval on an outline. ``step`` is the mean fall of contrast across it."""
+    """An oval on an outline. ``strength`` is the fall of contrast across it, summed along it."""
 
     outline: np.ndarray
     oval: _Oval
-    step: float
+    strength: float
 
 
 def _at_full_size(
@@ -190,12 +190,12 @@ def _redness(pixels: np.ndarray) -> np.ndarray:
 
 
 def _rims(contrast: np.ndarray, most: int) -> list[_Rim]:
-    """The sharpest rim at any level; then, while much is lit beyond those found, the next."""
+    """The strongest rim at any level; then, while much is lit beyond those found, the next."""
     retina = float(np.percentile(contrast[::4, ::4], 75))
     levels = sorted({max(SURROUND_LEVELS, share * retina) for share in GLOW_SHARES})
     found: list[_Rim] = []
     while rims := [rim for level in levels if (rim := _rim(contrast, level))]:
-        rim = max(rims, key=lambda rim: rim.step)
+        rim = max(rims, key=lambda rim: rim.strength)
         if found and rim.oval.radius**2 < RIVAL_SHARE * found[0].oval.radius ** 2:
             break
         found.append(rim)
@@ -216,9 +216,9 @@ def _rim(contrast: np.ndarray, level: float) -> _Rim | None:
         rival = cv2.contourArea(contour) >= RIVAL_SHARE * cv2.contourArea(largest[0])
         if rival and (oval := _consensus(outline[_off_the_cuts(outline, contrast.shape)])):
             x, y = _rays(oval, np.array([-2, 2]), contrast.shape)[1]
-            step = float((contrast[y, x] @ (1, -1)).sum() / max(len(x), 1))
-            if step > LEAST_STEP_SHARE * level:
-                return _Rim(outline, oval, step)
+            fall = float((contrast[y, x] @ (1, -1)).sum())
+            if fall > LEAST_STEP_SHARE * level * len(x):
+                return _Rim(outline, oval, fall * oval.radius)
     return None
 
 
