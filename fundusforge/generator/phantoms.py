@@ -8,20 +8,23 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from fundusforge.datasets.types import Dataset, Sample
+import numpy as np
+
+from fundusforge.datasets.types import Dataset, Sample, Truth
 from fundusforge.errors import InputError
 from fundusforge.generator.credits import CAMERA_SOURCES, credit
 from fundusforge.generator.fields.streams import Streams, seed_text
 from fundusforge.generator.imaging.view import View
 from fundusforge.generator.lesions.forms import uses_fitted_lesions
 from fundusforge.generator.lesions.statistics import SOURCE
-from fundusforge.generator.profile import load_profile
+from fundusforge.generator.profile import BUNDLED, find_profile, load_profile
 from fundusforge.generator.recipes.distributions import checked_weights, weighted_index
 from fundusforge.generator.recipes.recipe import Component, checked_settings, resolve
 from fundusforge.generator.rendering import render
-from fundusforge.generator.scene import draw_scene
+from fundusforge.generator.scene import Scene, draw_scene
 
 MAX_PHANTOMS = 1_000_000
+REVISION = 2  # part of every ID; it goes up whenever a release changes the phantom that a recipe gives
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,9 @@ class Phantoms(Dataset):
     population: str
     camera: str
     components: tuple[Component, ...]
-    profile: Path | None = None
+    profile: str | Path | None = None
     training: bool = False
+    exact: bool = False
 
     @classmethod
     def from_description(
@@ -52,12 +56,26 @@ class Phantoms(Dataset):
             size, seed, training = description["count"], str(description["seed"]), description["training"]
         except (AttributeError, KeyError, TypeError) as error:
             raise InputError(f"these samples carry no whole recipe to draw them from: {error!r}") from error
+        if (revision := description.get("revision", 1)) != REVISION:
+            raise InputError(
+                f"these phantoms were drawn by revision {revision} of the generator, and this is {REVISION}; "
+                "their file can be read, but only the release that wrote it can draw them again"
+            )
+        profile = profile or description["profile"].get("name")
         if load_profile(profile).hash != wanted:
             raise InputError(
                 f"these phantoms were drawn with another profile (hash {wanted}) than "
                 f"{profile or 'the bundled one'}; give that one with --profile"
             )
-        return cls(_checked_count(size), seed, *names, components, _absolute(profile), bool(training))
+        return cls(
+            _checked_count(size),
+            seed,
+            *names,
+            components,
+            _absolute(profile),
+            bool(training),
+            bool(description.get("exact")),
+        )
 
     @property
     def description(self) -> Mapping[str, Any]:
@@ -66,12 +84,15 @@ class Phantoms(Dataset):
             "count": self.size,
             "seed": self.seed,
             "training": self.training,
+            "revision": REVISION,
+            "exact": self.exact,
             "recipe": {
                 "population": self.population,
                 "camera": self.camera,
                 "components": [asdict(component) for component in self.components],
             },
             "profile": {
+                "name": self.profile if isinstance(self.profile, str) else None,
                 "hash": profile.hash,
                 "real_tiles": profile.real_tiles,
                 "sources": list(profile.sources),
@@ -84,15 +105,35 @@ class Phantoms(Dataset):
         return [self._id(index) for index in range(self.size)]
 
     def sample(self, index: int) -> Sample:
-        streams = Streams.of(self.seed, index, self.training)
-        shares = [component.share for component in self.components]
-        component = self.components[weighted_index(shares, streams.quantile("population"))]
-        scene = draw_scene(load_profile(self.profile), component.settings, streams)
+        scene = self.scene(index)
         view = View.of(scene.drawn)
-        image, truth = render(scene, view)
-        return Sample(
-            self._id(index), image, truth, 1000 * view.mm_per_px, component.name, scene.drawn.values
-        )
+        return self.as_sample(index, scene, view, *render(scene, view))
+
+    def scene(self, index: int) -> Scene:
+        """A phantom's eye, before any camera sees it."""
+        streams = Streams.of(self.seed, index, self.training)
+        return draw_scene(load_profile(self.profile), self.component(index).settings, streams)
+
+    def as_sample(self, index: int, scene: Scene, view: View, image: np.ndarray, truth: Truth) -> Sample:
+        """A rendered scene under its phantom's ID."""
+        name = self.component(index).name
+        return Sample(self._id(index), image, truth, 1000 * view.mm_per_px, name, scene.drawn.values)
+
+    def component(self, index: int) -> Component:
+        """The population of the mixture that a phantom belongs to."""
+        if self.exact:
+            return self.components[self._dealt[index]]
+        quantile = Streams.of(self.seed, index, self.training).quantile("population")
+        return self.components[weighted_index([component.share for component in self.components], quantile)]
+
+    @cached_property
+    def _dealt(self) -> np.ndarray:
+        """Each phantom's component, with counts as near to the shares as whole numbers get, shuffled."""
+        shares = np.array([component.share for component in self.components])
+        counts, remainders = np.divmod(self.size * shares / shares.sum(), 1)
+        counts[np.argsort(-remainders, kind="stable")[: self.size - int(counts.sum())]] += 1
+        dealt = np.repeat(np.arange(len(counts)), counts.astype(int))
+        return Streams.of(self.seed, 0, self.training).generator("proportions").permutation(dealt)
 
     def __len__(self) -> int:
         return self.size
@@ -109,7 +150,8 @@ class Phantoms(Dataset):
     @cached_property
     def _tag(self) -> str:
         components = [asdict(component) for component in self.components]
-        content = [self.seed, self.training, components, load_profile(self.profile).hash]
+        content = [REVISION, self.seed, self.training, components, load_profile(self.profile).hash]
+        content += [self.size] if self.exact and len(components) > 1 else []
         return sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:6]
 
 
@@ -122,6 +164,7 @@ def phantoms(
     overrides: Mapping[str, object] | None = None,
     profile: str | Path | None = None,
     training: bool = False,
+    exact: bool = False,
 ) -> Phantoms:
     """``n`` phantoms, drawn one at a time as they are indexed or iterated.
 
@@ -142,7 +185,9 @@ def phantoms(
     load_profile(profile)
     components = resolve(population, camera, overrides)
     names = Path(population).stem, Path(camera).stem
-    return Phantoms(_checked_count(n), seed_text(seed), *names, components, _absolute(profile), training)
+    return Phantoms(
+        _checked_count(n), seed_text(seed), *names, components, _absolute(profile), training, exact
+    )
 
 
 def _checked_count(count: int) -> int:
@@ -151,5 +196,7 @@ def _checked_count(count: int) -> int:
     return int(count)
 
 
-def _absolute(path: str | Path | None) -> Path | None:
-    return None if path is None else Path(path).absolute()
+def _absolute(profile: str | Path | None) -> str | Path:
+    """A bundled profile's name, or a file's path, either of which a worker can find."""
+    path = find_profile(profile)
+    return path.stem if path in BUNDLED.values() else path.absolute()

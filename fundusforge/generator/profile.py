@@ -19,7 +19,8 @@ from fundusforge.generator.fields.streams import Streams
 from fundusforge.generator.tissue import Numbers, usual_tissue
 
 FORMAT_VERSION = 2
-BUNDLED = Path(__file__).with_name("data") / "hrf.profile"
+DEFAULT = "hrf"
+BUNDLED = {path.stem: path for path in sorted(Path(__file__).with_name("data").glob("*.profile"))}
 
 COLOUR_FLOOR = 12.0  # grey levels added before a logarithm or a ratio, since blue is nearly black
 CHANNELS = ("red", "green", "blue")
@@ -189,14 +190,22 @@ def at_disc(colours: np.ndarray) -> np.ndarray:
     return colours[:, row, column]
 
 
+def find_profile(name: str | Path | None) -> Path:
+    """The file of a bundled profile, or else the file of that name."""
+    path = BUNDLED.get(str(DEFAULT if name is None else name).strip().lower()) or Path(str(name))
+    if not path.is_file():
+        raise InputError(f"{name} is neither a file nor one of the profiles: {', '.join(BUNDLED)}")
+    return path
+
+
 def load_profile(path: str | Path | None = None) -> Profile:
-    """The profile at ``path``, or the bundled one."""
-    path = Path(BUNDLED if path is None else path)
+    """The bundled profile of a name, or the one in a file."""
+    path = find_profile(path)
     status = path.stat()
     return _load(path.absolute(), status.st_mtime_ns, status.st_size)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=6)
 def _load(path: Path, *_stamp: int) -> Profile:
     meta, arrays = load_arrays(path, "profile", FORMAT_VERSION)
     try:

@@ -14,10 +14,10 @@ def test_the_bundled_profile_is_credited_statistics():
     assert len(profile.grain.dictionary.tiles) > 4000
 
 
-def test_bundled_files_stay_under_ten_megabytes():
-    package = BUNDLED.parents[2]
-    files = [BUNDLED, *(package / "detector" / "bundled").iterdir()]
-    assert sum(file.stat().st_size for file in files) < 10e6
+def test_bundled_files_stay_under_twenty_megabytes():
+    package = BUNDLED["hrf"].parents[2]
+    files = [*BUNDLED.values(), *(package / "detector" / "bundled").iterdir()]
+    assert sum(file.stat().st_size for file in files) < 20e6
 
 
 def test_a_saved_profile_draws_the_same_phantoms(tmp_path):

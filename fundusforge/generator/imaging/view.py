@@ -9,19 +9,22 @@ from fundusforge.generator.recipes.parameters import Drawn
 
 MM_PER_DEG = 15.33 / 45  # HRF's 45 degree field is 3262 px of 4.7 um
 
-# HRF's notch, in radii of the field: a round tab on the upper right.
-_NOTCH_CENTRE, _NOTCH_RADIUS = 0.977 * np.exp(-0.681j), 0.062
+# The notch is a round tab. Its distance from the centre, and its radius at size 1, in radii of the field:
+NOTCH_DISTANCE, NOTCH_RADIUS = 0.977, 0.062
 _EDGE_RADII = 0.0014  # half the width of the field's soft edge
 
 
 @dataclass(frozen=True)
 class View:
-    """A picture of ``shape`` (rows, columns), whose ``to_picture`` takes (x, y, 1) from mm to pixels."""
+    """A picture of ``shape`` (rows, columns), whose ``to_picture`` takes (x, y, 1) from mm to pixels.
+
+    ``notch`` has the notch's size as its length, and points to it.
+    """
 
     shape: tuple[int, int]
     field_px: float
     centre_px: tuple[float, float]
-    notch: float
+    notch: complex
     mm_per_px: float
     to_picture: np.ndarray
 
@@ -35,11 +38,15 @@ class View:
         aim = tilt @ (drawn["view.centre"] * drawn["eye.disc_fovea_mm"], 0)
         aim += (drawn["view.shift_x_mm"], drawn["view.shift_y_mm"])
         upright = _rotation(drawn["view.rotation_deg"]) @ mirror / mm_per_px
-        centre = (width - 1) / 2 + drawn["camera.offset"] * width, (height - 1) / 2
+        centre = (
+            (width - 1) / 2 + drawn["camera.offset"] * width,
+            (height - 1) / 2 + drawn["camera.offset_down"] * height,
+        )
+        notch = complex(drawn["camera.notch"] * np.exp(-1j * np.radians(drawn["camera.notch_deg"])))
         to_picture = np.eye(3)
         to_picture[:2, :2] = upright @ tilt
         to_picture[:2, 2] = centre - upright @ aim
-        return cls((height, width), field_px, centre, drawn["camera.notch"], mm_per_px, to_picture)
+        return cls((height, width), field_px, centre, notch, mm_per_px, to_picture)
 
     @property
     def aperture(self) -> np.ndarray:
@@ -58,7 +65,7 @@ class View:
     def outline_mm(self) -> np.ndarray:
         """(N, 2) points of the scene that enclose all that is seen."""
         angles = np.linspace(0, 2 * np.pi, 32)
-        reach = 0.5 * self.field_px * (1.01 + _NOTCH_RADIUS * self.notch)
+        reach = 0.5 * self.field_px * (1.01 + NOTCH_RADIUS * abs(self.notch))
         rim = self.centre_px + reach * np.column_stack([np.cos(angles), np.sin(angles)])
         return np.column_stack(self.to_scene(*np.clip(rim, 0, self.shape[::-1]).T))
 
@@ -79,9 +86,9 @@ def _rotation(degrees: float) -> np.ndarray:
     return np.array([[cosine, -sine], [sine, cosine]])
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 def _aperture(
-    shape: tuple[int, int], field_px: float, centre_px: tuple[float, float], notch: float
+    shape: tuple[int, int], field_px: float, centre_px: tuple[float, float], notch: complex
 ) -> np.ndarray:
     x, y = (
         (np.arange(size, dtype=np.float32) - centre) / (field_px / 2)
@@ -89,8 +96,9 @@ def _aperture(
     )
     depth = 1 - np.sqrt(x**2 + y[:, None] ** 2)
     if notch:
-        across, down = x - float(_NOTCH_CENTRE.real), y[:, None] - float(_NOTCH_CENTRE.imag)
-        np.maximum(depth, _NOTCH_RADIUS * notch - np.sqrt(across**2 + down**2), out=depth)
+        place = NOTCH_DISTANCE * notch / abs(notch)
+        across, down = x - place.real, y[:, None] - place.imag
+        np.maximum(depth, NOTCH_RADIUS * abs(notch) - np.sqrt(across**2 + down**2), out=depth)
     half_edge = max(_EDGE_RADII, 1.2 / field_px)
     aperture = np.clip(128 + 127.5 / half_edge * depth, 0, 255).astype(np.uint8)
     aperture.flags.writeable = False

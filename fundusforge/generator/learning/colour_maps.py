@@ -6,7 +6,7 @@ import numpy as np
 from fundusforge.generator.fields.lattice import COARSEST, Window
 from fundusforge.generator.learning.inpainting import inpaint
 from fundusforge.generator.learning.registration import Registered
-from fundusforge.generator.learning.smoothing import extended
+from fundusforge.geometry.smoothing import extended
 from fundusforge.generator.profile import COLOUR_FLOOR
 from fundusforge.generator.retina.background import macular_shapes
 

@@ -7,10 +7,9 @@ import numpy as np
 
 from fundusforge.datasets.types import Sample
 from fundusforge.generator.fields.lattice import Window
-from fundusforge.generator.imaging.camera import before_roll_off
-from fundusforge.generator.imaging.lighting import NOMINAL_VIGNETTE, vignette
+from fundusforge.generator.imaging.sensor import before_roll_off
 from fundusforge.generator.learning.locating import Location
-from fundusforge.generator.learning.smoothing import masked_shrink
+from fundusforge.geometry.smoothing import masked_shrink
 from fundusforge.geometry.fov import find_fov
 
 _RIM_MM = 0.15  # of the field of view, left out
@@ -70,11 +69,11 @@ def register(sample: Sample, location: Location, mm_per_px: float) -> Registered
     def squared_distances(place: complex) -> np.ndarray:
         return (x - float(place.real)) ** 2 + (y[:, None] - float(place.imag)) ** 2
 
-    levels = before_roll_off(np.arange(256.0))
+    levels = before_roll_off(np.arange(256.0), 285)
     levels[-len(_CLIPPED_EXCESS) :] += _CLIPPED_EXCESS
     light = levels.astype(np.float32)[sample.image]
     off_axis = squared_distances(location.field_centre) / float(location.field_radius_px) ** 2
-    light /= vignette(off_axis, NOMINAL_VIGNETTE)[..., None]
+    light /= (1 - 0.2 * np.minimum(off_axis, 1.02) ** 2)[..., None]
     truth = sample.truth
     assert truth.vessels is not None  # `locate` has seen to that
     fov = find_fov(sample.image).mask if truth.fov is None else truth.fov

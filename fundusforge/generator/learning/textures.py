@@ -9,7 +9,7 @@ import numpy as np
 
 from fundusforge.generator.fields.lattice import COARSEST, Window, refined
 from fundusforge.generator.learning.registration import Registered
-from fundusforge.generator.learning.smoothing import masked_blur
+from fundusforge.geometry.smoothing import masked_blur
 from fundusforge.generator.profile import COLOUR_FLOOR
 
 _TRIMMED = 0.25  # share of the strongest values left out of a variance: those are structures, not mottle

@@ -9,9 +9,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fundusforge.errors import InputError
 from fundusforge.generator.fields.quilting import TILE_PX, stored_tiles
-from fundusforge.generator.imaging.camera import before_roll_off
+from fundusforge.generator.imaging.sensor import before_roll_off
 from fundusforge.generator.learning.registration import Registered
-from fundusforge.generator.learning.smoothing import masked_blur
+from fundusforge.geometry.smoothing import masked_blur
 from fundusforge.generator.profile import Texture
 
 TILE_COUNT = 330_000  # from all the photographs together, if they hold so many
@@ -51,7 +51,9 @@ def cluster_tiles(detail: np.ndarray, pixels: np.ndarray, clusters: int | None) 
     labels = nearest[pixels[..., 0], pixels[..., 1]]
     votes = [np.count_nonzero(labels == cluster, axis=1) for cluster in range(best.n_clusters)]
     return Texture.of_tiles(
-        before_roll_off(best.cluster_centers_).round(3), detail, np.argmax(votes, axis=0).astype(np.uint8)
+        before_roll_off(best.cluster_centers_, 285).round(3),
+        detail,
+        np.argmax(votes, axis=0).astype(np.uint8),
     )
 
 

@@ -1,6 +1,7 @@
 """What a recipe may give a parameter: a value, or a distribution to draw it from."""
 
 import math
+import re
 from bisect import bisect
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -35,6 +36,7 @@ class Parameter:
     high: float
     meaning: str
     words: tuple[str, ...] = ()
+    pattern: str = ""  # what the text must match, where the words only describe it
 
     @property
     def range(self) -> str:
@@ -79,7 +81,9 @@ class Parameter:
         return min(max(value, self.low), self.high)
 
     def _checked_value(self, value: Any) -> Value:
-        if isinstance(value, str) and value.lower() in self.words:
+        if isinstance(value, str) and re.fullmatch(
+            self.pattern or "|".join(self.words) or "(?!)", value.lower()
+        ):
             return value.lower()
         if isinstance(value, str):
             with suppress(ValueError):

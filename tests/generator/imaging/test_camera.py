@@ -3,52 +3,53 @@ from io import BytesIO
 import numpy as np
 import pytest
 from PIL import Image
-from scipy import fft, ndimage
+from scipy import ndimage
 
 from fundusforge import load_profile, phantoms
 from fundusforge.generator.fields.streams import Streams
-from fundusforge.generator.imaging.instrument import INSTRUMENT
-from fundusforge.generator.imaging.jpeg import Coder
+from fundusforge.generator.imaging.camera import photograph
+from fundusforge.generator.imaging.jpeg import nearest_quality, tables_of, tables_text, through_jpeg
 from fundusforge.generator.imaging.lens import Lens
 from fundusforge.generator.imaging.view import View
 from fundusforge.generator.recipes.parameters import PARAMETERS
 from fundusforge.generator.scene import draw_scene
-from fundusforge.generator.tissue import Numbers
 
 
-def coded(picture, quality, chroma):
-    coder = Coder(picture.shape[:2], quality, chroma)
-    for top in range(0, len(picture), 32):
-        coder.add(np.ascontiguousarray(picture[top : top + 32].transpose(2, 0, 1), np.float32), top)
-    return coder.decoded()
+@pytest.mark.parametrize("chroma", ["4:4:4", "4:2:2", "4:2:0"])
+def test_the_jpeg_stage_is_what_a_file_of_that_quality_holds(chroma):
+    noise = np.random.default_rng(0).normal(0, 1, (75, 101, 4))
+    picture = np.clip(128 + 150 * ndimage.gaussian_filter(noise, (1.5, 1.5, 0)), 0, 255).astype(np.uint8)
+    file = BytesIO()
+    Image.fromarray(picture[..., :3].copy()).save(file, "JPEG", quality=60, subsampling=chroma)
+    assert np.abs(through_jpeg(picture, tables_of(60), chroma) - np.array(Image.open(file), int)).max() <= 1
+
+
+def test_a_cameras_own_tables_serve_for_their_quality_alone():
+    own = np.random.default_rng(0).integers(20, 60, (2, 64))
+    quality = nearest_quality(own)
+    text = PARAMETERS["camera.jpeg_tables"].checked(tables_text({quality: own, 95: tables_of(95)}))
+    assert np.array_equal(tables_of(quality, text), own) and np.array_equal(
+        tables_of(30, text), tables_of(30)
+    )
+    assert tables_text({90.5: tables_of(90.5)}) == "standard" and nearest_quality(tables_of(75)) == 75
 
 
 @pytest.mark.parametrize("chroma", ["4:2:2", "4:2:0"])
-@pytest.mark.parametrize("quality", [20, 60])
-def test_the_jpeg_stage_loses_what_libjpeg_loses(quality, chroma, monkeypatch):
-    monkeypatch.setattr(
-        INSTRUMENT.jpeg, "chroma_taps", Numbers(dict(zip("abcdef", (0, 0, 1, 1, 0, 0), strict=True)))
-    )
-    noise = np.random.default_rng(quality).normal(0, 1, (75, 101, 3))
-    picture = np.clip(128 + 150 * ndimage.gaussian_filter(noise, (1.5, 1.5, 0)), 0, 255).astype(np.uint8)
-    file = BytesIO()
-    Image.fromarray(picture).save(file, "JPEG", quality=quality, subsampling=chroma)
-    theirs, ours = np.array(Image.open(file)).astype(int), coded(picture, quality, chroma).astype(int)
-    assert abs(ours - picture).mean() == pytest.approx(abs(theirs - picture).mean(), rel=0.03)
-    assert abs(ours - theirs).mean() < 0.45 * abs(theirs - picture).mean()
-
-
-def test_coefficients_are_rounded_twice():
-    grey = np.random.default_rng(0).integers(100, 156, (8, 8))
-    steps = 2  # every step of the table at this quality
-    twice = np.sign(whole := np.rint(fft.dctn(grey - 128.0, norm="ortho"))) * np.floor(
-        abs(whole) / steps + 0.5
-    )
-    coder = Coder((8, 8), 50, "4:2:2")
-    coder._tables[:] = steps
-    coder.add(np.tile(grey.astype(np.float32), (3, 1, 1)), 0)
-    expected = fft.idctn(twice * steps, norm="ortho") + 128
-    assert abs(coder.decoded()[..., 1] - expected).max() <= 0.51
+def test_the_camera_moves_no_channel_against_the_labels(chroma):
+    plain = {"camera.noise": 0, "optics.colour_fringe_um": 0, "optics.vignette": 0, "optics.uneven_light": 0}
+    plain |= {
+        "camera.width_px": 160,
+        "camera.height_px": 160,
+        "camera.field_share": 2,
+        "camera.chroma": chroma,
+    }
+    scene = draw_scene(load_profile(), plain | {"camera.jpeg_quality": 100}, Streams.of("lens", 0))
+    y, x = np.indices((160, 160))
+    spot = np.exp(-((x - 80.3) ** 2 + (y - 71.6) ** 2) / 50)
+    canvas = (20 + np.array([150, 40, 100])[:, None, None] * spot).astype(np.float32)
+    picture = photograph(canvas, scene.drawn, scene.streams, View.of(scene.drawn)).astype(float)
+    for plane in (picture - picture[20, 20]).transpose(2, 0, 1):
+        assert ndimage.center_of_mass(plane * (spot > 0.001)) == pytest.approx((71.6, 80.3), abs=0.1)
 
 
 def test_noise_scales_with_its_parameter_and_moves_nothing_else():
@@ -70,16 +71,6 @@ def test_the_field_has_its_size_its_notch_and_a_dark_surround():
     assert sample.image[~ndimage.binary_dilation(fov, iterations=8)].mean() < 1
 
 
-def test_the_default_qualities_give_hrfs_tables(real_data):
-    for name, quality in zip(
-        ("01_h", "15_h"), PARAMETERS["camera.jpeg_quality"].default["choice"], strict=True
-    ):
-        with Image.open(real_data / "HRF" / "images" / f"{name}.jpg") as file:
-            tables = np.array(list(file.quantization.values()))
-        # The camera's coarser table has one high-frequency step that no scaling of the standard one gives.
-        assert np.count_nonzero(tables != Coder((8, 8), quality, "4:2:2")._tables) <= 1
-
-
 @pytest.mark.parametrize("side", ["left", "right"])
 @pytest.mark.parametrize("spot", [(96, 1760), (1248, 288), (1248, 3168), (2208, 1760)])
 def test_the_lens_moves_blue_outward_and_green_nowhere(side, spot):
@@ -87,12 +78,12 @@ def test_the_lens_moves_blue_outward_and_green_nowhere(side, spot):
         load_profile(), {"eye.side": side, "optics.colour_fringe_um": 47}, Streams.of("lens", 0)
     )
     view = View.of(scene.drawn)
-    canvas, band = np.zeros((3, *view.shape), np.float32), np.zeros((4, 192, view.shape[1]), np.float32)
+    canvas, band = np.zeros((3, *view.shape), np.float32), np.zeros((3, 192, 192), np.float32)
     canvas[:, spot[0], spot[1]] = 1
     rows, columns = (slice(at - 96, at + 96) for at in spot)
-    Lens(scene.drawn, scene.streams, view).focus(canvas, rows, columns, band)
-    green, blue = (np.subtract(ndimage.center_of_mass(plane[:, columns]), 96) for plane in band[1:3])
+    Lens(scene.drawn, view).focus(canvas, rows, columns, band)
+    green, blue = (np.subtract(ndimage.center_of_mass(plane), 96) for plane in band[1:3])
     outward = (spot - np.array(view.centre_px[::-1])) / (view.field_px / 2)
     assert band[:3].sum(axis=(1, 2)) == pytest.approx(1, abs=1e-4)
     assert green == pytest.approx(0, abs=1e-3)
-    assert blue == pytest.approx(9 * outward, abs=1.5)
+    assert blue == pytest.approx(10 * outward, abs=1.5)

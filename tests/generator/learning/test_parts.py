@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fundusforge.generator.disc.outline import Disc, pallor, plateau
-from fundusforge.generator.imaging.camera import before_roll_off
+from fundusforge.generator.imaging.sensor import before_roll_off
 from fundusforge.generator.learning.colour_maps import colour_modes
 from fundusforge.generator.learning.discs import fit_disc_model
 from fundusforge.generator.learning.inpainting import inpaint
@@ -56,7 +56,7 @@ def test_tiles_go_to_the_cluster_of_most_of_their_pixels(asked):
     pixels[:, :20] = centres[(groups + 1) % 3, None] + rng.normal(0, 3, (300, 20, 2))
     texture = cluster_tiles(np.zeros((300, 7, 7, 3), np.int8), np.rint(pixels).astype(np.uint8), asked)
     assert len(texture.centres) == 3
-    assert np.allclose(texture.centres[texture.clusters], before_roll_off(centres[groups]), rtol=0.01)
+    assert np.allclose(texture.centres[texture.clusters], before_roll_off(centres[groups], 285), rtol=0.01)
 
 
 def test_modes_and_loadings_give_each_map_back():
