@@ -101,9 +101,7 @@ def observed(sample: Sample, observer: Observer) -> Sample:
     """One phantom with an observer's vessel masks. They depend on its vessels alone, and not on its ID."""
     truth = sample.truth
     if truth.graph is None or sample.um_per_px is None or truth.fov is None:
-        raise InputError(
-            f"{sample.id} lacks the vessel graph, scale or field that an observer's labels need"
-        )
+        raise InputError(f"{sample.id} lacks the vessel graph, scale or field that an observer's labels need")
     codes = observer.draw(truth.graph, truth.fov.shape, sample.um_per_px, crc32(truth.graph.nodes.tobytes()))
     codes *= truth.fov
     return replace(sample, truth=replace(truth, vessels=codes > 0, artery_vein=codes))

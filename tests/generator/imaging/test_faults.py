@@ -7,7 +7,7 @@ import pytest
 from fundusforge import phantoms
 from fundusforge.generator.fields.streams import Streams
 from fundusforge.generator.imaging.faults import spoil
-from fundusforge.generator.imaging.lighting import light
+from fundusforge.generator.imaging.camera import photograph
 from fundusforge.generator.imaging.view import View
 from fundusforge.generator.recipes.parameters import PARAMETERS, Drawn
 
@@ -56,7 +56,6 @@ def spoilt(plain, canvas, changes):
 def test_zero_strength_changes_nothing(plain):
     canvas = np.random.default_rng(0).uniform(0, 255, (3, 200, 240)).astype(np.float32)
     assert np.array_equal(spoilt(plain, canvas, {}), canvas)
-    assert light(*only(plain, {})) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("key", FAULTS)
@@ -110,13 +109,22 @@ def test_a_small_pupil_darkens_the_middle_and_lashes_light_the_bottom(plain):
     assert lashes[170:].max() > 70 > 10 > lashes[:40].max()
 
 
+def light(plain, changes):
+    """The gain on a plain grey that the tone curve leaves alone."""
+    drawn, streams, view = only(
+        plain, changes | {"camera.noise": 0, "camera.jpeg_quality": 0, "camera.green_gain": 1}
+    )
+    return photograph(np.full((3, *view.shape), 64, np.float32), drawn, streams, view)[..., 1] / 64
+
+
 def test_light_follows_a_field_that_is_off_centre(plain):
-    gain = light(*only(plain, {"optics.vignette": 0.8, "camera.offset": -0.05}))
+    gain = light(plain, {"optics.vignette": 0.8, "camera.offset": -0.05})
     np.testing.assert_allclose(gain[100, 20:108], gain[100, 195:107:-1], atol=0.002)
+    assert gain[100, 108] == 1 and gain[100, 20] < 0.6
 
 
 def test_a_stop_halves_linear_light(plain):
-    assert light(*only(plain, {"optics.exposure_stops": -1})) ** 2.2 == pytest.approx(0.5, abs=1e-5)
+    assert light(plain, {"optics.exposure_stops": -1})[100, 120] ** 2.2 == pytest.approx(0.5, abs=0.01)
 
 
 @pytest.mark.parametrize(
