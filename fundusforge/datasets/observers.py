@@ -122,7 +122,7 @@ def as_observed(dataset: Dataset) -> Dataset:
     """The dataset with the vessel masks that its profile's observers would draw."""
     if not has_observer(dataset):
         raise InputError(
-            "--labels observer needs phantoms, in HDF5, of a profile that was learned with vessel masks, such as "
+            "--labels observer needs phantoms, in HDF5, of a profile learned with vessel masks, such as "
             "hrf, drive, chase or fives; this dataset records no observer"
         )
     return Observed(dataset, Observer.of(dataset.description["observer"]))

@@ -6,9 +6,9 @@ import numpy as np
 from fundusforge.generator.fields.lattice import COARSEST, Window
 from fundusforge.generator.learning.inpainting import inpaint
 from fundusforge.generator.learning.registration import Registered
-from fundusforge.geometry.smoothing import extended
 from fundusforge.generator.profile import COLOUR_FLOOR
 from fundusforge.generator.retina.background import macular_shapes
+from fundusforge.geometry.smoothing import extended
 
 _LEVEL = 2  # inpainting works on this lattice
 _LEAST_SHARE = 0.25  # of background in a node, for its colour to count as known

@@ -7,8 +7,8 @@ import numpy as np
 
 from fundusforge.datasets.types import Sample
 from fundusforge.errors import InputError
-from fundusforge.geometry.smoothing import masked_blur, masked_shrink
 from fundusforge.geometry.fov import find_fov
+from fundusforge.geometry.smoothing import masked_blur, masked_shrink
 
 DISC_RADIUS_MM = 0.92  # the population's mean, which sets the scale of photographs that state none
 

@@ -9,8 +9,8 @@ from fundusforge.datasets.types import Sample
 from fundusforge.generator.fields.lattice import Window
 from fundusforge.generator.imaging.sensor import before_roll_off
 from fundusforge.generator.learning.locating import Location
-from fundusforge.geometry.smoothing import masked_shrink
 from fundusforge.geometry.fov import find_fov
+from fundusforge.geometry.smoothing import masked_shrink
 
 _RIM_MM = 0.15  # of the field of view, left out
 _VESSEL_MARGIN_MM = 0.028  # round the vessel mask, left out with it

@@ -9,8 +9,8 @@ import numpy as np
 
 from fundusforge.generator.fields.lattice import COARSEST, Window, refined
 from fundusforge.generator.learning.registration import Registered
-from fundusforge.geometry.smoothing import masked_blur
 from fundusforge.generator.profile import COLOUR_FLOOR
+from fundusforge.geometry.smoothing import masked_blur
 
 _TRIMMED = 0.25  # share of the strongest values left out of a variance: those are structures, not mottle
 _FINEST_SIGMA = 0.45  # nodes

@@ -11,8 +11,8 @@ from fundusforge.errors import InputError
 from fundusforge.generator.fields.quilting import TILE_PX, stored_tiles
 from fundusforge.generator.imaging.sensor import before_roll_off
 from fundusforge.generator.learning.registration import Registered
-from fundusforge.geometry.smoothing import masked_blur
 from fundusforge.generator.profile import Texture
+from fundusforge.geometry.smoothing import masked_blur
 
 TILE_COUNT = 330_000  # from all the photographs together, if they hold so many
 MAX_CLUSTERS = 16  # the bound of the search by AIC

@@ -1,4 +1,4 @@
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import cv2
 import numpy as np
@@ -6,8 +6,8 @@ import pytest
 
 from fundusforge import phantoms
 from fundusforge.generator.fields.streams import Streams
-from fundusforge.generator.imaging.faults import spoil
 from fundusforge.generator.imaging.camera import photograph
+from fundusforge.generator.imaging.faults import spoil
 from fundusforge.generator.imaging.view import View
 from fundusforge.generator.recipes.parameters import PARAMETERS, Drawn
 
@@ -68,8 +68,10 @@ def test_a_faint_fault_changes_next_to_nothing(plain, key):
 def test_an_optical_factor_changes_the_picture_and_no_label(plain, key, value):
     changed = eye({key: value})
     assert np.abs(changed.image.astype(int) - plain.image).max() > 10
+    # The grade of quality is the one label that describes the picture, and not the eye.
+    truths = [replace(s.truth, grades={**s.truth.grades, "quality": 0}) for s in (plain, changed)]
     for field in fields(plain.truth):
-        one, other = (getattr(sample.truth, field.name) for sample in (plain, changed))
+        one, other = (getattr(truth, field.name) for truth in truths)
         np.testing.assert_equal(getattr(one, "__dict__", one), getattr(other, "__dict__", other))
 
 
