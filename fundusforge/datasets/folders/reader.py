@@ -128,25 +128,16 @@ def _lesion_kind(folder_name: str) -> str:
 def _numeric_columns(table: Table) -> list[str]:
     """The columns with a number in them; the others hold remarks."""
     number = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?\d[\d.,'\s]*(e[-+]?\d+)?|nan|", re.IGNORECASE)
-    wordy, numeric = set(), set()
-    for record in table:
-        for column, cell in record.cells.items():
-            if not number.fullmatch(cell):
-                wordy.add(column)
-            elif cell:
-                numeric.add(column)
-    return [
-        column
-        for column in table.columns
-        if column not in {"", *records.LANDMARK_COLUMNS, *_REMARKS, *(wordy - numeric)}
-    ]
+    cells = {column: list(filter(None, table.text(column))) for column in table.columns}
+    numeric = [column for column, own in cells.items() if not own or any(map(number.fullmatch, own))]
+    return [column for column in numeric if column not in {*records.LANDMARK_COLUMNS, *_REMARKS}]
 
 
 def _images(held: Mapping[str, Path], masks: Mapping[str, Path]) -> dict[str, Path | None]:
     """Each ID with its photograph. A folder of truth alone takes its IDs from images.csv or its masks."""
     folder = next((held[name] for name in IMAGE_FOLDERS if name in held), None)
     if folder is None and "images.csv" in held:
-        return {name: None for name, _ in records.one_row_each(read_table(held["images.csv"]))}
+        return dict.fromkeys(read_table(held["images.csv"]).text("image"))
     paths = pictures_in(folder or next(iter(masks.values())))
     paired = Pairing([picture_name(path) or "" for path in paths]).files(paths)[0]
     return {image_id: path if folder else None for image_id, path in paired.items()}
@@ -157,18 +148,24 @@ def _facts(held: Mapping[str, Path], pairing: Pairing) -> dict[str, dict[str, An
     facts: dict[str, dict[str, Any]] = {"shape": {}, "um_per_px": {}, "population": {}, "disc_marks": {}}
     if "images.csv" in held:
         table = read_table(held["images.csv"])
-        for image_id, record in by_id(dict(records.one_row_each(table)), pairing, table.path).items():
-            height, width, scale = (table.number(record, c) for c in ("height_px", "width_px", "um_per_px"))
+        rows = zip(
+            table.numbers(("height_px", "width_px", "um_per_px")).tolist(),
+            table.text("population"),
+            strict=True,
+        )
+        for image_id, ((height, width, scale), population) in by_id(
+            records.by_name(table, rows), pairing, table.path
+        ).items():
             facts["shape"][image_id] = (int(height), int(width)) if height > 0 and width > 0 else None
             facts["um_per_px"][image_id] = scale if scale > 0 else None
-            facts["population"][image_id] = record.cells.get("population") or None
+            facts["population"][image_id] = population or None
     if _DISC_TABLE in held:
         table = read_table(held[_DISC_TABLE])
         table.require("a_x", "a_y", "a_diameter")
-        for image_id, record in by_id(dict(records.one_row_each(table)), pairing, table.path).items():
-            marks = (
-                tuple(table.number(record, f"{who}_{c}") for c in ("x", "y", "diameter")) for who in "ab"
-            )
+        discs = table.numbers([f"{who}_{c}" for who in "ab" for c in ("x", "y", "diameter")]).reshape(
+            -1, 2, 3
+        )
+        for image_id, marks in by_id(records.by_name(table, discs), pairing, table.path).items():
             facts["disc_marks"][image_id] = tuple(mark for mark in marks if math.isfinite(sum(mark)))
     return facts
 

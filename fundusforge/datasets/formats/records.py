@@ -1,17 +1,18 @@
 """The tables of the folder layout: landmarks, measurements, and lists of points."""
 
 import math
-from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
-from fundusforge.datasets.formats.tables import Record, Row, Table
+from fundusforge.datasets.formats.tables import Row, Table
 from fundusforge.datasets.types import Lesion
 from fundusforge.errors import InputError
 from fundusforge.geometry.landmarks import COUNT, DISC, FOVEA, Eye, Landmarks
+
+Value = TypeVar("Value")
 
 POINT_NAMES = ("disc", "fovea", *(f"p{number}" for number in range(3, COUNT + 1)))
 _XY_COLUMNS = tuple(f"{name}_{axis}" for name in POINT_NAMES for axis in "xy")
@@ -53,18 +54,13 @@ def landmark_row(image_id: str, landmarks: Landmarks | None) -> Row:
     return {"image": image_id, "eye": landmarks.eye, "disc_radius": landmarks.disc_radius_px, **cells}
 
 
-def one_row_each(table: Table) -> Iterator[tuple[str, Record]]:
-    """Each name with its row. A name with two different rows is refused."""
-    seen: dict[str, Record] = {}
-    for record in table:
-        name = table.name(record)
-        first = seen.setdefault(name, record)
-        if first is record:
-            yield name, record
-        elif first.cells != record.cells:
-            raise InputError(
-                f"{table.path}: ambiguous: lines {first.line} and {record.line} both give {name}"
-            )
+def by_name(table: Table, values: Iterable[Value]) -> dict[str, Value]:
+    """Each row's value under the row's name. A name with two different rows is refused."""
+    names, lines = table.text("image"), table.cells.index
+    for row in np.flatnonzero(table.cells["image"].duplicated() & ~table.cells.duplicated()):
+        first = lines[names.index(names[row])]
+        table.refuse(row, f"ambiguous: lines {first} and {lines[row]} both give {names[row]}")
+    return dict(zip(names, values, strict=True))
 
 
 def read_landmarks(table: Table) -> dict[str, Landmarks]:
@@ -74,24 +70,31 @@ def read_landmarks(table: Table) -> dict[str, Landmarks]:
             table.require(f"{name}_x", f"{name}_y")
     if not {"eye", *_XY_COLUMNS} & set(table.columns):
         table.require("disc_x")
-    return {name: _landmarks(table, record) for name, record in one_row_each(table)}
+    eyes, columns = [eye.casefold() for eye in table.text("eye")], LANDMARK_COLUMNS[2:]
+    for row in [row for row, eye in enumerate(eyes) if eye not in _EYES]:
+        table.refuse(row, f"eye is {eyes[row]!r}; expected left or right")
+        eyes[row] = ""
+    rows = (
+        dict(zip(columns, row, strict=True), eye=eye)
+        for row, eye in zip(table.numbers(columns), eyes, strict=True)
+    )
+    return by_name(table, (landmarks_from(row, str(table.path)) for row in rows))
 
 
 def read_numbers(table: Table, columns: Sequence[str]) -> dict[str, dict[str, float]]:
     """Each name's values in those of ``columns`` that the table has."""
     present = [column for column in columns if column in table.columns]
-    return {name: {c: table.number(record, c) for c in present} for name, record in one_row_each(table)}
+    return by_name(table, (dict(zip(present, row, strict=True)) for row in table.numbers(present).tolist()))
 
 
 def read_points(table: Table, kind: str) -> dict[str, np.ndarray]:
     """Each name's rows as an array with the POINT_COLUMNS of ``kind``. A row with no x says "none here"."""
     columns = POINT_COLUMNS[kind]
     table.require(*(column for column in columns if column != "angle_deg"))
-    values: dict[str, array[float]] = defaultdict(lambda: array("d"))
-    for record in table:
-        values[table.name(record)].extend(table.number(record, column) for column in columns)
-    points = {name: np.reshape(flat, (-1, len(columns))) for name, flat in values.items()}
-    return {name: rows[np.isfinite(rows[:, :2]).all(axis=1)] for name, rows in points.items()}
+    values = table.numbers(columns)
+    placed = np.isfinite(values[:, :2]).all(axis=1)
+    groups = table.cells.groupby("image", sort=False).indices
+    return {str(name): values[rows][placed[rows]] for name, rows in groups.items()}
 
 
 def point_rows(image_id: str, points: np.ndarray, kind: str) -> list[Row]:
@@ -104,10 +107,9 @@ def read_lesions(table: Table) -> dict[str, tuple[Lesion, ...]]:
     """The lesion records of each name."""
     table.require(*LESION_COLUMNS[:-1])
     found = defaultdict(list)
-    for record in table:
-        x, y, area = (table.number(record, column) for column in ("x", "y", "area_px"))
-        kind, form = (record.cells.get(column, "") for column in ("kind", "form"))
-        found[table.name(record)].append(Lesion(kind, x, y, area, form))
+    names, kinds, forms = map(table.text, ("image", "kind", "form"))
+    for row, (x, y, area) in enumerate(table.numbers(("x", "y", "area_px")).tolist()):
+        found[names[row]].append(Lesion(kinds[row], x, y, area, forms[row]))
     return {name: tuple(lesions) for name, lesions in found.items()}
 
 
@@ -120,10 +122,3 @@ def landmarks_from(cells: Mapping[str, Any], where: str) -> Landmarks:
     visible = np.isfinite(points).all(axis=1)
     points[~visible] = np.nan
     return Landmarks(points, visible, _EYES[eye], float(cells.get("disc_radius", math.nan)))
-
-
-def _landmarks(table: Table, record: Record) -> Landmarks:
-    numbers = {column: table.number(record, column) for column in LANDMARK_COLUMNS[2:]}
-    return landmarks_from(
-        {**numbers, "eye": record.cells.get("eye", "")}, f"{table.path}, line {record.line}"
-    )

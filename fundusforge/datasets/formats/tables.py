@@ -1,14 +1,14 @@
 """CSV files, read as people and spreadsheets save them, and written so that text stays text."""
 
 import csv
+import io
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 import numpy as np
 
@@ -16,10 +16,13 @@ from fundusforge.datasets.formats.outputs import new_file
 from fundusforge.datasets.formats.pictures import StrPath
 from fundusforge.errors import InputError
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 Row = Mapping[str, object]
 
 ID_COLUMNS = ("image", "image_id", "image_no", "image_name", "id", "name", "file", "filename", "file_name")
-MAX_TABLE_BYTES = 2**30
+MAX_TABLE_BYTES, MAX_TABLE_CELLS = 2**30, 2**27
 _ALIASES = {"x_coordinate": "x", "y_coordinate": "y"}  # IDRiD's headings
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 50  # how far down a header is looked for
@@ -30,67 +33,60 @@ _DECIMAL = {mark: re.compile(rf"[-+]?[\d.,]*\{mark}\d+([eE][-+]?\d+)?") for mark
 
 
 @dataclass(frozen=True)
-class Record:
-    """One row of a table: its line in the file, and its cells by column."""
-
-    line: int
-    cells: Mapping[str, str]
-
-
-@dataclass(frozen=True)
 class Table:
-    """A CSV file whose rows are read on demand. Column names are lower case, with ``_`` between words.
+    """A CSV file's text, indexed by line. Column names are lower case, with ``_`` between words.
 
     The column of IDs is called ``image``. ``decimal_mark`` is None if no number in the file shows it.
     """
 
     path: Path
-    columns: tuple[str, ...]
+    cells: "pd.DataFrame"
     separator: str
-    header_line: int
     decimal_mark: str | None
 
-    def __iter__(self) -> Iterator[Record]:
-        for line, cells in _rows(self.path, self.separator):
-            if line <= self.header_line or not any(cells):
-                continue
-            if any(cells[len(self.columns) :]):
-                raise InputError(
-                    f"{self.path}, line {line}: more cells than the header has. "
-                    "With decimal commas, separate the cells by semicolons"
-                )
-            yield Record(line, dict(zip(self.columns, cells, strict=False)))
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns."""
+        return self.cells.columns.tolist()
 
     def require(self, *columns: str) -> None:
         """Refuse a table that lacks one of these columns."""
         if missing := [column for column in columns if column not in self.columns]:
-            found = ", ".join(filter(None, self.columns))
+            found = ", ".join(self.columns)
             raise InputError(f"{self.path}: has no column {missing[0]}; its columns are {found}")
 
-    def name(self, record: Record) -> str:
-        """The row's ID or file name."""
-        text = record.cells.get("image", "")
-        if not text:
-            raise InputError(f"{self.path}, line {record.line}: the row names no image")
-        return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+    def text(self, column: str) -> list[str]:
+        """A column's cells, which are empty if the table lacks it."""
+        return self.cells[column].tolist() if column in self.columns else [""] * len(self.cells)
 
-    def number(self, record: Record, column: str) -> float:
-        """A cell's value; NaN if it is empty or absent."""
-        cell = record.cells.get(column, "")
+    def numbers(self, columns: Sequence[str]) -> np.ndarray:
+        """(rows, columns) values; NaN where a cell is empty or absent."""
+        values = np.empty((len(self.cells), len(columns)))
+        for place, column in enumerate(columns):
+            for row, cell in enumerate(self.text(column)):
+                try:
+                    values[row, place] = self._number(cell)
+                except ValueError as error:
+                    self.refuse(row, f"{column} is {cell!r}, which {error}")
+        return np.where(np.isfinite(values), values, np.nan)
+
+    def refuse(self, row: int, cause: str) -> None:
+        """Stop at a row that cannot be used."""
+        raise InputError(f"{self.path}, line {self.cells.index[row]}: {cause}")
+
+    def _number(self, cell: str) -> float:
         if cell.casefold() in _NO_VALUE:
             return math.nan
-        where = f"{self.path}, line {record.line}: {column} is {cell!r}"
         text = re.sub(r"(?<=\d)[\s'](?=\d{3}\b)", "", cell).replace("\N{MINUS SIGN}", "-")
         grouping = "." if self.decimal_mark == "," else ","
         if _GROUPED[grouping].fullmatch(text):
             if self.decimal_mark is None and self.separator != ";":  # semicolons go with decimal commas
-                raise InputError(f"{where}, which could be a decimal or thousands; write it with a point")
+                raise ValueError("could be a decimal or thousands; write it with a point")
             text = text.replace(grouping, "") if self.decimal_mark else text
         try:
-            value = float(text.replace(",", "."))
+            return float(text.replace(",", "."))
         except ValueError:
-            raise InputError(f"{where}, which is not a number") from None
-        return value if math.isfinite(value) else math.nan
+            raise ValueError("is not a number") from None
 
 
 def column_name(text: str) -> str:
@@ -103,10 +99,20 @@ def read_table(path: StrPath) -> Table:
     path = Path(path)
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise InputError(f"{path}: is larger than the limit of {MAX_TABLE_BYTES:,} bytes for a table")
-    line, separator, columns = _find_header(path)
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    line, separator, columns = _find_header(path, text)
     if repeated := [name for name in columns if name and columns.count(name) > 1]:
         raise InputError(f"{path}, line {line}: the column {repeated[0]} appears twice")
-    return Table(path, columns, separator, line, _decimal_mark(path, separator, line, columns.index("image")))
+    grid = _grid(path, text, separator).iloc[line:]
+    grid = grid[(grid != "").any(axis=1)]
+    cells = grid.iloc[:, : len(columns)].set_axis(columns, axis=1).drop(columns="", errors="ignore")
+    cells["image"] = [n[1:] if n.startswith("'") and _FORMULA.match(n) else n for n in cells["image"]]
+    table = Table(path, cells, separator, _decimal_mark(cells.drop(columns="image").to_numpy().flat))
+    for row in np.flatnonzero((grid.iloc[:, len(columns) :] != "").any(axis=1)):
+        table.refuse(row, "more cells than the header has. With decimal commas, separate cells by semicolons")
+    for row in np.flatnonzero(cells["image"] == ""):
+        table.refuse(row, "the row names no image")
+    return table
 
 
 def write_table(
@@ -152,39 +158,42 @@ def _cell(value: object) -> object:
     return value
 
 
-def _rows(path: Path, separator: str) -> Iterator[tuple[int, list[str]]]:
-    with path.open(newline="", encoding="utf-8-sig", errors="replace") as file:
-        reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
-        try:
-            for cells in reader:
-                yield reader.line_num, [cell.strip() for cell in cells]
-        except csv.Error as error:
-            raise InputError(f"{path}, line {reader.line_num}: is not CSV: {error}") from error
+def _grid(path: Path, text: str, separator: str) -> "pd.DataFrame":
+    """The cells of every line, indexed from 1. Short lines are filled up."""
+    import pandas as pd
+
+    counts = [line.count(separator) + 1 for line in text.split("\n")]
+    if max(counts) * len(counts) > MAX_TABLE_CELLS:
+        raise InputError(f"{path}: has more than the limit of {MAX_TABLE_CELLS:,} cells")
+    shape = {"names": range(max(counts) + 1), "skip_blank_lines": False, "skipinitialspace": True}
+    try:
+        grid = pd.read_csv(io.StringIO(text), sep=separator, dtype=object, na_filter=False, **shape)  # type: ignore[call-overload]
+    except ValueError as error:
+        raise InputError(f"{path}: is not CSV: {error}") from error
+    return grid.map(str.strip).set_axis(range(1, len(grid) + 1))
 
 
-def _find_header(path: Path) -> tuple[int, str, tuple[str, ...]]:
+def _find_header(path: Path, text: str) -> tuple[int, str, list[str]]:
     """The widest of the first rows that name a column of IDs, or leave the first one bare as pandas does."""
-    found = []
+    found, top = [], text.split("\n", _TITLE_ROWS)[:_TITLE_ROWS]
     for separator in _SEPARATORS:
-        for line, cells in islice(_rows(path, separator), _TITLE_ROWS):
-            names = [_ALIASES.get(name, name) for name in map(column_name, cells)]
-            named = [names.index(name) for name in ID_COLUMNS if name in names]
-            bare = line == 1 and len(names) > 1 and not names[0] and all(names[1:])
-            if (named and sum(map(bool, names)) > 1) or bare:
-                names[named[0] if named else 0] = "image"
-                found.append((bool(named), sum(map(bool, names)), -line, separator, tuple(names)))
+        with suppress(csv.Error):
+            for line, cells in enumerate(csv.reader(top, delimiter=separator, skipinitialspace=True), 1):
+                names = [_ALIASES.get(name, name) for name in map(column_name, cells)]
+                named = [names.index(name) for name in ID_COLUMNS if name in names]
+                bare = line == 1 and len(names) > 1 and not names[0] and all(names[1:])
+                if (named and sum(map(bool, names)) > 1) or bare:
+                    names[named[0] if named else 0] = "image"
+                    found.append((bool(named), sum(map(bool, names)), -line, separator, names))
     if not found:
         raise InputError(f"{path}: found no header with an 'image' column. Is it a CSV file, in UTF-8?")
     *_, negated_line, separator, columns = max(found)
     return -negated_line, separator, columns
 
 
-def _decimal_mark(path: Path, separator: str, header_line: int, id_column: int) -> str | None:
+def _decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark of the first number that can be read in only one way."""
-    for line, cells in _rows(path, separator):
-        for column, cell in enumerate(cells if line > header_line else ()):
-            for mark in ".,":
-                grouped = _GROUPED[mark].fullmatch(cell)
-                if column != id_column and _DECIMAL[mark].fullmatch(cell) and not grouped:
-                    return mark
-    return None
+    marked = ((cell, mark) for cell in cells for mark in ".," if mark in cell)
+    return next(
+        (m for cell, m in marked if _DECIMAL[m].fullmatch(cell) and not _GROUPED[m].fullmatch(cell)), None
+    )

@@ -172,10 +172,12 @@ class _Found:
         return self._add_known("landmarks", landmarks, table)
 
     def _add_run(self, table: Table) -> None:
-        for image_id, record in self.paired(dict(records.one_row_each(table)), table.path).items():
-            seconds = table.number(record, "seconds")
-            self._others[image_id]["seconds"] = None if math.isnan(seconds) else seconds
-            self._others[image_id]["failure"] = record.cells.get("failure", "")
+        rows = zip(table.numbers(["seconds"])[:, 0].tolist(), table.text("failure"), strict=True)
+        for image_id, (seconds, failure) in self.paired(records.by_name(table, rows), table.path).items():
+            self._others[image_id] |= {
+                "seconds": None if math.isnan(seconds) else seconds,
+                "failure": failure,
+            }
 
     def _mask_part(self, paths: Sequence[Path]) -> str:
         """What a bare folder's masks are: by --task, by the folder's name, or by what alone they can be."""

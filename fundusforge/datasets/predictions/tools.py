@@ -14,8 +14,8 @@ from fundusforge.datasets.folders.reader import by_id
 from fundusforge.datasets.formats.documents import read_checked_toml
 from fundusforge.datasets.formats.pictures import StrPath, is_coloured, picture_name
 from fundusforge.datasets.formats.pixel_codes import Colour
-from fundusforge.datasets.formats.records import centre_landmarks, one_row_each
-from fundusforge.datasets.formats.tables import Record, Table, column_name, read_table
+from fundusforge.datasets.formats.records import by_name, centre_landmarks
+from fundusforge.datasets.formats.tables import Table, column_name, read_table
 from fundusforge.datasets.predictions.on_disk import Crop, Filed, LayerFile
 from fundusforge.datasets.types import Prediction
 from fundusforge.errors import InputError
@@ -46,14 +46,14 @@ class Value(_Strict):
     after: str | None = None
     skip: int = 0
 
-    def read(self, table: Table, record: Record) -> float:
-        """NaN if the row has no such number. The cell is searched, never evaluated."""
+    def read(self, table: Table) -> list[float]:
+        """Each row's number, or NaN. The cell is searched, never evaluated."""
         column = column_name(self.column)
         table.require(column)
         if self.after is None:
-            return table.number(record, column)
-        numbers = _NUMBER.findall(record.cells.get(column, "").partition(self.after)[2])
-        return float(numbers[self.skip]) if len(numbers) > self.skip else math.nan
+            return table.numbers([column])[:, 0].tolist()
+        found = (_NUMBER.findall(cell.partition(self.after)[2]) for cell in table.text(column))
+        return [float(numbers[self.skip]) if len(numbers) > self.skip else math.nan for numbers in found]
 
 
 class Frame(_Strict):
@@ -144,16 +144,12 @@ def read_tool_output(root: Path, ids: Sequence[str], tool: Tool) -> tuple[dict[s
     return filed, spare
 
 
-def _rows_by_id(table: Table, pairing: Pairing) -> dict[str, Record]:
-    return by_id(dict(one_row_each(table)), pairing, table.path)
-
-
 def _crops(root: Path, frame: Frame, pairing: Pairing) -> dict[str, Crop]:
     if not (root / frame.table).is_file():
         raise InputError(f"{root}: has no {frame.table}, which is needed to undo the tool's crop")
     table, crops = read_table(root / frame.table), {}
-    for image_id, record in _rows_by_id(table, pairing).items():
-        x, y, radius = (value.read(table, record) for value in (frame.x, frame.y, frame.radius))
+    circles = zip(*(value.read(table) for value in (frame.x, frame.y, frame.radius)), strict=True)
+    for image_id, (x, y, radius) in by_id(by_name(table, circles), pairing, table.path).items():
         if radius > 0 and math.isfinite(x + y):
             crops[image_id] = Crop(frame.shape, x, y, radius, frame.side_px)
     return crops
@@ -166,8 +162,9 @@ def _points(root: Path, tables: Sequence[Points], pairing: Pairing) -> Mapping[s
             continue
         table = read_table(root / points.table)
         columns = [_first_present(table, names) for names in (points.x, points.y)]
-        for image_id, record in _rows_by_id(table, pairing).items():
-            point = [table.number(record, column) for column in columns]
+        for image_id, point in by_id(
+            by_name(table, table.numbers(columns).tolist()), pairing, table.path
+        ).items():
             if math.isfinite(sum(point)):
                 found[image_id][points.task] = point
     return found
