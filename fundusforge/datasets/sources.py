@@ -7,10 +7,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from fundusforge.datasets.arguments import listed
-from fundusforge.datasets.databases.by_file_name import DATABASES, is_database_name
+from fundusforge.datasets.databases.catalogue import DATABASES, recognised
 from fundusforge.datasets.folders.file_dataset import Entry, FileDataset
 from fundusforge.datasets.folders.pairing import children, pictures_in
-from fundusforge.datasets.folders.reader import is_layout, layout_entries, layout_name
+from fundusforge.datasets.folders.reader import is_layout, layout_entries
 from fundusforge.datasets.formats.pictures import StrPath, picture_name
 from fundusforge.datasets.types import Dataset, Subset
 from fundusforge.errors import InputError
@@ -118,11 +118,12 @@ def _find_entries(path: Path) -> tuple[str, list[Entry]]:
     layouts = {"": path} if is_layout(path) else splits
     entries = _with_splits([(name, e) for name, folder in layouts.items() for e in layout_entries(folder)])
     if any(map(_is_labelled, entries)):
-        return layout_name(entries), entries
+        return recognised(entries)
     own = entries or [Entry(picture_name(file) or "", file) for file in pictures_in(path)]
     # A database further down must not hide the photographs that the folder itself holds.
-    files = _files_under(path) if not own or any(is_database_name(entry.id) for entry in own) else []
-    found = {name: _with_splits(list(find(path, files))) for name, find in DATABASES.items()}
+    finders = {d.name: d.find for d in DATABASES if d.find and (not own or any(d.has(e.id) for e in own))}
+    files = _files_under(path) if finders else []
+    found = {name: _with_splits(list(find(path, files))) for name, find in finders.items()}
     names = [name for name, each in found.items() if (any(map(_is_labelled, each)) if own else each)]
     if len(names) > 1:
         raise InputError(f"{path}: holds both {names[0]} and {names[1]}; give the folder of one of them")

@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from fundusforge.datasets.folders.file_dataset import Entry
+from fundusforge.datasets.folders.reader import IDRID_LESIONS
 from fundusforge.datasets.formats.pictures import picture_name
 from fundusforge.datasets.formats.records import centre_landmarks, read_landmarks, read_numbers
 from fundusforge.datasets.formats.tables import read_table
@@ -18,16 +19,13 @@ from fundusforge.geometry.landmarks import Eye
 Key = tuple[str, str]  # split and name
 
 IDRID_DISC_RADIUS_PX = 261.0  # the mean of its disc masks; its centres come without a radius
-IDRID_LESIONS = {"ma": "microaneurysm", "he": "haemorrhage", "ex": "hard_exudate", "se": "soft_exudate"}
 _OBSERVERS = {"1stho": "vessels", "2ndho": "second_observer", "ah": "vessels", "vk": "second_observer"}
-_CHASE = re.compile(r"(image_\d+[lr])(?:_(1stho|2ndho))?", re.IGNORECASE)
-_STARE = re.compile(r"(im\d{4})(?:[.-](ah|vk))?", re.IGNORECASE)
-_IDRID = re.compile(r"(idrid_\d+)(?:_(ma|he|ex|se|od))?", re.IGNORECASE)
+CHASE, STARE, IDRID = r"image_\d+[lr]", r"im\d{4}", r"idrid_\d+"  # the names of their photographs
 
 
 def chase_entries(root: Path, files: Sequence[Path]) -> Iterator[tuple[str, Entry]]:
     """CHASE_DB1's photographs, each with its split. The last letter of a name gives the eye."""
-    for (split, name), parts in _gather(root, files, _CHASE).items():
+    for (split, name), parts in _gather(root, files, CHASE, "1stho|2ndho").items():
         eye: Eye = "left" if name[-1] in "Ll" else "right"
         yield (
             split,
@@ -37,7 +35,7 @@ def chase_entries(root: Path, files: Sequence[Path]) -> Iterator[tuple[str, Entr
 
 def stare_entries(root: Path, files: Sequence[Path]) -> Iterator[tuple[str, Entry]]:
     """STARE's photographs. Hoover's masks are the truth, and Kouznetsova is the second observer."""
-    for (split, name), parts in _gather(root, files, _STARE).items():
+    for (split, name), parts in _gather(root, files, STARE, "ah|vk").items():
         yield split, Entry(name, parts[""], _observers(parts))
 
 
@@ -45,7 +43,7 @@ def idrid_entries(root: Path, files: Sequence[Path]) -> Iterator[tuple[str, Entr
     """IDRiD's photographs, with their masks or their centres. A missing lesion mask means no lesion."""
     # The grading part repeats the photographs of the localisation part.
     files = [path for path in files if "grading" not in str(path.relative_to(root)).casefold()] or files
-    gathered = _gather(root, files, _IDRID)
+    gathered = _gather(root, files, IDRID, "ma|he|ex|se|od")
     centres = _idrid_centres(root, files) if gathered else {}
     for (split, name), parts in gathered.items():
         masks = {"disc": parts["od"]} if "od" in parts else {}
@@ -54,26 +52,15 @@ def idrid_entries(root: Path, files: Sequence[Path]) -> Iterator[tuple[str, Entr
         yield split, Entry(name, parts[""], masks, lesions, known=_idrid_truth(points) if points else Truth())
 
 
-DATABASES: dict[str, Callable[[Path, Sequence[Path]], Iterator[tuple[str, Entry]]]] = {
-    "CHASE_DB1": chase_entries,
-    "STARE": stare_entries,
-    "IDRiD": idrid_entries,
-}
-
-
-def is_database_name(name: str) -> bool:
-    """Whether one of DATABASES names its files like this."""
-    return any(pattern.fullmatch(name) for pattern in (_CHASE, _STARE, _IDRID))
-
-
 def _split(root: Path, path: Path) -> str:
     words = re.findall(r"(?<![a-z])(train|test)", str(path.relative_to(root)).casefold())
     return words[-1] if words else ""
 
 
-def _gather(root: Path, files: Sequence[Path], pattern: re.Pattern[str]) -> dict[Key, dict[str, Path]]:
+def _gather(root: Path, files: Sequence[Path], names: str, codes: str) -> dict[Key, dict[str, Path]]:
     """For each photograph, its files by the code that ends their names; its own code is empty."""
     gathered: dict[Key, dict[str, Path]] = defaultdict(dict)
+    pattern = re.compile(f"({names})(?:[-_.]({codes}))?", re.IGNORECASE)
     for path in files:
         if match := pattern.fullmatch(picture_name(path) or ""):
             parts = gathered[_split(root, path), match[1].casefold()]

@@ -6,38 +6,27 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from fundusforge.datasets.databases.by_file_name import IDRID_LESIONS
 from fundusforge.datasets.diagnoses import LESION_KINDS
 from fundusforge.datasets.folders.file_dataset import Entry
 from fundusforge.datasets.folders.pairing import Pairing, children, pictures_in
 from fundusforge.datasets.formats import records
 from fundusforge.datasets.formats.pictures import picture_name
 from fundusforge.datasets.formats.tables import Table, column_name, read_table
-from fundusforge.datasets.types import Truth
+from fundusforge.datasets.types import LAYERS, Truth
 from fundusforge.errors import InputError
 
 Value = TypeVar("Value")
 
 IMAGE_FOLDERS = ("images", "original")
-MASK_FOLDERS = {
+MASK_FOLDERS = {name: (name,) for name in LAYERS} | {
     "vessels": ("vessels", "manual1", "1st_manual", "ground truth"),
     "second_observer": ("second_observer", "2nd_manual"),
     "fov": ("fov", "mask"),
-    **{name: (name,) for name in ("coverage", "artery_vein", "disc", "cup")},
 }
 PREDICTION_TABLES = ("landmarks", "measurements", *records.POINT_COLUMNS)
 _REMARKS = ("confidence", "um_per_px", "scale", "status", "note")  # of `detect` and `measure`: no results
 _DISC_TABLE = "optic_disk_centers.csv"
-# The folder of a database's vessel masks, and the form of its IDs.
-_DATABASES = {
-    "HRF": ("manual1", r"\d\d_(h|dr|g)"),
-    "DRIVE": ("1st_manual", r"\d\d_(test|training)"),
-    "FIVES": ("ground truth", r"(train_|test_)?\d+_[ADGN]"),
-}
-_POPULATIONS_BY_NAME = {
-    "manual1": {"h": "healthy", "dr": "diabetic", "g": "glaucoma"},  # HRF
-    "ground truth": {"n": "healthy", "d": "diabetic", "g": "glaucoma", "a": "amd"},  # FIVES
-}
+IDRID_LESIONS = {"ma": "microaneurysm", "he": "haemorrhage", "ex": "hard_exudate", "se": "soft_exudate"}
 
 
 def is_layout(folder: Path) -> bool:
@@ -71,19 +60,10 @@ def layout_entries(folder: Path) -> list[Entry]:
             _of(image_id, lesions),
             graphs.get(image_id),
             Truth(**_of(image_id, known)),
-            **{"population": _population(held, image_id), **_of(image_id, facts)},
+            **_of(image_id, facts),
         )
         for image_id, image in images.items()
     ]
-
-
-def layout_name(entries: Sequence[Entry]) -> str:
-    """The public database that these entries come from, or else "folder"."""
-    folders = {entry.masks["vessels"].parent.name.casefold() for entry in entries if "vessels" in entry.masks}
-    for name, (folder, ids) in _DATABASES.items():
-        if folders == {folder} and all(re.fullmatch(ids, entry.id) for entry in entries):
-            return name
-    return "folder"
 
 
 def read_part(name: str, table: Table) -> Mapping[str, Any]:
@@ -168,11 +148,6 @@ def _facts(held: Mapping[str, Path], pairing: Pairing) -> dict[str, dict[str, An
         for image_id, marks in by_id(records.by_name(table, discs), pairing, table.path).items():
             facts["disc_marks"][image_id] = tuple(mark for mark in marks if math.isfinite(sum(mark)))
     return facts
-
-
-def _population(held: Mapping[str, Path], image_id: str) -> str | None:
-    code = image_id.casefold().rpartition("_")[2]
-    return next((names.get(code) for folder, names in _POPULATIONS_BY_NAME.items() if folder in held), None)
 
 
 def _of(image_id: str, parts: Mapping[str, Mapping[str, Value]]) -> dict[str, Any]:

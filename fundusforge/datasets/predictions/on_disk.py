@@ -11,11 +11,11 @@ import numpy as np
 from fundusforge.datasets.formats.graphs import read_graph
 from fundusforge.datasets.formats.pictures import read_labels, read_probability, size_text
 from fundusforge.datasets.formats.pixel_codes import Colour
-from fundusforge.datasets.types import Prediction
+from fundusforge.datasets.types import PREDICTED_LAYERS, Prediction
 from fundusforge.errors import InputError
 from fundusforge.geometry.landmarks import ARCH, DISC, FOVEA
 
-MASK_PARTS = ("vessels", "artery_vein", "disc", "cup")
+MASK_PARTS = PREDICTED_LAYERS
 # What each kind of layer or table lets us score, besides itself.
 _IMPLIED_PARTS = {"disc": ("disc_centre",), "graph": ("widths", "bifurcations")}
 
