@@ -12,6 +12,8 @@ from fundusforge.datasets.folders.file_dataset import Entry, FileDataset
 from fundusforge.datasets.folders.pairing import children, pictures_in
 from fundusforge.datasets.folders.reader import is_layout, layout_entries
 from fundusforge.datasets.formats.pictures import StrPath, picture_name
+from fundusforge.datasets.hdf5.reader import open_hdf5
+from fundusforge.datasets.hdf5.releases import open_release, release_files
 from fundusforge.datasets.types import Dataset, Subset
 from fundusforge.errors import InputError
 
@@ -79,13 +81,14 @@ def _matching(ids: Sequence[str], globs: Sequence[str]) -> list[int]:
 def _open_paths(paths: list[Path], need_images: bool) -> Dataset:
     if not paths:
         raise InputError("No dataset, folder or photograph was given")
+    if len(paths) == 1 and (release := open_release(paths[0])):
+        return release
+    paths = [file for path in paths for file in release_files(path) or [path]]
     for path in paths:
         if not path.exists() and path.suffix.lower() not in HDF5_SUFFIXES:  # those may be unfinished
             raise InputError(f"{path}: no such file or folder")
     shards = [_hdf5_files(path) for path in paths]
     if all(shards):
-        from fundusforge.datasets.hdf5.reader import open_hdf5
-
         named_alone = shards == [paths]  # may be one shard; a folder must hold them all
         return open_hdf5(paths[0] if named_alone else [file for files in shards for file in files])
     if any(shards):

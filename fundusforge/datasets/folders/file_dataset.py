@@ -65,6 +65,11 @@ class FileDataset(Dataset):
     def description(self) -> Mapping[str, object]:
         return {"layout": self.layout}
 
+    @property
+    def paths(self) -> Sequence[Path]:
+        files = ((e.image, e.graph, *e.masks.values(), *e.lesions.values()) for e in self.entries)
+        return [path for own in files for path in own if path]
+
     def photograph(self, index: int) -> Photograph:
         entry = self.entries[index]
         if entry.image is None:

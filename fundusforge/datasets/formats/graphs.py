@@ -17,9 +17,9 @@ _DECIMALS = 4  # of a pixel
 
 def write_graph(path: Path, graph: VesselGraph, arch: Arch | None = None) -> None:
     """Write nodes as [x, y], and each segment's nodes, kind and points as [x, y, width_px]."""
-    points = np.column_stack([graph.points, graph.widths])
+    points = _listed(np.column_stack([graph.points, graph.widths]))
     segments = [
-        {"nodes": nodes, "kind": _KIND_NAMES[kind], "points": _listed(points[graph.span(index)])}
+        {"nodes": nodes, "kind": _KIND_NAMES[kind], "points": points[graph.span(index)]}
         for index, (nodes, kind) in enumerate(zip(graph.nodes.tolist(), graph.kinds.tolist(), strict=True))
     ]
     document = {"nodes": _listed(graph.node_points()), "segments": segments}

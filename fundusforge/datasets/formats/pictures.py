@@ -21,6 +21,7 @@ from fundusforge.datasets.formats.pixel_codes import (
     has_colour,
     picture_shaped,
 )
+from fundusforge.datasets.formats.png import encode_png
 from fundusforge.errors import InputError
 
 StrPath = str | PathLike[str]
@@ -89,12 +90,8 @@ def is_coloured(path: StrPath) -> bool:
 
 def write_png(path: StrPath, pixels: np.ndarray) -> None:
     """Write an RGB or grey array of 8 or 16 bits, or a mask as 0 and 255, making the folder if need be."""
-    if pixels.dtype == bool:
-        pixels = pixels.view(np.uint8) * np.uint8(255)
-    if pixels.ndim == 3:
-        pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
     Path(path).parent.mkdir(parents=True, exist_ok=True)
-    Path(path).write_bytes(cv2.imencode(".png", pixels)[1])
+    Path(path).write_bytes(encode_png(pixels))
 
 
 def paint_labels(labels: np.ndarray, colours: Mapping[Colour, int] = ARTERY_VEIN_COLOURS) -> np.ndarray:
