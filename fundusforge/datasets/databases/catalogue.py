@@ -38,7 +38,7 @@ DATABASES = (
 
 
 def recognised(entries: list[Entry]) -> tuple[str, list[Entry]]:
-    """The database that labelled entries come from, or else "folder"; and the entries with its populations."""
+    """The database that labelled entries come from, or else "folder"; and the entries with populations."""
     known = next((each for each in DATABASES if all(each.has(entry.id) for entry in entries)), None)
     if known is None:
         return "folder", entries
