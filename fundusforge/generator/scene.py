@@ -1,11 +1,13 @@
 """One eye, continuous and in mm, before any camera sees it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fundusforge.generator.disc.outline import CUP_LIMIT, Disc
+from fundusforge.generator.disc.bending import bend_vessels
+from fundusforge.generator.disc.cup import draw_disc, healthy_cup_ratio
+from fundusforge.generator.disc.outline import Disc
 from fundusforge.generator.fields.lattice import Window
 from fundusforge.generator.fields.streams import Streams
 from fundusforge.generator.lesions.drawing import Lesions, draw_lesions
@@ -15,7 +17,6 @@ from fundusforge.generator.recipes.parameters import Drawn, draw_parameters
 from fundusforge.generator.tissue import Numbers
 from fundusforge.generator.vessels.vasculature import Vasculature, grow_vasculature
 
-_MOST_WOBBLE = 0.02  # radii
 _PIGMENT_LOG_COLOUR = np.array([-0.45, -0.12, -0.12], np.float32)  # our assumption: melanin takes most red
 
 
@@ -53,26 +54,17 @@ class Scene:
 def draw_scene(profile: Profile, settings: Mapping[str, Setting], streams: Streams) -> Scene:
     """Draw the parameters, and build the anatomy and the lesions that they describe."""
     log_colours, fitted = profile.draw(streams)
+    fitted["disc.cup_ratio"] = healthy_cup_ratio(fitted["disc.cup_ratio"], streams, profile.tissue)
     drawn = draw_parameters(settings, fitted, streams)
-    disc = _disc(drawn)
+    disc = draw_disc(drawn, streams, profile.tissue)
     colours = np.maximum(np.exp(log_colours + _pigment(drawn, disc)) - COLOUR_FLOOR, 1)
     vasculature = grow_vasculature(drawn, disc, streams, profile.tissue)
     vasculature, lesions = draw_lesions(drawn, disc, vasculature, streams)
+    vasculature = replace(vasculature, graph=bend_vessels(vasculature.graph, disc, streams, profile.tissue))
     return Scene(profile, streams, drawn, colours, disc, vasculature, lesions)
 
 
 def _pigment(drawn: Drawn, disc: Disc) -> np.ndarray:
-    """The change of log colour on the coarsest lattice. The disc has no pigment, and keeps its colour."""
-    retina = 1 - np.exp(-(np.minimum(disc.rho(*Window().coordinates()), 2) ** 6))
+    """The change of log colour on the coarsest lattice. The disc's centre keeps the nerve's own colour."""
+    retina = 1 - np.exp(-(np.minimum(2 * disc.radii(*Window().coordinates()), 2) ** 4))
     return drawn["retina.pigment"] * _PIGMENT_LOG_COLOUR[:, None, None] * retina
-
-
-def _disc(drawn: Drawn) -> Disc:
-    radius, ovality, cup_ratio = drawn["disc.diameter_mm"] / 2, drawn["disc.ovality"], drawn["disc.cup_ratio"]
-    wobble = min(max(drawn["fitted.disc_wobble"], -_MOST_WOBBLE), _MOST_WOBBLE)
-    lobes = min(max(round(drawn["fitted.disc_lobes"]), 3), 5)
-    # The cup moves toward the centre as far as it must to stay inside the disc.
-    cup = complex(drawn["fitted.cup_x"], drawn["fitted.cup_y"])
-    room = CUP_LIMIT - cup_ratio
-    cup *= room / max(abs(cup) * max(ovality, 1 / ovality) ** 0.5, room)
-    return Disc(radius, ovality, wobble, lobes, cup * radius, cup_ratio)

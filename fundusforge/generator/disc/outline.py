@@ -1,42 +1,71 @@
-"""The optic disc: its outlines, and the paper's intensity model (equations 2 and 3).
+"""The optic disc's two outlines, and the paper's intensity model (equations 2 and 3).
 
 In units of the disc's own radius, rho is the root of the exponent of equation 2, with t the polar angle.
 The disc's outline is rho = 1, where equation 2 is half way between its two levels: exp(-(R / sigma1)^2) = a.
-The cup's outline is where the Gaussian of equation 3 has half its height.
+The cup's outline is the contour where the rim turns down. The pallor of equation 3 lies inside it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-CUP_LIMIT = 0.95  # the cup stays within this rho
-EDGE_WIDTH, NASAL_EDGE_WIDTH = 0.04, 0.085  # in radii; thicker nerve fibres blur the nasal edge
+BEARINGS = np.linspace(-np.pi, np.pi, 721)  # 0 is temporal, and pi / 2 inferior
+EDGE_WIDTH, NASAL_EDGE_WIDTH = 0.03, 0.07  # in radii; thicker nerve fibres blur the nasal edge
 LEAST_RISE = 4.0  # grey levels; below about 1, equation 2 has no plateau
+
+RIM_LAYERS = ("edge", "slope", "halo", "side_halo")
+# What a profile draws for each disc, in the order of its arrays. Its cup is the pallor.
+DISC_TRAITS = (
+    *("disc.ovality", "disc.cup_ratio", "disc_wobble", "disc_lobes", "cup_x", "cup_y"),
+    *(
+        f"disc_{part}_{channel}"
+        for part in ("rise", *RIM_LAYERS, "cup", "cup_wall")
+        for channel in ("red", "green", "blue")
+    ),
+)
 
 
 @dataclass(frozen=True)
 class Disc:
     """The geometry of a disc centred on the scene's origin.
 
-    ``wobble`` is A of equation 2, in radii, and ``lobes`` its omega. ``ovality`` is height over width, and
-    ``cup_ratio`` the cup's radius in the disc's.
+    Attributes
+    ----------
+    ovality
+        Height over width.
+    wobble, lobes
+        A of equation 2, in radii, and its omega.
+    cup_shares
+        At each of BEARINGS, the distance to the cup's outline over the distance to the disc's.
+    notches
+        For the inferior and the superior pole, the bearing of its notch and the share of the rim lost there.
     """
 
     radius_mm: float
     ovality: float
     wobble: float
     lobes: int
-    cup_centre_mm: complex
-    cup_ratio: float
+    cup_shares: np.ndarray = field(default_factory=lambda: np.full(len(BEARINGS), 0.45))
+    notches: tuple[tuple[float, float], ...] = ()
+    cup_centre_mm, cup_ratio = 0.1 + 0j, 0.4  # the trunks are laid round this cup, whatever the true one is
+
+    @property
+    def reach_mm(self) -> float:
+        """The longer half axis."""
+        return self.radius_mm * max(self.ovality, 1 / self.ovality) ** 0.5
+
+    def radii(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """`rho` without the wobble."""
+        return np.sqrt(x * x * self.ovality + y * y / self.ovality) / self.radius_mm
 
     def rho(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """0 at the centre and 1 on the outline, for places in mm."""
         shift = self.wobble * self.radius_mm * np.cos(self.lobes * np.arctan2(y, x))
-        return self._radii(x + shift, y + shift)
+        return self.radii(x + shift, y + shift)
 
     def cup_rho(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """0 at the cup's centre and 1 on its outline."""
-        return self._radii(x - self.cup_centre_mm.real, y - self.cup_centre_mm.imag) / self.cup_ratio
+        """0 at the disc's centre and 1 on the cup's outline."""
+        return np.sqrt(x * x + y * y) / at_bearings(np.hypot(*self.cup_outline(BEARINGS).T), np.arctan2(y, x))
 
     def outline(self, angles: np.ndarray) -> np.ndarray:
         """(N, 2) points of the disc's outline at polar angles."""
@@ -47,13 +76,14 @@ class Disc:
         return points
 
     def cup_outline(self, angles: np.ndarray) -> np.ndarray:
-        """(N, 2) points of the cup's outline."""
-        directions = np.column_stack([np.cos(angles), np.sin(angles)])
-        centre = np.array([self.cup_centre_mm.real, self.cup_centre_mm.imag])
-        return centre + self.cup_ratio * directions / self._radii(*directions.T)[:, None]
+        """(N, 2) points of the cup's outline at polar angles."""
+        return self.outline(angles) * np.interp(angles, BEARINGS, self.cup_shares, period=2 * np.pi)[:, None]
 
-    def _radii(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return np.sqrt(x * x * self.ovality + y * y / self.ovality) / self.radius_mm
+
+def at_bearings(table: np.ndarray, angles: np.ndarray) -> np.ndarray:
+    """The float32 values of a table on BEARINGS that are nearest to ``angles`` from -pi to pi."""
+    steps = (len(BEARINGS) - 1) / (2 * np.pi)
+    return table.astype(np.float32).take((angles * steps + len(BEARINGS) / 2).astype(np.intp))
 
 
 def plateau(rho: np.ndarray, rise: float) -> np.ndarray:
@@ -63,10 +93,10 @@ def plateau(rho: np.ndarray, rise: float) -> np.ndarray:
     return rise * bell / (a + bell)
 
 
-def pallor(cup_rho: np.ndarray, cup_ratio: float) -> np.ndarray:
-    """The Gaussian of equation 3, of height 1. A cup of over half the disc gets a steeper wall."""
-    steepness = 1 + 5 * max(cup_ratio - 0.5, 0)
-    return np.exp2(-((cup_rho * cup_rho) ** steepness))
+def pallor(disc: Disc, x: np.ndarray, y: np.ndarray, centre: complex, ratio: float) -> np.ndarray:
+    """The Gaussian of equation 3, of height 1, which halves ``ratio`` radii from its ``centre`` in radii."""
+    radii = disc.radii(x - centre.real * disc.radius_mm, y - centre.imag * disc.radius_mm)
+    return np.exp2(-np.minimum((radii / ratio) ** 2, 60))
 
 
 def within_edge(rho: np.ndarray, temporal: np.ndarray) -> np.ndarray:
@@ -75,29 +105,16 @@ def within_edge(rho: np.ndarray, temporal: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh((1 - rho) / width)
 
 
-LAYER_NAMES = ("edge", "slope", "halo", "side_halo", "cup", "cup_wall")
-# What a profile draws for each disc, in the order of its arrays.
-DISC_TRAITS = (
-    *("disc.ovality", "disc.cup_ratio", "disc_wobble", "disc_lobes", "cup_x", "cup_y"),
-    *(f"disc_{part}_{channel}" for part in ("rise", *LAYER_NAMES) for channel in ("red", "green", "blue")),
-)
+def rim_layers(rho: np.ndarray, temporal: np.ndarray, inside: np.ndarray) -> list[np.ndarray]:
+    """What real discs have beyond equation 2, in the order of RIM_LAYERS.
 
-
-def layers(disc: Disc, x: np.ndarray, rho: np.ndarray, cup_rho: np.ndarray) -> list[np.ndarray]:
-    """What real discs have beyond equations 2 and 3, in the order of LAYER_NAMES.
-
-    A sharp edge, a temporal side paler than the nasal one, a halo, the halo's excess on one side,
-    the cup, and the steepness of its wall.
+    A sharp edge, a temporal side paler than the nasal one, a halo, and the halo's excess on one side.
     """
-    temporal = x / disc.radius_mm
-    inside, cup = within_edge(rho, temporal), pallor(cup_rho, disc.cup_ratio)
     halo = np.exp(-(((rho - 1.05) / 0.2) ** 2)) * (1 - inside)
-    edge = inside - plateau(rho, 50.0) / 50
-    return [
-        edge,
-        temporal * inside,
-        halo,
-        halo * temporal,
-        cup * inside,
-        (pallor(cup_rho, 0.8) - cup) * inside,
-    ]
+    return [inside - plateau(rho, 50.0) / 50, temporal * inside, halo, halo * temporal]
+
+
+def rising(values: np.ndarray) -> np.ndarray:
+    """A smooth step from 0 at 0 to 1 at 1."""
+    values = np.clip(values, 0, 1)
+    return values * values * (3 - 2 * values)

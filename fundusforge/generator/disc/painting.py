@@ -1,76 +1,88 @@
-"""Painting the disc and cup into the background."""
+"""Painting the disc and its cup into the background."""
 
 import cv2
 import numpy as np
 
-from fundusforge.generator.disc.outline import LAYER_NAMES, layers, pallor, plateau, within_edge
-from fundusforge.generator.disc.texture import DiscPatch, add_disc_texture
+from fundusforge.generator.disc.cup import cup_depth
+from fundusforge.generator.disc.outline import (
+    RIM_LAYERS,
+    at_bearings,
+    pallor,
+    plateau,
+    rim_layers,
+    rising,
+    within_edge,
+)
+from fundusforge.generator.disc.texture import DiscPatch, add_disc_texture, blood_colour
 from fundusforge.generator.imaging.view import View
 from fundusforge.generator.profile import at_disc
 from fundusforge.generator.scene import Scene
 
-_REACH_RADII = 1.6  # equation 2 and the halo have faded by here
+_REACH_RADII = 1.5  # equation 2 and the halo have faded by here
 _MOST_DIMMING = 0.1  # layers drawn at random must not leave a side much darker than the retina
+_TRUNK_MM = 0.15  # the trunks' course is smoothed over this
 
 
 def paint_disc(canvas: np.ndarray, scene: Scene, view: View) -> tuple[np.ndarray, np.ndarray]:
     """Paint the disc on a (3, H, W) canvas, and return the masks of the disc and the cup."""
-    look = scene.tissue.disc.body
-    disc = scene.disc
-    masks = np.zeros(view.shape, bool), np.zeros(view.shape, bool)
-    reach_mm = _REACH_RADII * disc.radius_mm * max(disc.ovality, 1 / disc.ovality) ** 0.5
-    (rows, columns), x, y = view.patch(0j, reach_mm)
+    disc, masks = scene.disc, (np.zeros(view.shape, bool), np.zeros(view.shape, bool))
+    (rows, columns), x, y = view.patch(0j, _REACH_RADII * disc.reach_mm)
     if not x.size:
         return masks
-    rho, cup_rho = disc.rho(x, y), disc.cup_rho(x, y)
+    rho, cup_rho, angles, temporal = disc.rho(x, y), disc.cup_rho(x, y), np.arctan2(y, x), x / disc.radius_mm
     masks[0][rows, columns], masks[1][rows, columns] = rho <= 1, cup_rho <= 1
 
-    colours, inside = canvas[:, rows, columns], within_edge(rho, x / disc.radius_mm)
-    kept = look.texture_kept.centre + (look.texture_kept.edge - look.texture_kept.centre) * rho * rho
-    colours += (at_disc(scene.colours)[:, None, None] - colours) * ((1 - kept) * inside)
-    rng = scene.streams.generator("disc shading")
-    gains = (
-        scene.drawn["disc.contrast"] * rng.lognormal(0, look.channel_sds.row) * look.channel_gains.row
-    ).tolist()
-    shapes = dict(zip(LAYER_NAMES, layers(disc, x, rho, cup_rho), strict=True))
-    # Both walls pass half their height on the cup's outline, so any blend of them does.
-    cup = pallor(cup_rho, look.cup_steepness) * inside
-    nasal = (disc.cup_centre_mm.real - x) / (disc.cup_ratio * disc.radius_mm)
-    step = np.clip(
-        look.cup_step.share + look.cup_step.sd * rng.standard_normal() + look.cup_step.more_nasally * nasal,
-        0,
-        1,
-    )
-    shapes["cup"] += step * (cup - shapes["cup"])
-    for channel, (plane, gain) in enumerate(zip(colours, gains, strict=True)):
+    colours, inside = canvas[:, rows, columns], within_edge(rho, temporal)
+    depth = cup_depth(cup_rho, angles, scene.drawn, scene.streams)
+    # The nerve has none of the retina's pigment or pattern, but the camera's grain stays.
+    colours += (at_disc(scene.colours)[:, None, None] - cv2.blur(colours.T, (5, 5)).T) * inside
+    shapes = dict(zip(RIM_LAYERS, rim_layers(rho, temporal, inside), strict=True))
+    for name in ("halo", "side_halo"):
+        shapes[name] *= scene.tissue.disc.margin.halo_gain
+    shapes["cup"] = inside * _paleness(scene, x, y, angles, depth)
+    for channel, plane in enumerate(colours):
         rise = plateau(rho, scene.fitted_colour("disc_rise").item(channel))
-        for (name, shape), layer_gain in zip(shapes.items(), look.layer_gains.row, strict=True):
-            rise += layer_gain * scene.fitted_colour(f"disc_{name}").item(channel) * shape
-        plane += np.maximum(gain * rise, -_MOST_DIMMING * plane)
-    add_disc_texture(
-        DiscPatch(colours, (columns.start, rows.start), x, y, rho, cup_rho, inside, cup), scene, view
-    )
+        for name, shape in shapes.items():
+            rise += scene.fitted_colour(f"disc_{name}").item(channel) * shape
+        plane += np.maximum(scene.drawn["disc.contrast"] * rise, -_MOST_DIMMING * plane)
+    add_disc_texture(DiscPatch(colours, x, y, angles, rho, inside, depth, view.mm_per_px), scene)
     return masks
 
 
+def _paleness(
+    scene: Scene, x: np.ndarray, y: np.ndarray, angles: np.ndarray, depth: np.ndarray
+) -> np.ndarray:
+    """Equation 3, and the floor's even pallor inside the contour. Both fade nasal of the trunks."""
+    look, disc, drawn, graph = scene.tissue.disc.cup, scene.disc, scene.drawn, scene.vasculature.graph
+    ratio = float(disc.cup_shares.mean())
+    centre = complex(drawn["fitted.cup_x"], drawn["fitted.cup_y"]) * min(2 * ratio, 1)
+    # A profile tells how much flatter than a Gaussian this eye's pallor is.
+    flatness = drawn["fitted.disc_cup_wall_green"] / max(drawn["fitted.disc_cup_green"], 1)
+    floor = look.floor_share * min(max(1 + flatness / 2, 0.7), 1.5)
+    # A rim that has grown thin holds little blood, and is paler too.
+    thinned = at_bearings(
+        scene.tissue.disc.glaucoma.pale_share * drawn["disc.glaucoma"] * disc.cup_shares**2, angles
+    )
+    paleness = floor * (thinned + (1 - thinned) * depth) + (1 - floor) * pallor(
+        disc, x, y, centre, drawn["disc.pallor"] * min(ratio, 0.6)
+    )
+
+    heights = np.linspace(-disc.reach_mm, disc.reach_mm, 32)
+    near = disc.radii(*graph.points.T) < 1
+    weights = np.exp(-0.5 * ((graph.points[near, 1] - heights[:, None]) / _TRUNK_MM) ** 2)
+    weights *= graph.widths[near] ** 3
+    trunks = weights @ graph.points[near, 0] / (weights.sum(axis=1) + 1e-12)
+    nasal = rising(0.5 + (np.interp(y, heights, trunks).astype(np.float32) - x) / _TRUNK_MM)
+    return paleness * (1 - look.nasal_cover * (1 - drawn["disc.glaucoma"] / 2) * nasal)
+
+
 def sink_disc(canvas: np.ndarray, scene: Scene, view: View, coverage: np.ndarray) -> None:
-    """Redden the tissue beside the disc's vessels, and blur what lies below the plane of focus."""
-    look = scene.tissue.disc.body
-    (rows, columns), x, y = view.patch(0j, 1.25 * scene.disc.radius_mm)
+    """Redden the tissue beside the disc's vessels: the light that leaves it has passed through them."""
+    look = scene.tissue.disc.vessels
+    (rows, columns), x, y = view.patch(0j, 1.2 * scene.disc.reach_mm)
     if not x.size:
         return
-    middle = np.clip((1.15 - np.sqrt(x * x + y * y) / scene.disc.radius_mm) / 0.6, 0, 1)
     blood = coverage[rows, columns] / np.float32(255)
-    blush = cv2.GaussianBlur(blood, (0, 0), look.blush_mm / view.mm_per_px) * np.minimum(2 * middle, 1)
-    blush *= scene.drawn["vessels.contrast"] * (1 - 0.5 * blood)
-    phases = scene.streams.generator("disc depth").uniform(0, 2 * np.pi, 3).tolist()
-    u, v = x / look.deep_mm, y / look.deep_mm
-    uneven = np.sin(u + phases[0]) * np.sin(v + phases[1]) + np.sin(0.6 * (u + v) + phases[2])
-    deep = np.clip(middle * (look.deep_share + look.deep_sd * uneven), 0, 1)
-    sigma_px = (
-        look.depth_blur * scene.drawn["disc.depth"] * scene.drawn["optics.blur_um"] / 1000 / view.mm_per_px
-    )
-    for plane, share in zip(canvas[:, rows, columns], look.blush_colour.row, strict=True):
-        plane /= 1 + share * blush
-        if sigma_px:
-            plane += deep * (cv2.GaussianBlur(plane, (0, 0), sigma_px) - plane)
+    blush = cv2.GaussianBlur(blood, (0, 0), look.blur_mm / view.mm_per_px) * (1 - 0.5 * blood)
+    blush *= rising((1.15 - scene.disc.radii(x, y)) / 0.3) * scene.drawn["vessels.contrast"]
+    canvas[:, rows, columns] /= 1 + blood_colour(scene) * (look.blush_share * blush)

@@ -1,131 +1,95 @@
-"""The disc's fine structure: the lamina's pores, capillaries, and the crescent and pigment at its edge."""
+"""The disc's fine structure: mottle, capillaries, the lamina's pores, and the ring and pigment round it."""
 
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from fundusforge.generator.fields.lattice import Window, refined
-from fundusforge.generator.fields.noise import white_noise
-from fundusforge.generator.fields.strokes import draw_strokes
-from fundusforge.generator.imaging.view import View
+from fundusforge.generator.disc.cup import waves
+from fundusforge.generator.disc.outline import BEARINGS, at_bearings, rising
 from fundusforge.generator.scene import Scene
+
+_CELLS, _STEPS = 48, 4  # a table of noise repeats after this many cells, each of this many samples
 
 
 @dataclass(frozen=True)
 class DiscPatch:
     """The part of a picture round the disc: its (3, h, w) ``colours``, and (h, w) maps.
 
-    ``x`` and ``y`` are in mm, ``inside`` passes from 1 to 0 at the disc's edge and ``cup`` at the cup's.
-    ``corner`` is the column and row of its first pixel.
+    ``x`` and ``y`` are in mm. ``inside`` passes from 1 to 0 at the disc's edge, and ``depth`` is the cup's.
     """
 
     colours: np.ndarray
-    corner: tuple[int, int]
     x: np.ndarray
     y: np.ndarray
+    angles: np.ndarray
     rho: np.ndarray
-    cup_rho: np.ndarray
     inside: np.ndarray
-    cup: np.ndarray
+    depth: np.ndarray
+    mm_per_px: float
 
 
-def add_disc_texture(patch: DiscPatch, scene: Scene, view: View) -> None:
+def blood_colour(scene: Scene) -> np.ndarray:
+    """(3, 1, 1) what a little more blood in the tissue takes from each channel, against green."""
+    return np.array([scene.tissue.disc.texture.red_share, 1, 1], np.float32)[:, None, None]
+
+
+def add_disc_texture(patch: DiscPatch, scene: Scene) -> None:
     """Add all of it to the patch's colours."""
-    look = scene.tissue.disc.texture
-    pores, capillaries = scene.streams.generator("disc texture").lognormal(
-        0, (look.pore_spread, look.capillary_spread)
-    )
-    _paint_margin(patch, scene)
-    _paint_mottle(patch, scene, float(pores))
-    if view.mm_per_px < 2 * look.capillary_size.width_mm:
-        _paint_capillaries(patch, scene, view, min(float(capillaries), look.most_capillaries))
+    look, rng, colours = scene.tissue.disc.texture, scene.streams.generator("disc texture"), patch.colours
+    pores, capillaries = np.minimum(rng.lognormal(-0.2, 0.6, 2), 2).tolist()
+    coarse = _noise(rng, patch.x / look.mottle_mm, patch.y / look.mottle_mm)
+    fine = _noise(rng, patch.x / look.pore_mm + 0.4 * coarse, patch.y / look.pore_mm)
+    fine *= min(look.pore_mm / patch.mm_per_px / 2, 1)
+    blood = look.mottle_share * scene.drawn["disc.mottle"] * (coarse + fine / 2) * patch.inside
+    # The lamina shows only where no nerve fibres cover it.
+    lamina = patch.depth**4 * rising(0.5 + 0.3 * coarse) * min(pores * scene.drawn["disc.mottle"], 3)
+    colours *= 1 - look.pore_share * lamina * np.tanh(fine - 0.3)
+    _paint_margin(patch, scene, coarse, fine)
+    if patch.mm_per_px < 2 * look.capillary_mm:
+        lines = _capillaries(patch, rng, look.capillary_mm, coarse)
+        blood += look.capillary_share * capillaries * min(scene.drawn["retina.capillaries"], 1) * lines
+    colours *= 1 - blood_colour(scene) * blood
 
 
-def _column(colour: tuple[float, ...]) -> np.ndarray:
-    return np.array(colour, np.float32)[:, None, None]
-
-
-def _window(scene: Scene, level: int) -> Window:
-    reach_mm = 1.15 * scene.disc.radius_mm * max(scene.disc.ovality, 1 / scene.disc.ovality) ** 0.5
-    return Window.around(np.array([[-reach_mm] * 2, [reach_mm] * 2]), level)
-
-
-def _paint_mottle(patch: DiscPatch, scene: Scene, pores: float) -> None:
-    look = scene.tissue.disc.texture
-    key, strength = scene.streams.key("disc"), scene.drawn["disc.mottle"]
-
-    def noise(number: int, size_mm: float) -> np.ndarray:
-        """Of unit variance, drawn on a lattice that can hold it."""
-        window = _window(scene, 2 if size_mm > 0.06 else 0)
-        left, top = window.to_scene[:2, 2].tolist()
-        columns, rows = (patch.x - left) / window.pitch_mm, (patch.y - top) / window.pitch_mm
-        return cv2.remap(window.smooth_noise(key + 8 * number, size_mm), columns, rows, cv2.INTER_LINEAR)
-
-    colours = patch.colours
-    for number, (size_mm, colour, more) in enumerate(
-        zip(look.mottle_mm.row, look.mottle_colours.row, look.cup_mottle.row, strict=True)
-    ):
-        colours *= 1 + _column(colour) * (
-            strength * noise(number, size_mm) * (patch.inside + more * patch.cup)
-        )
-    holes = np.tanh(np.maximum(noise(3, look.pore_mm) - look.pore_sds, 0))
-    floor = np.exp(-((patch.cup_rho / look.pore_reach) ** 2))
-    colours *= 1 - _column(look.pore_colour.row) * (min(pores * strength, 4) * holes * floor)
-
-
-def _paint_capillaries(patch: DiscPatch, scene: Scene, view: View, strength: float) -> None:
-    """Like the retina's capillaries, these are texture and not truth."""
-    look = scene.tissue.disc.texture
-    nodes, key = _window(scene, 2), scene.streams.key("disc capillaries")
-    size, turn = nodes.noise(key, 2)
-    x, y = nodes.coordinates()
-    size += look.capillary_side * x / scene.disc.radius_mm
-    strengths = np.clip(size - look.capillary_sds, 0, 1.5) * (scene.disc.rho(x, y) < 1)
-    directions = np.exp(1j * (np.arctan2(y, x) + look.capillary_turn * turn))
-    ink, from_scene = np.zeros((1, *patch.rho.shape), np.float32), view.to_picture.copy()
-    from_scene[:2, 2] -= patch.corner
-    draw_strokes(ink, from_scene, nodes, strengths, directions, look.capillary_size.row, (1,), key + 8)
-    lines = cv2.GaussianBlur(ink[0], (0, 0), look.capillary_blur_mm / view.mm_per_px)
-    colours = patch.colours
-    colours /= 1 + _column(look.capillary_colour.row) * (
-        strength * min(scene.drawn["retina.capillaries"], 1) * lines
+def _capillaries(
+    patch: DiscPatch, rng: np.random.Generator, width_mm: float, bends: np.ndarray
+) -> np.ndarray:
+    """Winding lines where a noise with a radial grain passes zero. They are texture, and not truth."""
+    turns = (patch.angles + 0.025 * bends) * (_CELLS / 2 / np.pi)
+    field, shown = _noise(rng, 2.5 * patch.rho, turns), _noise(rng, 2 * patch.rho, turns)
+    slope = cv2.magnitude(*(cv2.Sobel(field, -1, *axis, scale=1 / 8) for axis in ((1, 0), (0, 1))))
+    width_px = width_mm / patch.mm_per_px
+    lines = np.clip(1 - np.abs(field) / (slope * max(width_px, 1) + 1e-6), 0, 1) * min(width_px, 1)
+    return (
+        lines * rising(0.6 * shown + 0.3 * np.cos(patch.angles)) * rising(3 * patch.rho - 0.6) * patch.inside
     )
 
 
-def _paint_margin(patch: DiscPatch, scene: Scene) -> None:
-    """The ridges of the rim, the scleral crescent, and the broken line of pigment outside that."""
-    look = scene.tissue.disc.texture
+def _paint_margin(patch: DiscPatch, scene: Scene, coarse: np.ndarray, fine: np.ndarray) -> None:
+    """The scleral ring, which widens into a crescent, and the broken line of pigment outside that."""
+    look, crescent, colours = scene.tissue.disc.margin, scene.drawn["disc.crescent"], patch.colours
     crescent_turn, pigment_turn = scene.streams.generator("disc margin").normal(0, (0.35, 0.8)).tolist()
-    angles, crescent = np.arctan2(patch.y, patch.x), scene.drawn["disc.crescent"]
-    beyond, colours = patch.rho - 1, patch.colours
-    key = scene.streams.key("disc margin")
-    arcs, clumps, bundles = (
-        _polar_noise(beyond, angles, grain, key + 8 * number)
-        for number, grain in enumerate((look.arc_grain.row, look.arc_grain.row, look.bundle_grain.row))
+    facing = np.exp(1.6 * (np.cos(BEARINGS - crescent_turn) - 1) + 0.2 * waves(scene.streams, "crescent"))
+    width = at_bearings(look.ring_radii + look.crescent_radii * crescent * facing, patch.angles)
+    beyond = patch.rho - 1 + 0.006 * coarse
+    bared = scene.drawn["disc.glaucoma"] / 2  # the ring shows all round once its nerve fibres are gone
+    ring = np.exp(-2.5 * (beyond / width - 0.3) ** 2) * (1 + 0.1 * fine)
+    ring *= at_bearings(look.ring_share * (min(crescent, 1.3) * (0.25 + facing) + bared), patch.angles)
+    arcs = 1.5 * (np.cos(BEARINGS - pigment_turn) - 1) + 0.5 * waves(scene.streams, "pigment", range(3, 14))
+    line = np.exp(
+        at_bearings(arcs, patch.angles) - ((beyond - width) / look.ring_radii / 1.5) ** 2 + 0.3 * fine
     )
-    rim = patch.inside * np.minimum(1.6 * patch.rho, 1) ** 2
-    colours *= 1 + _column(look.bundle_colour.row) * (scene.drawn["disc.mottle"] * rim * bundles)
-    facing = np.exp(1.6 * (np.cos(angles - crescent_turn) - 1))
-    width = look.crescent_widths.least_radii + look.crescent_widths.more_by_size * crescent * facing
-    across = (beyond + look.ragged * clumps) / width - 0.4
-    colours += _column(look.crescent_colour.row) * (
-        min(crescent, 1.3) * (0.25 + facing) * np.exp(-2.5 * across**2)
-    )
-    zone = (look.arc_all_round + facing) * np.exp(-((beyond / look.arc_width - 0.5) ** 2))
-    colours += _column(look.arc_colour.row) * (scene.drawn["disc.mottle"] * zone * arcs)
-    line = (
-        1.5 * (np.cos(angles - pigment_turn) - 1)
-        - ((beyond - width + look.ragged * arcs) / look.pigment_width) ** 2
-    )
-    colours /= 1 + _column(look.pigment_colour.row) * (
-        np.tanh(scene.drawn["disc.pigment"]) * np.exp(line + look.pigment_clumps * np.minimum(clumps, 1))
-    )
+    line *= look.pigment_share * float(np.tanh(scene.drawn["disc.pigment"]))
+    blood = blood_colour(scene)
+    colours *= (1 + blood * ring) / (1 + (1.4 - blood) * line)
 
 
-def _polar_noise(beyond: np.ndarray, angles: np.ndarray, grain: tuple[float, int], key: int) -> np.ndarray:
-    """Of about unit variance. ``grain`` is a cell's extent in radii, and the number of cells in a turn."""
-    extent, count = grain
-    columns, rows = (angles + np.pi) * np.float32(count / np.pi) + 4, 2 * beyond / np.float32(extent) + 48
-    table = refined(np.pad(white_noise(key, (1, 48, count)), ((0, 0), (0, 0), (2, 2)), "wrap"))[0]
-    return cv2.remap(1.6 * table, columns, rows, cv2.INTER_LINEAR)
+def _noise(rng: np.random.Generator, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Smooth noise of about unit variance, at places given in cells."""
+    table = np.pad(rng.standard_normal((_CELLS, _CELLS), np.float32), 2, "wrap")
+    table = cv2.resize(table, None, fx=_STEPS, fy=_STEPS, interpolation=cv2.INTER_CUBIC)
+    table = table[2 * _STEPS : -2 * _STEPS, 2 * _STEPS : -2 * _STEPS]
+    middle = _CELLS * _STEPS / 2
+    places = _STEPS * columns + middle, _STEPS * rows + middle
+    return cv2.remap(1.15 * table, *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)

@@ -4,7 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fundusforge.generator.disc.cup import cup_depth, waves
+from fundusforge.generator.disc.outline import at_bearings, rising
 from fundusforge.generator.scene import Scene
+from fundusforge.geometry.graph import ARTERY, VEIN
+
+_LIP_MM = 0.04  # a vessel passes under the rim within this
+_BURIED_FROM_SD = {ARTERY: 0.5, VEIN: -0.2}  # veins lie deeper, so the rim hides more of them
 
 
 @dataclass(frozen=True)
@@ -17,11 +23,29 @@ class Veil:
 
 
 def veil_vessels(scene: Scene, chosen: np.ndarray) -> Veil:
-    """The veil over the ``chosen`` points of the scene's vessels: each stem rises out of the nerve."""
-    look, graph = scene.tissue.disc.vessels, scene.vasculature.graph
-    sunk = np.zeros(len(graph.points))
-    for stem in np.flatnonzero(scene.vasculature.parents < 0).tolist():
-        span = graph.span(stem)
-        sunk[span] = np.linspace(1, 0, span.stop - span.start)
-    sunk = sunk[chosen]
-    return Veil(1 - look.hidden_share * sunk, 1 - sunk, look.blur_mm * scene.drawn["disc.depth"] * sunk)
+    """The veil over the ``chosen`` points of the scene's vessels.
+
+    Each tree rises out of the nerve and crosses the floor out of focus. Some vessels then vanish under the
+    lip of the rim, and come out at the contour.
+    """
+    look, graph, drawn = scene.tissue.disc.vessels, scene.vasculature.graph, scene.drawn
+    veil = Veil(np.ones(len(chosen)), np.ones(len(chosen)), np.zeros(len(chosen)))
+    on_disc = scene.disc.radii(*graph.points[chosen].T) < 1.1
+    near = chosen[on_disc]
+    x, y = graph.points[near].T
+    angles, cup_rho = np.arctan2(y, x), scene.disc.cup_rho(x, y)
+    depth = cup_depth(cup_rho, angles, drawn, scene.streams)
+
+    kinds = graph.kinds[np.searchsorted(graph.offsets, near, "right") - 1]
+    lip = np.zeros(len(near))
+    for kind, least in _BURIED_FROM_SD.items():
+        overhang = rising(waves(scene.streams, f"rim's lip {kind}", range(2, 9)) - least)
+        lip[kinds == kind] = at_bearings(overhang, angles[kinds == kind])
+    inward_mm = np.hypot(x, y) * (1 / np.maximum(cup_rho, 1e-6) - 1)
+    lip *= rising(inward_mm / _LIP_MM) * (1 - rising(inward_mm / look.buried_mm))
+    buried = np.maximum(lip, np.exp(-3 * scene.vasculature.from_root()[near] / look.buried_mm))
+
+    veil.darkness[on_disc] = 1 - look.hidden_share * buried
+    veil.reflex[on_disc] = (1 - buried) * (1 - depth) * np.minimum(scene.disc.radii(x, y), 1)
+    veil.blur_mm[on_disc] = look.blur_mm * (buried + drawn["disc.depth"] * depth / 3)
+    return veil

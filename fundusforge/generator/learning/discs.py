@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import least_squares
 
-from fundusforge.generator.disc.outline import LEAST_RISE, Disc, layers, plateau
+from fundusforge.generator.disc.outline import LEAST_RISE, Disc, pallor, plateau, rim_layers, within_edge
 from fundusforge.generator.fields.lattice import Window
 from fundusforge.generator.learning.registration import Registered
 from fundusforge.generator.profile import COLOUR_FLOOR, DISC_TRAITS
@@ -15,6 +15,7 @@ _REACH_RADII = 1.55
 _SURROUND_RADII = 1.25  # the retina's own colour is taken beyond this
 _CHANNEL_WEIGHTS = (0.35, 0.8, 1.0)  # about the slope of the tone curve on the disc
 _LOBES = (3, 4, 5)
+_FLAT_POWER = 2.5  # on the exponent of equation 3, for a pallor with a flat floor and a steep wall
 _LAYER_PENALTY = 0.004  # per unit of weight; leaves to equations 2 and 3 all that they can explain
 _RED_TRUST = 0.55  # red nearly clips on a disc, so this share of each fit's departure from the mean is kept
 _COLOUR_PENALTY = 0.002  # per disc; holds the regression steady where eyes are few or alike
@@ -59,13 +60,14 @@ def fit_disc_model(
     def solved(values: np.ndarray, lobes: int) -> tuple[np.ndarray, np.ndarray]:
         """The residuals, and the layers' colours, which are linear and so need no search."""
         x0, y0, radius, ovality, wobble, cup_x, cup_y, cup_ratio, *rises = values
-        disc = Disc(
-            radius * radius_mm, ovality, wobble, lobes, complex(cup_x, cup_y) * radius * radius_mm, cup_ratio
-        )
+        disc = Disc(radius * radius_mm, ovality, wobble, lobes)
         u, v = x - x0 * radius_mm, y - y0 * radius_mm
-        rho = disc.rho(u, v)
+        rho, temporal = disc.rho(u, v), u / disc.radius_mm
+        inside, bell = within_edge(rho, temporal), pallor(disc, u, v, complex(cup_x, cup_y), cup_ratio)
+        flatter = np.exp2(-((-np.log2(bell)) ** _FLAT_POWER)) - bell
         rest = (above - np.column_stack([plateau(rho, rise) for rise in rises])) * root_weights
-        design = np.column_stack(layers(disc, u, rho, disc.cup_rho(u, v))) * root_weights
+        design = np.column_stack([*rim_layers(rho, temporal, inside), bell * inside, flatter * inside])
+        design *= root_weights
         penalty = _LAYER_PENALTY * weights.sum() * np.array([0.1, 0.1, 1, 1, 0.02, 0.05])
         colours = np.linalg.solve(design.T @ design + np.diag(penalty), design.T @ rest)
         residuals = np.vstack([rest - design @ colours, np.sqrt(penalty)[:, None] * colours])

@@ -29,8 +29,8 @@ def test_inpainting_leaves_what_it_was_not_asked_for():
 
 def test_the_fit_recovers_a_disc_despite_pixels_of_no_weight():
     x, y = (axis.ravel() for axis in np.meshgrid(*[np.linspace(-1.4, 1.4, 45)] * 2))
-    disc = Disc(0.93, 1.12, 0.02, 4, 0.93 * (0.15 - 0.05j), 0.35)
-    rho, cup = disc.rho(x - 0.03, y), pallor(disc.cup_rho(x - 0.03, y), 0.35)
+    disc = Disc(0.93, 1.12, 0.02, 4)
+    rho, cup = disc.rho(x - 0.03, y), pallor(disc, x - 0.03, y, 0.15 - 0.05j, 0.35)
     above = np.column_stack([plateau(rho, 50), plateau(rho, 70) + 63 * cup, plateau(rho, 30) + 40 * cup])
     vessel = abs(x + 0.3) < 0.08
     above[vessel] = -40

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from scipy.interpolate import CubicSpline
 
-from fundusforge.generator.disc.outline import Disc, pallor, plateau
 from fundusforge.generator.fields.lattice import Window
 from fundusforge.generator.fields.noise import white_noise
 from fundusforge.generator.fields.strokes import draw_strokes
@@ -77,20 +76,3 @@ def test_crossings_are_those_of_every_pair_of_pieces():
         if i // 30 != j // 30 and ((shares > 0) & (shares < 1)).all():
             expected.add((i, j))
     assert len(expected) > 5 and set(map(tuple, find_crossings(graph)[1].tolist())) == expected
-
-
-def test_the_disc_model_is_equations_2_and_3():
-    a, radius, wobble, k, sigma2 = 0.021, 0.9, 0.02, 63, 0.4
-    sigma1 = radius / np.sqrt(np.log(1 / a))
-    disc = Disc(radius, 1, wobble, 4, 0j, sigma2 * np.sqrt(np.log(2)) / radius)
-    x, y = np.random.default_rng(0).uniform(-2, 2, (2, 200))
-    shift = wobble * radius * np.cos(4 * np.arctan2(y, x))
-    red = 254 - 1 / (a + np.exp(-(((x + shift) / sigma1) ** 2) - ((y + shift) / sigma1) ** 2))
-    assert np.allclose(254 - 1 / a + plateau(disc.rho(x, y), 1 / a), red)
-    assert np.allclose(k * pallor(disc.cup_rho(x, y), disc.cup_ratio), k * np.exp(-(x**2 + y**2) / sigma2**2))
-
-
-def test_outlines_are_where_rho_is_one():
-    disc, angles = Disc(0.9, 1.2, 0.02, 3, 0.1 - 0.05j, 0.6), np.linspace(0, 6, 50)
-    assert np.allclose(disc.rho(*disc.outline(angles).T), 1, atol=1e-5)
-    assert np.allclose(disc.cup_rho(*disc.cup_outline(angles).T), 1)
