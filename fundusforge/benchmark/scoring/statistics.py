@@ -16,7 +16,7 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean over ``count`` images, with its interval. The interval is NaN for fewer than LEAST_IMAGES."""
+    """A mean or another statistic of ``count`` images, with its interval, which is NaN for too few."""
 
     mean: float
     low: float
@@ -72,10 +72,21 @@ def interval(resamples: np.ndarray, count: int) -> tuple[float, float]:
     return float(np.quantile(known, tail)), float(np.quantile(known, 1 - tail))
 
 
-def resampled_means(values: np.ndarray) -> np.ndarray:
-    """(RESAMPLES, K) means of (N, K) values, in which NaN marks a value that does not apply."""
+def bootstrapped(statistic: Callable[[np.ndarray], np.ndarray], count: int) -> np.ndarray:
+    """(1 + RESAMPLES, ...) a statistic, as `resampled` takes it, of all images and then of each resample."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.concatenate([statistic(np.ones((1, count))), resampled(statistic, count)])
+
+
+def estimate(bootstrap: np.ndarray, count: int) -> Estimate:
+    """The value and interval of one `bootstrapped` statistic of ``count`` images."""
+    return Estimate(float(bootstrap[0]), *interval(bootstrap[1:], count), count)
+
+
+def bootstrapped_means(values: np.ndarray) -> np.ndarray:
+    """(1 + RESAMPLES, K) the `bootstrapped` means of (N, K) values. NaN marks a value that does not apply."""
     filled, counted = np.where(np.isnan(values), 0, values), 1.0 - np.isnan(values)
-    return resampled(lambda weights: weights @ filled / (weights @ counted), len(values))
+    return bootstrapped(lambda weights: weights @ filled / (weights @ counted), len(values))
 
 
 def estimates(values: np.ndarray) -> list[Estimate]:
@@ -83,37 +94,46 @@ def estimates(values: np.ndarray) -> list[Estimate]:
     known = [column[~np.isnan(column)] for column in values.T]
     return [
         Estimate(float(own.mean()) if len(own) else math.nan, *interval(means, len(own)), len(own))
-        for own, means in zip(known, resampled_means(values).T, strict=True)
+        for own, means in zip(known, bootstrapped_means(values)[1:].T, strict=True)
     ]
 
 
-def shown_signs(differences: np.ndarray) -> np.ndarray:
-    """(K,) 1 or -1 for each column of (N, K) paired differences that is shown to be above or below 0, else 0.
+def standings(
+    values: np.ndarray, *, higher_is_better: bool, bootstraps: np.ndarray | None = None
+) -> list[Standing]:
+    """The place of each column of (N, K) values: one column an algorithm, and one row an image.
 
-    Its interval must exclude 0, and LEAST_IMAGES or more of its rows must differ at all.
+    They are ranked by their means, or else by the (1 + RESAMPLES, K) ``bootstraps`` of another statistic.
+    One beats another if the interval of their difference excludes 0, and LEAST_IMAGES or more rows differ.
     """
-    signs = [(each.low > _ROUNDING) - (each.high < -_ROUNDING) for each in estimates(differences)]
-    return np.where((np.abs(differences) > _ROUNDING).sum(axis=0) >= LEAST_IMAGES, signs, 0)
 
+    def differences(own: int) -> list[Estimate]:
+        if bootstraps is None:
+            return estimates(values - values[:, [own]])
+        count = int(np.isfinite(values[:, own]).sum())
+        return [estimate(column, count) for column in (bootstraps - bootstraps[:, [own]]).T]
 
-def standings(values: np.ndarray, *, higher_is_better: bool) -> list[Standing]:
-    """The place of each column of (N, K) values: one column an algorithm, and one row an image."""
-    merit = values if higher_is_better else -values
-    best = int(np.nanmean(merit, axis=0).argmax())
-    means = np.nan_to_num(resampled_means(merit), nan=-math.inf)
-    behind_best = estimates(values - values[:, [best]])
-    places = []
-    for own in range(values.shape[1]):
-        leads = shown_signs(merit - merit[:, [own]])
-        ranks = 1 + (means > means[:, [own]] + _ROUNDING).sum(axis=1)
-        low, high = np.quantile(ranks, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], method="nearest")
-        places.append(
-            Standing(
-                rank=1 + int((leads > 0).sum()),
-                tied_with=tuple(i for i, lead in enumerate(leads) if i != own and not lead),
-                behind_best=behind_best[own],
-                first_share=float((ranks == 1).mean()),
-                rank_range=(int(low), int(high)),
-            )
-        )
+    sign = 1 if higher_is_better else -1
+    ranks = ranks_by(sign * (bootstrapped_means(values) if bootstraps is None else bootstraps))
+    paired, places = [differences(own) for own in range(values.shape[1])], []
+    for own, others in enumerate(paired):
+        signs = np.array([(each.low > _ROUNDING) - (each.high < -_ROUNDING) for each in others])
+        enough = (np.abs(values - values[:, [own]]) > _ROUNDING).sum(axis=0) >= LEAST_IMAGES
+        leads = sign * signs * enough
+        tied = tuple(other for other, lead in enumerate(leads) if other != own and not lead)
+        behind_best = paired[ranks[0].argmin()][own]
+        places.append(Standing(1 + int((leads > 0).sum()), tied, behind_best, *stability(ranks[1:, own])))
     return places
+
+
+def ranks_by(merits: np.ndarray, ties: str = "min") -> np.ndarray:
+    """(R, K) the rank, from 1, of each of (R, K) merits in its row. The greatest is first, and NaN last."""
+    from scipy.stats import rankdata
+
+    return rankdata(np.where(np.isnan(merits), math.inf, -merits.round(12)), ties, axis=1)
+
+
+def stability(ranks: np.ndarray) -> tuple[float, tuple[int, int]]:
+    """The share of resampled ``ranks`` that are first, and the range of their central 95%."""
+    low, high = np.quantile(ranks, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], method="nearest")
+    return float((ranks == 1).mean()), (int(low), int(high))

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 FINE_LEVELS = 65536
+IDRID_THRESHOLDS = 33  # the grey levels 0, 8, 16 and so on to 256
 _STRIP_PIXELS = 2**24  # OpenCV returns counts as float32, which is exact up to here
 
 
@@ -100,6 +101,22 @@ class Ranking:
             return math.nan
         found, wrong = self._from_the_top()
         return float(np.diff(found, prepend=0) @ (found / (found + wrong)) / found[-1])
+
+    @property
+    def idrid_pr_auc(self) -> float:
+        """The IDRiD challenge's area: trapezoids under precision and recall at 33 even thresholds.
+
+        The levels must be evenly spaced. The curve ends at a recall of 0 with a precision of 1, unless
+        nothing passes the first threshold above 0: an empty map would otherwise score a half.
+        """
+        if not self.positives.any():
+            return math.nan
+        steps = np.arange(IDRID_THRESHOLDS - 1) * len(self.positives) // (IDRID_THRESHOLDS - 1)
+        found, wrong = (np.cumsum(each[::-1])[::-1][steps] for each in (self.positives, self.negatives))
+        called = found + wrong > 0
+        recall, precision = found[called] / found[0], found[called] / (found + wrong)[called]
+        end = 1.0 if called[1] else precision[0]
+        return float(-np.trapezoid(np.append(precision, end), np.append(recall, 0)))
 
     def curves(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """False-positive rate, recall and precision at each score that occurs, from the highest down."""

@@ -25,6 +25,8 @@ MISSING, EMPTY, NOT_A_NUMBER = "missing", "empty", "NaN"
 # The disc's radius over the field's diameter in HRF (197 and 3262 px), where the truth gives no radius.
 TYPICAL_DISC_RADIUS = 0.06
 
+LABELS = ("exact", "observer")  # a phantom's own vessels, and those that a database's observers would draw
+
 MASK_KEY = "White is right, blue is missed and orange is false."
 POINT_KEY = "Blue circles are true, and orange crosses are predicted."
 
@@ -76,6 +78,7 @@ class Case:
     threshold: float = 0.5
     resize: bool = False
     shared: dict[str, Any] = field(default_factory=dict)  # each task's costly view of the truth
+    vessel_labels: Mapping[str, np.ndarray] = field(default_factory=dict)  # by LABELS, where there are both
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold)
@@ -184,6 +187,7 @@ class Task(ABC):
     method : how it is scored, for the report
     metrics : the first is the headline, which ranks algorithms and picks the worst cases
     pooled_metrics : those of `pooled`
+    set_metrics : those of a grader, such as kappa, whose first is then the headline
     picture_key : what the colours of its `marks` mean; empty if its errors cannot be drawn
     """
 
@@ -193,6 +197,7 @@ class Task(ABC):
     method: str
     metrics: tuple[Metric, ...]
     pooled_metrics: tuple[Metric, ...] = ()
+    set_metrics: tuple[Metric, ...] = ()
     picture_key: str = ""
 
     @abstractmethod

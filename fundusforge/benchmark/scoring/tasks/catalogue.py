@@ -6,11 +6,12 @@ from fundusforge.benchmark.algorithms.answers import given_prediction
 from fundusforge.benchmark.scoring.tasks.base import Case, Outcome, Task
 from fundusforge.benchmark.scoring.tasks.disc import Outline
 from fundusforge.benchmark.scoring.tasks.geometry import Junctions, Widths
+from fundusforge.benchmark.scoring.tasks.grades import Grade
 from fundusforge.benchmark.scoring.tasks.landmarks import Arch, DiscCentre, Fovea, Laterality
 from fundusforge.benchmark.scoring.tasks.lesions import Lesions
 from fundusforge.benchmark.scoring.tasks.measurements import Measurement
 from fundusforge.benchmark.scoring.tasks.vessels import ArteryVein, Vessels
-from fundusforge.datasets.diagnoses import LESION_KINDS
+from fundusforge.datasets.diagnoses import GRADE_LEVELS, LESION_KINDS
 from fundusforge.datasets.predictions.on_disk import parts_of
 from fundusforge.datasets.types import Prediction, Sample
 from fundusforge.errors import InputError
@@ -25,6 +26,8 @@ TASK_NAMES = (
     "measurements",
     "lesions",
     *LESION_KINDS,
+    "grades",
+    *GRADE_LEVELS,
 )
 
 
@@ -34,6 +37,7 @@ def tasks_for(parts: Collection[str], true_columns: Callable[[], Collection[str]
     return [
         *(task for task in FIXED_TASKS if task.part in parts),
         *(Lesions(kind) for group, _, kind in named if group == "lesions"),
+        *(Grade(column) for column in GRADE_LEVELS if f"grades/{column}" in parts),
         *(Measurement(column, true_columns()) for group, _, column in named if group == "measurements"),
     ]
 
@@ -53,17 +57,36 @@ def score_prediction(
 ) -> dict[str, float]:
     """Score one prediction against one sample's truth, without files.
 
-    ``prediction`` is a `Prediction`, or anything else that a function may return to `run`.
-    Returns the values of per_image.csv's columns. ``parts`` names the tasks, such as ``vessels``,
-    ``disc_centre``, ``fovea`` or ``lesions/drusen``: by default those that the prediction answers. A part
-    that it lacks counts as a failure, and so does every part if ``prediction`` is None.
+    Parameters
+    ----------
+    sample
+        A picture with its truth.
+    prediction
+        A `Prediction`, or anything else that a function may return to `run`. None fails every part.
+    parts
+        The tasks, such as ``vessels``, ``disc_centre``, ``lesions/drusen`` or ``grades/dr_grade``. By default
+        they are those that the prediction answers. One that it lacks counts as a failure.
+    threshold, resize
+        As for `score`.
+
+    Returns
+    -------
+    dict
+        The values of per_image.csv's columns, by name.
+
+    Examples
+    --------
+    >>> eye = fundusforge.phantoms(1, seed=0, camera="drive")[0]
+    >>> fundusforge.score_prediction(eye, {"disc": eye.truth.disc})["disc_dice"]
+    1.0
     """
     asked = [parts] if isinstance(parts, str) else parts
     answer = given_prediction(prediction, asked[0].split("/")[-1] if asked and len(asked) == 1 else None)
     tasks = tasks_for(parts_of(answer) if asked is None else asked, sample.truth.measurements.keys)
     if unknown := sorted(set(asked or ()) - {task.part for task in tasks}):
         fixed = ", ".join(task.part for task in FIXED_TASKS)
-        raise InputError(f"Unknown part {unknown[0]!r}. Choose from {fixed}, lesions/KIND, measurements/NAME")
+        named = "lesions/KIND, grades/NAME, measurements/NAME"
+        raise InputError(f"Unknown part {unknown[0]!r}. Choose from {fixed}, {named}")
     outcomes = score_case(Case(sample, threshold, resize), answer, tasks)
     return {name: float(value) for outcome in outcomes.values() for name, value in outcome.values.items()}
 

@@ -27,7 +27,9 @@ class Outline(Task):
             Metric(f"{part}_hausdorff95_px", "95% Hausdorff distance, px", "lower", 1),
         )
         if part == "cup":
-            self.method += " The vertical cup/disc ratio is taken from the two masks' heights."
+            self.method += (
+                " The vertical cup/disc ratio is that of the two masks' tallest columns, as in REFUGE."
+            )
             self.metrics += (Metric("cup_cdr_error", "Cup/disc ratio, absolute error", "lower"),)
 
     def has_truth(self, case: Case) -> bool:

@@ -39,14 +39,19 @@ class Lesions(Task):
     method = (
         "A lesion is a connected piece of a mask. True and predicted ones pair one to one, "
         f"at an intersection over union of {LEAST_IOU} or more. "
-        "The FROC score is the mean recall at 1/8 to 8 false lesions an image."
+        "The FROC score is the mean recall at 1/8 to 8 false lesions an image. "
+        "Of the two areas, only the one at IDRiD's 33 thresholds compares with that challenge's results."
     )
 
     def __init__(self, kind: str) -> None:
         self.kind, self.part, self.names = kind, f"lesions/{kind}", ("lesions", kind)
-        self.title = f"Lesions: {kind.replace('_', ' ')}"
+        self.title = "IRMA" if kind == "irma" else kind.replace("_", " ").capitalize()
         self.metrics = tuple(Metric(f"{kind}_{name}", label) for name, label in _LABELS.items())
-        self.pooled_metrics = (*self.metrics, Metric(f"{kind}_froc", "FROC score"))
+        self.pooled_metrics = (
+            *self.metrics,
+            Metric(f"{kind}_pr_auc_idrid", "Pixel PR AUC, as in IDRiD"),
+            Metric(f"{kind}_froc", "FROC score"),
+        )
 
     def has_truth(self, case: Case) -> bool:
         return self.kind in case.truth.lesions
@@ -73,9 +78,10 @@ class Lesions(Task):
     def pooled(self, tallies: Tallies) -> dict[str, float]:
         false_per_image, recall = froc_curve(tallies)
         reached = [recall[false_per_image <= limit].max(initial=0) for limit in FROC_FALSE_PER_IMAGE]
-        values = self._values(tallies["lesions"], tallies["pixels"], pooled_ranking(tallies))
+        ranks = pooled_ranking(tallies)
         return {
-            **values,
+            **self._values(tallies["lesions"], tallies["pixels"], ranks),
+            f"{self.kind}_pr_auc_idrid": ranks.idrid_pr_auc,
             f"{self.kind}_froc": math.nan if np.isnan(recall).any() else float(np.mean(reached)),
         }
 

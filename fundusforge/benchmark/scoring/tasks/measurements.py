@@ -14,7 +14,10 @@ _DEFINITIONS = {
     "curvature": "mean absolute curvature, weighted by length",
     "density": "vessel area over the area of the field of view",
     "cdr": "the cup's height over the disc's",
+    "fractal": "the box-counting dimension of the vessels",
 }
+_UNITS = {"_per_mm": "1/mm", "_per_px": "1/px", "_px": "px", "_um": "µm", "_mm": "mm", "_deg": "degrees"}
+_WORDS = {"crae": "CRAE", "crve": "CRVE", "avr": "AVR", "cdr": "cup/disc ratio", "hubbard": "Hubbard"}
 # Words in another tool's heading that tell how its definition differs.
 _DIFFERENCES = {
     "hubbard": "it uses Hubbard's formula",
@@ -35,25 +38,25 @@ class Measurement(Task):
     """
 
     def __init__(self, column: str, true_columns: Collection[str]) -> None:
-        self.column, self.part, self.title = column, f"measurements/{column}", column
+        self.column, self.part, self.title = column, f"measurements/{column}", readable(column)
         self.names = ("measurements",)
         quantity = _quantity(column)
         similar = [name for name in true_columns if quantity and _quantity(name) == quantity]
         self.true_column = column if column in true_columns or not similar else min(similar, key=len)
         self.comparable = self.true_column == column
-        self.method = f"The true {self.true_column} is {_DEFINITIONS[quantity]}." if quantity else ""
+        self.method = f"{readable(self.true_column)}: {_DEFINITIONS[quantity]}." if quantity else ""
         self.metrics = (
             Metric(f"{column}_true", "True", None, table=None),
             Metric(f"{column}_predicted", "Predicted", None, table=None),
         )
         if self.comparable:
-            relative = Metric(f"{column}_relative_error", "Relative error, at most 1", "lower", table=None)
+            relative = Metric(f"{column}_relative_error", "Relative error", "lower", table=None)
             self.metrics = (relative, Metric(f"{column}_error", "Error", None, table=None), *self.metrics)
         else:
             words = set(column.split("_")) - {quantity}
             reasons = [reason for word, reason in _DIFFERENCES.items() if word in words]
             reason = reasons[0] if reasons else "its formula, region or unit may differ"
-            self.method += f" {column} is compared with it by rank alone, since {reason}."
+            self.method += f" {self.title} is compared with it by rank alone, since {reason}."
 
     def has_truth(self, case: Case) -> bool:
         return math.isfinite(case.truth.measurements.get(self.true_column, math.nan))
@@ -75,6 +78,13 @@ class Measurement(Task):
             values["error"] = value - true
             values["relative_error"] = min(abs(value / true - 1), 1.0) if true else float(value != 0)
         return Outcome({f"{self.column}_{name}": value for name, value in values.items()}, failure=failure)
+
+
+def readable(column: str) -> str:
+    """A column's name in words, such as "CRAE, µm" for ``crae_um``."""
+    suffix = next((suffix for suffix in _UNITS if column.endswith(suffix)), "")
+    text = " ".join(_WORDS.get(word, word) for word in column.removesuffix(suffix).split("_"))
+    return text[:1].upper() + text[1:] + (f", {_UNITS[suffix]}" if suffix else "")
 
 
 def _quantity(column: str) -> str | None:

@@ -15,6 +15,7 @@ from fundusforge.benchmark.scoring.metrics.shapes import (
     surface_distances,
 )
 from fundusforge.benchmark.scoring.tasks.base import (
+    LABELS,
     MASK_KEY,
     Case,
     Marks,
@@ -54,6 +55,12 @@ _PIXEL_METRICS = (
     Metric("vessels_precision", "Precision", table=_FURTHER),
     Metric("vessels_accuracy", "Accuracy", table=_FURTHER),
 )
+BY_LABELS = {
+    "dice": "Dice",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "roc_auc": "ROC AUC",
+}  # the metrics that are given against both kinds of label
 _BY_WIDTH = "Share of the true centreline found, by true width"
 _BY_REGION = "Share of the true vessel pixels found, by region"
 
@@ -83,6 +90,11 @@ class Vessels(Task):
         Metric("vessels_hausdorff95_px", "95% Hausdorff distance, px", "lower", 1, _FURTHER),
         *(Metric(f"vessels_recall_{name}", label, table=_BY_WIDTH) for name, label in _WIDTHS.items()),
         *(Metric(f"vessels_recall_{name}", label, table=_BY_REGION) for name, label in _REGIONS.items()),
+        *(
+            Metric(f"vessels_{name}_{labels}", f"{label}, {labels} labels", table=None)
+            for labels in LABELS
+            for name, label in BY_LABELS.items()
+        ),
     )
     pooled_metrics = (*_PIXEL_METRICS, Metric("vessels_dice_upper_bound", "Dice, tuned here (upper bound)"))
 
@@ -105,6 +117,11 @@ class Vessels(Task):
             **_recalls(list(_WIDTHS), true.width_classes, mask[true.skeleton]),
             **_recalls(list(_REGIONS), true.regions, mask[true.mask]),
         }
+        for labels, drawn in case.vessel_labels.items():
+            own = values
+            if drawn is not case.truth.vessels:
+                own = _pixel_values(confusion(drawn, mask, case.fov), ranking(drawn, probability, case.fov))
+            values |= {f"vessels_{name}_{labels}": own[f"vessels_{name}"] for name in BY_LABELS}
         return Outcome(
             values,
             {"confusion": counts, "ranking": ranking_tally(ranks, true.mask, probability, case.fov)},
