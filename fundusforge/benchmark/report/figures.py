@@ -3,8 +3,10 @@
 import base64
 import io
 import warnings
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
@@ -19,11 +21,20 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 PANEL_INCHES = (3.9, 3.1)
 PHOTO_SIDE_PX = 1100
 _JPEG_QUALITY = 85
+_PRINT_DPI = 300
+_LETTER_INCHES, _LINE_INCHES = 0.075, 0.2  # of a legend's text
+_FILE_OPTIONS: dict[str, dict[str, Any]] = {
+    ".pdf": {"metadata": {"CreationDate": None}},
+    ".png": {"pil_kwargs": {"compress_level": 1}},
+}
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "fundusforge",  # the same plot gives the same file
     "text.parse_math": False,  # names stay text
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
     "font.size": 9,
+    "axes.titlesize": "medium",
+    "axes.prop_cycle": f"cycler(color={list(COLOURS)})",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
@@ -38,22 +49,46 @@ def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
-def plot(panels: Sequence[Callable[["Axes"], object]], caption: str = "", columns: int = 3) -> Picture:
-    """A vector figure with one panel for each function, which draws on the axes that it is given."""
-    import matplotlib
+def plot(
+    panels: Sequence[Callable[["Axes"], object]],
+    caption: str = "",
+    columns: int = 3,
+    *,
+    name: str = "",
+    panel_inches: tuple[float, float] = PANEL_INCHES,
+    legend: Mapping[str, str] | None = None,
+) -> Picture:
+    """A vector figure with one panel for each function, which draws on the axes that it is given.
+
+    With a ``name``, `save_figures` writes it to files. ``legend`` gives the colour of each series by its
+    label, for one legend beneath all panels.
+    """
     from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
 
     columns = min(columns, len(panels))
-    rows = -(-len(panels) // columns)
-    style = {**_STYLE, "axes.prop_cycle": f"cycler(color={list(COLOURS)})"}
-    with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, in its own fonts
-        figure = Figure((PANEL_INCHES[0] * columns, PANEL_INCHES[1] * rows), layout="constrained")
+    rows, width = -(-len(panels) // columns), panel_inches[0] * columns
+    labels = list(legend or ())
+    across = max(int(width / (0.5 + _LETTER_INCHES * max(map(len, labels), default=0))), 1)
+    with _styled():
+        figure = Figure(
+            (width, panel_inches[1] * rows + _LINE_INCHES * -(-len(labels) // across)), layout="constrained"
+        )
         for index, draw in enumerate(panels, start=1):
             draw(figure.add_subplot(rows, columns, index))
+        if legend:
+            keys = [Line2D([], [], color=shade, linewidth=2.5) for shade in legend.values()]
+            figure.legend(keys, labels, loc="outside lower center", ncols=across)
+        figure.draw_without_rendering()
+        figure.set_layout_engine(None)  # One layout serves every format.
         svg = io.BytesIO()
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return Picture(_uri("svg+xml", svg.getvalue()), caption)
+
+    def save(path: Path) -> None:
+        with _styled():
+            figure.savefig(path, dpi=_PRINT_DPI, **_FILE_OPTIONS[path.suffix])
+
+    return Picture(_uri("svg+xml", svg.getvalue()), caption, name=name, save=save if name else None)
 
 
 def photo(image: np.ndarray, caption: str = "", code: str = "", side_px: int = PHOTO_SIDE_PX) -> Picture:
@@ -69,6 +104,15 @@ def shrink(image: np.ndarray, side_px: int = PHOTO_SIDE_PX) -> np.ndarray:
     scale = min(side_px / max(image.shape[:2]), 1)
     size = [max(round(length * scale), 1) for length in image.shape[1::-1]]
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    import matplotlib
+
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, in its own fonts
+        yield
 
 
 def _uri(kind: str, content: bytes) -> str:

@@ -2,25 +2,17 @@
 
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-Tone = Literal["", "good", "bad", "muted"]
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
-_LATEX = {
-    **{character: rf"\{character}" for character in "&%$#_{}"},
-    **{character: f"{{{character}}}" for character in "[]*"},  # after a row's end they would be options
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "\n": " ",
-}
+Tone = Literal["", "good", "bad", "muted"]  # a good cell is set in bold
 
 
 @dataclass(frozen=True)
@@ -53,31 +45,27 @@ class Table:
     def markdown(self) -> str:
         """The table in GitHub's Markdown, under its caption."""
         rule = ["---" if index < self.text_columns else "--:" for index in range(len(self.columns))]
-        head, *body = ([markdown_text(str(cell)) for cell in row] for row in (self.columns, *self.rows))
+        head, *body = ([_markdown(cell) for cell in row] for row in (self.columns, *self.rows))
         lines = [f"| {' | '.join(row)} |" for row in (head, rule, *body)]
         return "\n".join([markdown_text(self.caption), "", *lines, ""])
 
-    def latex(self) -> str:
-        """The table as a LaTeX float, for the booktabs and adjustbox packages."""
-        head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in (self.columns, *self.rows))
-        alignment = ("l" * self.text_columns).ljust(len(self.columns), "r")
-        opening = [r"\begin{table}", r"\centering", rf"\caption{{{_latex(self.caption)}}}"]
-        frame = [
-            r"\begin{adjustbox}{max width=\linewidth}",
-            rf"\begin{{tabular}}{{{alignment}}}",
-            r"\toprule",
-        ]
-        closing = [r"\bottomrule", r"\end{tabular}", r"\end{adjustbox}", r"\end{table}", ""]
-        return "\n".join([*opening, *frame, head, r"\midrule", *body, *closing])
+    def html(self) -> str:
+        """The table alone, for a notebook."""
+        return str(_templates().get_template("blocks.html").module.show(self))  # type: ignore[attr-defined]
 
 
 @dataclass(frozen=True)
 class Picture:
-    """An embedded picture, as `figures` makes it. ``code`` is a command to show beneath."""
+    """An embedded picture, as `figures` makes it. ``code`` is a command to show beneath.
+
+    A plot that has a ``name`` can ``save`` itself, in the format that a path's extension names.
+    """
 
     uri: str
     caption: str = ""
     code: str = ""
+    name: str = ""
+    save: Callable[[Path], None] | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -124,15 +112,26 @@ class Section:
 
 def write_page(path: Path, title: str, sections: Sequence[Section], subtitle: str = "") -> None:
     """Write the page. It holds no script, and loads nothing from elsewhere."""
-    from jinja2 import Environment, StrictUndefined
-
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters["kind"] = lambda block: type(block).__name__
-    template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
-    page = template.render(title=title, subtitle=subtitle, sections=sections)
+    page = _templates().get_template("page.html").render(title=title, subtitle=subtitle, sections=sections)
     path.write_text(page, encoding="utf-8", errors="replace")
+
+
+def save_figures(folder: Path, sections: Sequence[Section]) -> None:
+    """Write each plot that has a name to ``figures/NAME.pdf`` and ``figures/NAME.png`` in ``folder``."""
+    for block in blocks_in(sections):
+        if isinstance(block, Picture) and block.name and block.save:
+            (folder / "figures").mkdir(exist_ok=True)
+            for extension in ("pdf", "png"):
+                block.save(folder / "figures" / f"{block.name}.{extension}")
+
+
+def blocks_in(blocks: Sequence[Block | Section]) -> Iterator[Block]:
+    """Every block, in the page's order, folded ones included."""
+    for block in blocks:
+        if isinstance(block, Section | Details):
+            yield from blocks_in(block.blocks)
+        else:
+            yield block
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -145,5 +144,19 @@ def markdown_text(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(text.splitlines()))
 
 
-def _latex(cell: Cell | str) -> str:
-    return str(cell).translate(str.maketrans(_LATEX))
+def _markdown(cell: Cell | str) -> str:
+    if isinstance(cell, Cell) and cell.tone == "good":
+        return f"**{markdown_text(cell.text)}**{markdown_text(str(cell).removeprefix(cell.text))}"
+    return markdown_text(str(cell))
+
+
+@cache
+def _templates() -> "Environment":
+    from jinja2 import Environment, FunctionLoader, StrictUndefined
+
+    loader = FunctionLoader(lambda name: files(__package__).joinpath(name).read_text("utf-8"))
+    environment = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["kind"] = lambda block: type(block).__name__
+    return environment

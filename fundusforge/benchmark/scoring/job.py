@@ -1,48 +1,55 @@
 """Scoring algorithms' predictions against a dataset's truth."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
-from fundusforge.benchmark.algorithms.answers import given_prediction
 from fundusforge.benchmark.algorithms.bundled import mean_shape_baseline
-from fundusforge.benchmark.scoring.report.files import refuse_old_report, write_report
+from fundusforge.benchmark.scoring.answers import SKIPPED, read_answer
+from fundusforge.benchmark.scoring.entries import Entry, Given, Tools, chosen_tasks, owed_parts, read_entries
+from fundusforge.benchmark.scoring.report.files import Destination, private_folder
 from fundusforge.benchmark.scoring.report.worst_cases import WORST_CASES, worst_cases
-from fundusforge.benchmark.scoring.results import Entrant, Scores
-from fundusforge.benchmark.scoring.tasks.base import MISSING, Case, Outcome, Task, check_threshold
-from fundusforge.benchmark.scoring.tasks.catalogue import score_case, task_name, tasks_for
+from fundusforge.benchmark.scoring.results import Entrant, Failure, Note, Scores, some
+from fundusforge.benchmark.scoring.statistics import LEAST_IMAGES
+from fundusforge.benchmark.scoring.tasks.base import LABELS, MISSING, Case, Outcome, Task, check_threshold
+from fundusforge.benchmark.scoring.tasks.catalogue import score_case, task_name
 from fundusforge.benchmark.scoring.tasks.landmarks import Points
 from fundusforge.datasets.arguments import listed
+from fundusforge.datasets.export.blinding import read_key
 from fundusforge.datasets.formats.pictures import StrPath
-from fundusforge.datasets.predictions.finding import read_submission
-from fundusforge.datasets.predictions.on_disk import Filed, Submission, parts_of
+from fundusforge.datasets.observers import observer_of
+from fundusforge.datasets.predictions.on_disk import Filed
+from fundusforge.datasets.renaming import Renamed
 from fundusforge.datasets.sources import Source, narrowed, open_dataset, select
-from fundusforge.datasets.types import Dataset, Prediction, Truth
+from fundusforge.datasets.types import Dataset, Prediction, Sample
 from fundusforge.errors import InputError
 from fundusforge.generator.unblinding import unblind
 from fundusforge.parallel import ordered_map
 
-Predictions = StrPath | Mapping[str, object]  # on disk, or in memory by ID
-
 OBSERVER, BASELINE = "second observer", "mean shape"
-_NAMES_SHOWN = 3
+_SPLITS = ("train", "training", "val", "validation", "test")
 
 
 def score(
     data: Source,
-    predictions: StrPath | Sequence[StrPath] | Mapping[str, Predictions] = (),
+    predictions: Given = (),
     output: StrPath | None = None,
     *,
     tasks: str | Sequence[str] = (),
-    tool: StrPath | Sequence[StrPath | None] | None = None,
+    tool: Tools = None,
+    labels: str = "exact",
+    codes: str | Sequence[str] = (),
+    truth_codes: str | Sequence[str] = (),
     match: str | Sequence[str] | None = None,
     only_predicted: bool = False,
     threshold: float = 0.5,
     resize: bool = False,
     worst: int = WORST_CASES,
     key: StrPath | None = None,
+    private: StrPath | None = None,
+    name: str | None = None,
     overwrite: bool = False,
     workers: int | None = None,
 ) -> Scores:
@@ -53,199 +60,289 @@ def score(
     data
         The truth: anything that `open_dataset` opens.
     predictions
-        Prediction folders, bare folders of masks or CSV files, each named after its path. Or a mapping
-        from an algorithm's name to such a path, or to its answer for each ID: a `Prediction`, or anything
-        else that a function may return to `run`.
+        Prediction folders, ZIP files, bare folders of masks or CSV files, each named after its path. Or a
+        mapping from an algorithm's name to such a path, or to its answer for each ID: a `Prediction`, or
+        anything else that a function may return to `run`. With several, or with a ``key``, a bad file fails
+        that image for that algorithm; otherwise it is refused.
+    output
+        The folder for the report.
     tasks
-        Score only these tasks. It also says what bare files hold.
+        Score these tasks, and fail an algorithm that skips one. It also says what bare files hold.
     tool
         The tool that wrote the folders, if they are in its own layout: one for all, or one for each.
+    labels
+        ``exact`` for a phantom's true vessels, or ``observer`` for those that its profile's observers would
+        draw, which compare with published figures.
+    codes, truth_codes
+        What the values in the predicted and the true masks mean, such as ``1=vessels,255=ignore``.
     match, only_predicted
-        Score only the IDs that match these globs, or that some algorithm answered.
+        Score only the IDs that match these globs, or that some algorithm answered or failed on.
     threshold
-        The probability from which a pixel counts as predicted.
+        The probability from which a pixel, or a grade of two levels, counts as positive.
     resize
         Scale masks of another size, but of the same aspect ratio, to the photograph's.
     worst
         How many of the worst cases the report shows for each task and algorithm.
-    key
-        The private key of a blind export, whose IDs the predictions then have.
+    key, private
+        The private key of a blind copy, whose IDs the predictions then have. ``output`` is then safe to hand
+        to participants, and single images' results go into ``private``, which by default lies beside the key.
+    name
+        What the report calls the dataset. By default it is the name of its file or folder.
+    overwrite
+        Replace an earlier report.
+    workers
+        The number of processes; by default one for each core.
+
+    Returns
+    -------
+    Scores
+        Every value, of which ``mean`` gives one and ``to_dataframe`` gives a table.
+
+    Examples
+    --------
+    >>> eyes = fundusforge.phantoms(1, seed=0, camera="drive")
+    >>> scores = fundusforge.score(eyes, {"mine": {eye.id: {"cup": eye.truth.cup} for eye in eyes}})
+    >>> scores
+    <Scores of mine on phantoms: images=1, tasks=1>
+    >>> scores.mean("cup_dice")
+    1.0
     """
     check_threshold(threshold)
     asked = [task_name(task) for task in listed(tasks)]
-    if output is not None:
-        refuse_old_report(Path(output), overwrite)
-    whole = open_dataset(data, need_images=False) if key is None else unblind(data, key)
+    whole = _truth(data, key, listed(truth_codes))
+    observe = _observer(whole, key, labels)
+    destination = _destination(output, key, private, overwrite, whole, predictions)
     dataset = open_dataset(whole, match)
     first_truth = cache(lambda: dataset[0].truth)
-    sources = _named(predictions)
-    submissions = {
-        name: read_submission(
-            _readable(source, asked),
-            whole.ids,
-            tasks=asked,
-            tool=own,
-            true_masks=lambda: _masks(first_truth()),
-        )
-        for (name, source), own in zip(sources.items(), _tools(tool, len(sources)), strict=True)
-    }
-    for name, submission in submissions.items():
-        _refuse_unpaired(name, submission, dataset.ids)
-    if only_predicted and submissions:
-        answered = {
-            i for submission in submissions.values() for i, one in submission.filed.items() if one.parts()
-        }
-        dataset = select(
-            dataset, [index for index, image_id in enumerate(dataset.ids) if image_id in answered]
-        )
-    parts = {part for submission in submissions.values() for part in submission.parts} or {"vessels"}
-    chosen = tasks_for(parts, lambda: first_truth().measurements)
-    chosen = [task for task in chosen if not asked or set(asked) & set(task.names)]
+    entries = read_entries(predictions, whole.ids, dataset.ids, asked, tool, listed(codes), first_truth)
+    chosen = chosen_tasks(entries, asked, first_truth)
+    if only_predicted and entries:
+        tried = [any(entry.attempted(image_id) for entry in entries) for image_id in dataset.ids]
+        dataset = select(dataset, [index for index, wanted in enumerate(tried) if wanted])
     dataset = narrowed(dataset, {task.part for task in chosen})
-    job = _Job(dataset, chosen, [submission.parts for submission in submissions.values()], threshold, resize)
-    scores = _score_all(job, submissions, workers)
-    if output is not None:
-        pictures = worst_cases(scores, job.case, submissions, worst, workers)
-        write_report(Path(output), scores, pictures, overwrite)
+    shares = [_Share(owed_parts(entry, chosen, asked), entry.submission.parts) for entry in entries]
+    strict = len(entries) == 1 and key is None
+    job = _Job(dataset, chosen, shares, strict, threshold, resize, labels, observe)
+    scores = _score_all(job, entries, asked, workers)
+    if destination is not None and key is not None and len(dataset) < min(LEAST_IMAGES, len(whole)):
+        raise InputError(
+            f"A report of only {len(dataset)} of the hidden images would give their truth away; "
+            "leave out --match and --only-predicted"
+        )
+    scores = replace(scores, dataset=name or _name_of(data, whole, key))
+    if destination is not None:
+        places = {image_id: index for index, image_id in enumerate(dataset.ids)}
+        job = replace(job, dataset=select(dataset, [places[image_id] for image_id in scores.ids]))
+        destination.write(scores, worst_cases(scores, job.case, {e.name: e for e in entries}, worst, workers))
     return scores
 
 
 @dataclass(frozen=True)
+class _Share:
+    """The tasks on which an algorithm is scored, and those that it answers for any image."""
+
+    owed: frozenset[str]
+    offered: frozenset[str]
+
+
+@dataclass(frozen=True)
 class _Job:
-    """What a worker needs to score any image: the tasks, and the parts that each algorithm takes on."""
+    """What a worker needs to score any image. If ``strict``, a bad file is refused, and does not fail."""
 
     dataset: Dataset
     tasks: Sequence[Task]
-    parts: Sequence[frozenset[str]]
+    shares: Sequence[_Share]
+    strict: bool
     threshold: float
     resize: bool
+    labels: str
+    observe: Callable[[Sample], Sample] | None
 
     def case(self, index: int) -> Case:
-        return Case(self.dataset[index], self.threshold, self.resize)
+        sample = self.dataset[index]
+        needed = self.labels == "observer" or any(task.part == "vessels" for task in self.tasks)
+        if self.observe is None or not needed:
+            return Case(sample, self.threshold, self.resize)
+        samples = dict(zip(LABELS, (sample, self.observe(sample)), strict=True))
+        masks = {
+            labels: each.truth.vessels for labels, each in samples.items() if each.truth.vessels is not None
+        }
+        return Case(samples[self.labels], self.threshold, self.resize, vessel_labels=masks)
 
 
-def _score_image(job: _Job, item: tuple[int, list[Filed]]) -> tuple[str | None, list[dict[str, Outcome]]]:
-    """An image's population, and the outcomes of each algorithm, the second observer and the baseline."""
-    case, outcomes = job.case(item[0]), []
-    for filed, parts in zip(item[1], job.parts, strict=True):
-        tasks = [task for task in job.tasks if task.part in parts and task.has_truth(case)]
-        scored = score_case(case, filed.load(case.shape), tasks) if tasks else {}
-        outcomes.append({part: _explained(outcome, filed) for part, outcome in scored.items()})
+@dataclass(frozen=True)
+class _Result:
+    """One entrant's outcomes on one image, and what is wrong with its files there, both by part."""
+
+    outcomes: Mapping[str, Outcome]
+    unreadable: Mapping[str, str]
+    absent: Mapping[str, str]
+
+
+def _score_image(job: _Job, item: tuple[int, list[Filed]]) -> tuple[str | None, list[_Result]]:
+    """An image's population, and the results of each algorithm, the second observer and the baseline."""
+    case, results = job.case(item[0]), []
+    with_truth = [task for task in job.tasks if task.has_truth(case)]
+    for filed, share in zip(item[1], job.shares, strict=True):
+        owed = [task for task in job.tasks if task.part in share.owed]
+        answer = read_answer(case, filed, owed)
+        outcomes = {
+            task.part: answer.outcome(case, task, skipped=task.part not in share.offered)
+            for task in owed
+            if task in with_truth
+        }
+        if job.strict and (unreadable := outcomes.keys() & answer.unreadable.keys()):
+            raise InputError(answer.unreadable[min(unreadable)])
+        results.append(_Result(outcomes, answer.unreadable, answer.absent))
     observed = case.truth.second_observer
-    vessels = [task for task in job.tasks if task.part == "vessels" and observed is not None]
-    outcomes.append(score_case(case, Prediction(vessels=observed), vessels))
-    points = [task for task in job.tasks if isinstance(task, Points) and task.has_truth(case)]
-    outcomes.append(score_case(case, mean_shape_baseline(case), points) if points else {})
-    return case.sample.population, outcomes
+    vessels = [task for task in with_truth if task.part == "vessels" and observed is not None]
+    results.append(_Result(score_case(case, Prediction(vessels=observed), vessels), {}, {}))
+    points = [task for task in with_truth if isinstance(task, Points)]
+    results.append(_Result(score_case(case, mean_shape_baseline(case), points) if points else {}, {}, {}))
+    return case.sample.population, results
 
 
-def _explained(outcome: Outcome, filed: Filed) -> Outcome:
-    return (
-        replace(outcome, failure=filed.failure) if outcome.failure == MISSING and filed.failure else outcome
+def _score_all(job: _Job, entries: Sequence[Entry], asked: Sequence[str], workers: int | None) -> Scores:
+    all_ids, names = list(job.dataset.ids), [entry.name for entry in entries]
+    entrants = [Entrant(name, len(all_ids)) for name in names]
+    for name, role in ((OBSERVER, "observer"), (BASELINE, "baseline")):
+        entrants.append(Entrant(f"{name} ({role})" if name in names else name, len(all_ids), role))  # type: ignore[arg-type]
+    items = [(index, [entry.filed(image_id) for entry in entries]) for index, image_id in enumerate(all_ids)]
+    scored = ordered_map(partial(_score_image, job), items, workers=workers, progress="Scoring")
+    populations: dict[str, str | None] = {}  # of the images that were scored
+    read_any = False
+    for (index, filed), (population, results) in zip(items, scored, strict=True):
+        image_id, place = all_ids[index], len(populations)
+        for entry, entrant, result in zip(entries, entrants, results, strict=False):
+            _add_faults(entrant, entry, image_id, result)
+            read_any |= bool(result.outcomes.keys() - result.unreadable.keys() - result.absent.keys())
+        if not any(result.outcomes for result in results):
+            continue
+        populations[image_id] = population
+        for entrant, result in zip(entrants, results, strict=True):
+            entrant.add(place, image_id, result.outcomes)
+        for entrant, one in zip(entrants, filed, strict=False):
+            entrant.record(place, {} if one.seconds is None else {"seconds": one.seconds})
+    for entry, entrant in zip(entries, entrants, strict=False):
+        entrant.failures = [replace(each, reason=entry.shortened(each.reason)) for each in entrant.failures]
+    for entrant in entrants:
+        entrant.keep_first(len(populations))
+    tasks = [task for task in job.tasks if any(task.part in entrant.tallies for entrant in entrants)]
+    _refuse_unscored(entries, entrants, tasks, asked, read_any)
+    notes = [note for pair in zip(entries, entrants, strict=False) for note in _notes(*pair, job.tasks)]
+    if unlabelled := [image_id for image_id in all_ids if image_id not in populations]:
+        text = f"{len(unlabelled)} of {len(all_ids)} images have no truth for these tasks, and were left out"
+        notes.insert(0, Note(text, unlabelled))
+    both = job.observe is not None and any(task.part == "vessels" for task in tasks)
+    return Scores(
+        list(populations),
+        list(populations.values()),
+        tasks,
+        [entrant for entrant in entrants if entrant.tallies],
+        job.threshold,
+        notes,
+        job.dataset.description,
+        labels=job.labels if both else None,
+        asked=asked,
     )
 
 
-def _score_all(job: _Job, submissions: Mapping[str, Submission], workers: int | None) -> Scores:
-    ids = list(job.dataset.ids)
-    entrants = [Entrant(name, len(ids)) for name in submissions]
-    for name, role in ((OBSERVER, "observer"), (BASELINE, "baseline")):
-        entrants.append(Entrant(f"{name} ({role})" if name in submissions else name, len(ids), role))  # type: ignore[arg-type]
-    nothing = Filed()
-    items = [
-        (index, [each.filed.get(i, nothing) for each in submissions.values()]) for index, i in enumerate(ids)
-    ]
-    results = ordered_map(partial(_score_image, job), items, workers=workers, progress="Scoring")
-    populations = []
-    for (index, filed), (population, outcomes) in zip(items, results, strict=True):
-        populations.append(population)
-        for entrant, scored in zip(entrants, outcomes, strict=True):
-            entrant.add(index, ids[index], scored)
-        for entrant, one in zip(entrants, filed, strict=False):
-            entrant.record(index, {} if one.seconds is None else {"seconds": one.seconds})
-    for entrant, submission in zip(entrants, submissions.values(), strict=False):
-        _refuse_unscored(entrant, submission, job.tasks)
-    entrants = [entrant for entrant in entrants if entrant.tallies]
-    if not entrants:
+def _add_faults(entrant: Entrant, entry: Entry, image_id: str, result: _Result) -> None:
+    for part, reason in {**result.unreadable, **result.absent}.items():
+        skipped = reason == MISSING and part not in entry.submission.parts
+        entrant.faults.append(Failure(image_id, part, SKIPPED if skipped else entry.shortened(reason)))
+    if result.unreadable:
+        entrant.unreadable[image_id] = entry.shortened(next(iter(result.unreadable.values())))
+
+
+def _truth(data: Source, key: StrPath | None, codes: Sequence[str]) -> Dataset:
+    dataset = open_dataset(data, need_images=False)
+    return dataset if key is None else unblind(dataset, key)
+
+
+def _observer(dataset: Dataset, key: StrPath | None, labels: str) -> Callable[[Sample], Sample] | None:
+    """What redraws a phantom's vessels as observers would. A blind copy's is in its key."""
+    if labels not in LABELS:
+        raise InputError(f"Unknown labels {labels!r}. Choose from {', '.join(LABELS)}")
+    observe = observer_of(dataset if key is None else Renamed(dataset, (), (), read_key(key).description))
+    if observe is None and labels == "observer":
+        raise InputError(
+            "--labels observer needs the HDF5 file of phantoms whose profile has an observer. "
+            "The masks of a real database or of an exported folder are scored as they are, without it"
+        )
+    return observe
+
+
+def _destination(
+    output: StrPath | None,
+    key: StrPath | None,
+    private: StrPath | None,
+    overwrite: bool,
+    truth: Dataset,
+    predictions: Given,
+) -> Destination | None:
+    if private is not None and (key is None or output is None):
+        raise InputError("--private is for the single results of a report with --key")
+    if output is None:
+        return None
+    given = list(predictions.values()) if isinstance(predictions, Mapping) else listed(predictions)
+    hidden = None if key is None else Path(private or private_folder(Path(output), Path(key)))
+    destination = Destination(Path(output), hidden, overwrite, [truth, given, key])
+    destination.check([] if key is None else [Path(key), *truth.paths])
+    return destination
+
+
+def _name_of(data: Source, dataset: Dataset, key: StrPath | None) -> str:
+    """The name of a dataset's file or folder. That of a split follows its release's."""
+    paths = [] if isinstance(data, Dataset) else [Path(os.path.abspath(path)) for path in listed(data)]  # noqa: PTH100
+    if key is not None:  # The truth's own name may tell what is hidden.
+        paths = [Path(key).absolute().with_name(Path(key).stem.removesuffix(".key"))]
+    if not paths:
+        return str(
+            dataset.description.get("layout", "phantoms" if "seed" in dataset.description else "the dataset")
+        )
+    path = paths[0] if len(paths) == 1 else paths[0].parent
+    name = path.stem if path.is_file() else path.name
+    in_release = name.casefold() in _SPLITS or path.parent.suffix == ".private"
+    return f"{path.parent.name.removesuffix('.private')}/{name}" if in_release else name
+
+
+def _refuse_unscored(
+    entries: Sequence[Entry],
+    entrants: Sequence[Entrant],
+    tasks: Sequence[Task],
+    asked: Sequence[str],
+    read_any: bool,
+) -> None:
+    """Refuse a report in which no algorithm has a score, or that lacks a task which was asked for."""
+    if not entries and not tasks:
         raise InputError("Give predictions to score: this dataset has no second observer to score instead")
-    scored_tasks = [task for task in job.tasks if any(task.part in entrant.tallies for entrant in entrants)]
-    notes = [
-        n for pair in zip(entrants, submissions.values(), strict=False) for n in _notes(*pair, job.tasks)
-    ]
-    return Scores(ids, populations, scored_tasks, entrants, job.threshold, notes, job.dataset.description)
+    advice = "To check a submission's format without truth, use --check"
+    if entries and not any(task.part in entry.submission.parts for entry in entries for task in tasks):
+        offered = ", ".join(sorted(entries[0].submission.parts))
+        cause = "--task asks for none of that" if tasks else f"the dataset has no truth for that. {advice}"
+        held = f"{offered}, and {cause}" if offered else "nothing but failures"
+        raise InputError(f"{entries[0].name}: nothing to score: it holds {held}")
+    if absent := [name for name in asked if not any(name in task.names for task in tasks)]:
+        raise InputError(f"--task {absent[0]}: the dataset has no truth for that. {advice}")
+    if not read_any and (reasons := [each for entrant in entrants for each in entrant.unreadable.values()]):
+        raise InputError(reasons[0])
 
 
-def _named(predictions: StrPath | Sequence[StrPath] | Mapping[str, Predictions]) -> dict[str, Predictions]:
-    """Each algorithm under its folder's or file's name, with as many parent folders as tell it apart."""
-    if isinstance(predictions, Mapping):
-        return dict(predictions)
-    paths = [Path(os.path.abspath(path)) for path in listed(predictions)]  # noqa: PTH100 (links keep names)
-    if repeated := [path for path in paths if paths.count(path) > 1]:
-        raise InputError(f"{repeated[0]}: is given twice")
-    steps = [(path if path.is_dir() else path.with_suffix("")).parts for path in paths]
-    steps = [path.parts if steps.count(own) > 1 else own for path, own in zip(paths, steps, strict=True)]
-    named: dict[str, Predictions] = {}
-    for path, own in zip(paths, steps, strict=True):
-        depths = range(1, len(own) + 1)
-        depth = next(depth for depth in depths if [each[-depth:] for each in steps].count(own[-depth:]) == 1)
-        named["/".join(own[-depth:])] = path
-    return named
-
-
-def _readable(source: Predictions, tasks: Sequence[str]) -> StrPath | dict[str, Prediction]:
-    """A path as it is, and answers in memory as predictions. A bare answer is for the one task named."""
-    if isinstance(source, str | os.PathLike):
-        return source
-    if not isinstance(source, Mapping):
-        raise InputError("Predictions in memory go under their algorithm's name: {name: {ID: answer}}")
-    task = tasks[0] if len(tasks) == 1 else None
-    return {image_id: given_prediction(answer, task) for image_id, answer in source.items()}
-
-
-def _tools(tool: StrPath | Sequence[StrPath | None] | None, count: int) -> list[StrPath | None]:
-    tools = [tool] if tool is None or isinstance(tool, str | os.PathLike) else list(tool) or [None]
-    if len(tools) not in (1, count):
-        raise InputError(
-            f"Give --from once, or once for each of the {count} predictions ('none' for our layout)"
-        )
-    return [None if each == "none" else each for each in tools * (count if len(tools) == 1 else 1)]
-
-
-def _masks(truth: Truth) -> list[str]:
-    masks = Prediction(truth.vessels, truth.artery_vein, truth.disc, truth.cup, truth.lesions)
-    return [part for part in parts_of(masks) if part != "disc_centre"]
-
-
-def _refuse_unpaired(name: str, submission: Submission, ids: Sequence[str]) -> None:
-    if submission.filed.keys().isdisjoint(ids):
-        found = _some(submission.spare or list(submission.filed)) or "no masks and no rows"
-        raise InputError(
-            f"{name}: no prediction pairs with an ID. It holds {found}; the IDs are {_some(ids)}"
-        )
-
-
-def _refuse_unscored(entrant: Entrant, submission: Submission, tasks: Sequence[Task]) -> None:
-    if entrant.tallies:
-        return
-    offered = ", ".join(sorted(submission.parts)) or "nothing but failures"
-    asked = any(task.part in submission.parts for task in tasks) or not submission.parts
-    cause = "the dataset has no truth for that" if asked else "--task asks for none of that"
-    raise InputError(f"{entrant.name}: nothing to score: it holds {offered}, and {cause}")
-
-
-def _notes(entrant: Entrant, submission: Submission, tasks: Sequence[Task]) -> Iterator[str]:
+def _notes(entry: Entry, entrant: Entrant, tasks: Sequence[Task]) -> Iterator[Note]:
+    name, offered = entrant.name, entry.submission.parts
+    if entry.refusal:
+        yield Note(f"{name}: fails every task, because it cannot be read: {entry.shortened(entry.refusal)}")
+    elif skipped := [task.title for task in tasks if task.part in entrant.tallies.keys() - offered]:
+        yield Note(f"{name}: fails the tasks that it skipped: {', '.join(skipped)}")
+    if entrant.unreadable:
+        count, first = len(entrant.unreadable), next(iter(entrant.unreadable.values()))
+        yield Note(f"{name}: cannot be read for {count} of {entrant.count} images. The first is {first}")
     for hint, ids in entrant.hints.items():
-        yield f"{entrant.name}: {hint} ({_some(ids)})"
-    if failed := list(dict.fromkeys(failure.image for failure in entrant.failures)):
-        yield (
-            f"{entrant.name}: failed on {len(failed)} of {entrant.count} images ({_some(failed)}); "
-            "failures count as the worst result"
-        )
-    if submission.spare:
-        yield f"{entrant.name}: not scored, because they pair with no ID: {_some(submission.spare)}"
-    if unscored := [t.title for t in tasks if t.part in submission.parts and t.part not in entrant.tallies]:
-        yield f"{entrant.name}: not scored, because the dataset has no truth for them: {', '.join(unscored)}"
-
-
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+        yield Note(f"{name}: {hint}", ids)
+    if failed := list(dict.fromkeys(each.image for each in entrant.failures if each.part in offered)):
+        yield Note(f"{name}: failed on {len(failed)} of {entrant.count} images, with the worst score", failed)
+    if entry.submission.spare:
+        yield Note(f"{name}: not scored, because they pair with no ID: {some(entry.submission.spare)}")
+    if unscored := [task.title for task in tasks if task.part in offered - entrant.tallies.keys()]:
+        yield Note(f"{name}: not scored, because the dataset has no truth for them: {', '.join(unscored)}")

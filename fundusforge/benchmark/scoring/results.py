@@ -3,22 +3,28 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from fundusforge.benchmark.scoring import statistics
 from fundusforge.benchmark.scoring.metrics.agreement import Agreement, agreement
-from fundusforge.benchmark.scoring.statistics import Estimate, Standing, estimates, standings
-from fundusforge.benchmark.scoring.tasks.base import Outcome, Task
+from fundusforge.benchmark.scoring.statistics import LEAST_IMAGES, Estimate, Standing
+from fundusforge.benchmark.scoring.tasks.base import Metric, Outcome, Task
+from fundusforge.benchmark.scoring.tasks.grades import Grade, Gradings
 from fundusforge.benchmark.scoring.tasks.measurements import Measurement
 from fundusforge.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Role = Literal["algorithm", "observer", "baseline"]
 
 POOLED = "pooled_"  # before a metric's name, where pooled values and means share one list
+_NAMES_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,29 @@ class Failure:
     reason: str
 
 
-@dataclass
+@dataclass(frozen=True)
+class Note:
+    """Something that a reader must know, and the images that it concerns."""
+
+    text: str
+    images: Sequence[str] = ()
+
+    def __str__(self) -> str:
+        return f"{self.text} ({some(self.images)})" if self.images else self.text
+
+
+@dataclass(frozen=True)
+class Overall:
+    """An algorithm's place over all tasks, with its stability as in `Standing` if there are enough images."""
+
+    algorithm: str
+    rank: int
+    mean_rank: float
+    first_share: float = math.nan
+    rank_range: tuple[int, int] | None = None
+
+
+@dataclass(repr=False)
 class Entrant:
     """One algorithm's scores, filled image by image.
 
@@ -38,6 +66,8 @@ class Entrant:
     ----------
     values : metric -> (N,) its value on each image, NaN where it does not apply
     tallies : part -> the sum of the images' tallies, for each task that was scored
+    faults : what is wrong with its files, whatever the truth holds; unlike ``failures``, these reveal nothing
+    unreadable : ID -> what is wrong with a file of that image
     hints : what looks like a slip of format -> the IDs where it does
     """
 
@@ -47,7 +77,13 @@ class Entrant:
     values: dict[str, np.ndarray] = field(default_factory=dict)
     tallies: dict[str, dict[str, Any]] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
+    faults: list[Failure] = field(default_factory=list)
+    unreadable: dict[str, str] = field(default_factory=dict)
     hints: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    _bootstraps: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"<Entrant {self.name!r}: {len(self.tallies)} tasks, {len(self.failures)} failures>"
 
     def add(self, index: int, image_id: str, outcomes: Mapping[str, Outcome]) -> None:
         """Take in one image's outcomes, by part."""
@@ -69,32 +105,117 @@ class Entrant:
                     self.values[name] = np.full(self.count, np.nan)
                 self.values[name][index] = value
 
+    def keep_first(self, count: int) -> None:
+        """Give up the room for images that were not scored."""
+        self.count, self.values = count, {name: column[:count] for name, column in self.values.items()}
+
     def column(self, metric: str) -> np.ndarray:
         """(N,) a metric's values; all NaN if it never applied."""
         return self.values[metric] if metric in self.values else np.full(self.count, np.nan)
+
+    def scored(self, task: Task) -> np.ndarray:
+        """(N,) whether each image was scored on a task."""
+        return ~np.isnan(self.column(task.metrics[0].name))
+
+    def gradings(self, task: Grade) -> Gradings:
+        """Its answers, for the images that have this grade."""
+        return task.gradings(self.column, self.scored(task))
+
+    def bootstrap(self, task: Task, metric: Metric) -> np.ndarray:
+        """(1 + RESAMPLES,) a metric over all images, and over resamples that all tasks and rivals share."""
+        if metric.name not in self._bootstraps:
+            if isinstance(task, Grade) and metric in task.set_metrics:
+                rows, statistic = self.scored(task), task.statistic(self.gradings(task))
+                found = statistics.bootstrapped(lambda weights: statistic(weights[:, rows]), self.count)
+                self._bootstraps |= {m.name: own for m, own in zip(task.set_metrics, found.T, strict=True)}
+            else:
+                means = statistics.bootstrapped_means(self.column(metric.name)[:, None])
+                self._bootstraps[metric.name] = means[:, 0]
+        return self._bootstraps[metric.name]
+
+    def set_estimates(self, task: Task) -> dict[str, Estimate]:
+        """Those of a task's ``set_metrics`` that these images define."""
+        count = int(self.scored(task).sum())
+        found = {
+            m.name: statistics.estimate(self.bootstrap(task, m), count) for m in task.set_metrics if count
+        }
+        return {name: estimate for name, estimate in found.items() if not math.isnan(estimate.mean)}
 
     @cached_property
     def means(self) -> dict[str, Estimate]:
         """Each metric's mean over the images, once they have all been added."""
         if not self.values:
             return {}
-        return dict(zip(self.values, estimates(np.column_stack(list(self.values.values()))), strict=True))
+        found = statistics.estimates(np.column_stack(list(self.values.values())))
+        return dict(zip(self.values, found, strict=True))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Scores:
-    """What `score` returns. ``notes`` say what was left out or looks wrong."""
+    """What `score` returns.
+
+    Attributes
+    ----------
+    ids : the images that were scored on at least one task
+    remarks : what was left out or looks wrong; `notes` gives them as text
+    dataset : the truth's name
+    labels : whether a phantom's vessels were ``exact`` or an ``observer``'s; None where there is no choice
+    asked : the values of ``--task``
+    public : whether this is the view for participants, which tells nothing of any single image
+    """
 
     ids: Sequence[str]
     populations: Sequence[str | None]
     tasks: Sequence[Task]
     entrants: Sequence[Entrant]
     threshold: float
-    notes: Sequence[str] = ()
+    remarks: Sequence[Note] = ()
     description: Mapping[str, object] = field(default_factory=dict)
+    dataset: str = "the dataset"
+    labels: str | None = None
+    asked: Sequence[str] = ()
+    public: bool = False
 
     def __getitem__(self, name: str) -> Entrant:
         return {entrant.name: entrant for entrant in self.entrants}[name]
+
+    def __repr__(self) -> str:
+        names = some([entrant.name for entrant in self.entrants])
+        return f"<Scores of {names} on {self.dataset}: images={len(self.ids)}, tasks={len(self.tasks)}>"
+
+    def _repr_html_(self) -> str:
+        from fundusforge.benchmark.scoring.report.tables import main_table
+
+        return main_table(self).html()
+
+    @property
+    def notes(self) -> list[str]:
+        """What was left out or looks wrong."""
+        return [note.text if self.public else str(note) for note in self.remarks]
+
+    @property
+    def algorithms(self) -> list[Entrant]:
+        """The entrants without the second observer and the baseline."""
+        return [entrant for entrant in self.entrants if entrant.role == "algorithm"]
+
+    @property
+    def distinct_tasks(self) -> list[Task]:
+        """The tasks, without a measurement in pixels whose entrants all give it in microns too."""
+
+        def repeated(task: Task) -> bool:
+            twin = task.part.removesuffix("_px") + "_um"
+            return task.part.endswith("_px") and all(twin in e.tallies for e in self._scored_on(task))
+
+        return [task for task in self.tasks if not repeated(task)]
+
+    def to_dataframe(self, *, per_image: bool = False) -> "pd.DataFrame":
+        """The rows of summary.csv, one for each algorithm and metric, or else those of per_image.csv."""
+        import pandas as pd
+
+        if per_image:
+            rivals = [entrant for entrant in self.entrants if entrant.role != "baseline"]
+            return pd.DataFrame(self.rows(rivals), columns=self.columns(rivals))
+        return pd.DataFrame(self.summary_rows())
 
     def mean(self, metric: str, algorithm: str | None = None) -> float:
         """A metric's mean over the images, or with the prefix ``pooled_`` its pooled value.
@@ -109,39 +230,98 @@ class Scores:
     def summary(self, entrant: Entrant) -> dict[str, float]:
         """Every mean and pooled value of one entrant."""
         pooled = {POOLED + name: value for name, value in self.pooled(entrant).items()}
-        return {**{name: estimate.mean for name, estimate in entrant.means.items()}, **pooled}
+        return {**{name: estimate.mean for name, estimate in self.estimates(entrant).items()}, **pooled}
+
+    def estimates(self, entrant: Entrant) -> dict[str, Estimate]:
+        """Each per-image metric's mean, and each metric of a grader, with its interval."""
+        return self._estimates[entrant.name]
 
     def pooled(self, entrant: Entrant) -> dict[str, float]:
-        """The metrics of all images' pixels or objects taken together."""
-        scored = [task for task in self.tasks if task.part in entrant.tallies]
-        return {
-            name: value for task in scored for name, value in task.pooled(entrant.tallies[task.part]).items()
-        }
+        """The metrics of all images' pixels, objects or grades taken together."""
+        values: dict[str, float] = {}
+        for task in (task for task in self.tasks if task.part in entrant.tallies):
+            values |= task.pooled(entrant.tallies[task.part])
+            values |= {name: estimate.mean for name, estimate in entrant.set_estimates(task).items()}
+        return values
+
+    def headline(self, task: Task) -> Metric:
+        """The metric that ranks. For a grade that is the same in every eye, it is the accuracy."""
+        varied = isinstance(task, Grade) and np.ptp(self._scored_on(task)[0].gradings(task).true)
+        return task.set_metrics[0] if varied else task.metrics[0]
 
     def entrants_in(self, task: Task) -> list[Entrant]:
         """Those that were scored on a task, best first."""
-        scored, headline = (
-            [entrant for entrant in self.entrants if task.part in entrant.tallies],
-            task.metrics[0],
-        )
+        headline = self.headline(task)
         sign = {"higher": -1, "lower": 1, None: 0}[headline.better]
-        return sorted(scored, key=lambda entrant: sign * entrant.means[headline.name].mean)
+        return sorted(
+            self._scored_on(task), key=lambda e: sign and sign * self.estimates(e)[headline.name].mean
+        )
 
     def standings(self, task: Task) -> list[Standing]:
         """The places of `entrants_in`, by the task's headline; none if there is nothing to rank."""
         return self._standings[task.part]
 
+    @cached_property
+    def ranking(self) -> list[Overall]:
+        """The algorithms by their mean rank over the tasks, best first; empty unless they share a task.
+
+        Each name of ``--task`` weighs the same, however many tasks it selects. An algorithm is last in a task
+        that it did not enter.
+        """
+        groups, shared = defaultdict(list), False
+        for task in self.distinct_tasks:
+            headline = self.headline(task)
+            entered = sum(task.part in entrant.tallies for entrant in self.algorithms)
+            if headline.better and entered:
+                merits = np.column_stack([entrant.bootstrap(task, headline) for entrant in self.algorithms])
+                ranks = statistics.ranks_by(merits if headline.better == "higher" else -merits, "average")
+                groups[next((name for name in self.asked if name in task.names), task.names[0])].append(ranks)
+                shared |= entered > 1
+        if not shared:
+            return []
+        means = np.mean([np.mean(group, axis=0) for group in groups.values()], axis=0)
+        ranks, stable = statistics.ranks_by(-means), len(self.ids) >= LEAST_IMAGES
+        places = [
+            Overall(
+                entrant.name, int(own[0]), float(mean), *(statistics.stability(own[1:]) if stable else ())
+            )
+            for entrant, mean, own in zip(self.algorithms, means[0], ranks.T, strict=True)
+        ]
+        return sorted(places, key=lambda place: place.rank)
+
     def agreement(self, task: Measurement, entrant: Entrant) -> Agreement:
         """How an entrant's measurements agree with the truth."""
-        return agreement(*(entrant.column(f"{task.column}_{side}") for side in ("true", "predicted")))
+        found = agreement(*(entrant.column(f"{task.column}_{side}") for side in ("true", "predicted")))
+        return Agreement(found.count, *[math.nan] * 6) if self.withholds(found.count) else found
 
-    def by_population(self, task: Task, entrant: Entrant) -> dict[str, Estimate]:
-        """The task's headline in each population, if there are several."""
-        labels = np.array([population or "other" for population in self.populations])
-        names, values = list(dict.fromkeys(labels.tolist())), entrant.column(task.metrics[0].name)
-        if len(names) < 2 or task.metrics[0].better is None:
-            return {}
-        return {name: estimates(values[labels == name, None])[0] for name in names}
+    def by_population(self, task: Task, entrant: Entrant) -> dict[str, dict[str, Estimate]]:
+        """The task's first metric and a grader's others, by metric and population, if there are several."""
+        found: dict[str, dict[str, Estimate]] = defaultdict(dict)
+        for population, parts in self._populations.items():
+            own, first = parts[entrant.name], task.metrics[0]
+            count = int(own.scored(task).sum())
+            if first.better and count and not self.withholds(count):
+                for name, estimate in {first.name: own.means[first.name], **own.set_estimates(task)}.items():
+                    found[name][population] = estimate
+        return dict(found)
+
+    def withholds(self, count: int) -> bool:
+        """Whether a figure of so few images stays private, since it would nearly give a single one's."""
+        return self.public and count < LEAST_IMAGES
+
+    def summary_rows(self) -> Iterator[dict[str, object]]:
+        """The rows of summary.csv."""
+        for entrant in self.entrants:
+            means, pooled = self.estimates(entrant), self.pooled(entrant)
+            for name in dict.fromkeys([*means, *pooled]):
+                mean = asdict(means[name]) if name in means else {}
+                yield {"algorithm": entrant.name, "metric": name, **mean, "pooled": pooled.get(name)}
+
+    def columns(self, entrants: Sequence[Entrant]) -> list[str]:
+        """The columns of `rows`."""
+        names = [*(metric.name for task in self.tasks for metric in task.metrics), "seconds"]
+        used = [name for name in names if any(name in entrant.values for entrant in entrants)]
+        return ["algorithm", "image", *(["population"] if any(self.populations) else []), *used, "failed"]
 
     def rows(self, entrants: Sequence[Entrant]) -> Iterator[dict[str, object]]:
         """The rows of per_image.csv."""
@@ -157,9 +337,10 @@ class Scores:
 
     def shortfalls(self, bounds: Mapping[str, float]) -> list[str]:
         """A line for each value that is worse than its bound: under it, or for an error over it."""
-        algorithms = {e.name: self.summary(e) for e in self.entrants if e.role == "algorithm"}
-        better = {m.name: m.better for task in self.tasks for m in task.metrics} | {"seconds": "lower"}
-        better |= {POOLED + m.name: m.better for task in self.tasks for m in task.pooled_metrics}
+        algorithms = {e.name: self.summary(e) for e in self.algorithms}
+        better = {m.name: m.better for t in self.tasks for m in (*t.metrics, *t.set_metrics)}
+        better |= {POOLED + m.name: m.better for t in self.tasks for m in (*t.pooled_metrics, *t.set_metrics)}
+        better["seconds"] = "lower"
         lines = []
         for metric, bound in bounds.items():
             if metric not in better:
@@ -172,12 +353,57 @@ class Scores:
                     lines.append(f"{name}: {metric} is {value:.6g}, which is worse than {bound:g}")
         return lines
 
+    def _scored_on(self, task: Task) -> list[Entrant]:
+        return [entrant for entrant in self.entrants if task.part in entrant.tallies]
+
+    @cached_property
+    def _estimates(self) -> dict[str, dict[str, Estimate]]:
+        # A signed or a true value of a few chosen images would give their truth away exactly.
+        signed = {metric.name for task in self.tasks for metric in task.metrics if not metric.better}
+        found = {}
+        for entrant in self.entrants:
+            means = entrant.means.items()
+            own = {name: mean for name, mean in means if not (name in signed and self.withholds(mean.count))}
+            for task in self.tasks:
+                own |= entrant.set_estimates(task)
+            found[entrant.name] = own
+        return found
+
+    @cached_property
+    def _populations(self) -> dict[str, dict[str, Entrant]]:
+        """Each entrant's scores within each population, if there are several."""
+        labels = np.array([population or "other" for population in self.populations])
+        chosen = {name: labels == name for name in dict.fromkeys(labels.tolist())}
+        return {
+            name: {
+                e.name: Entrant(e.name, int(rows.sum()), values={key: v[rows] for key, v in e.values.items()})
+                for e in self.entrants
+            }
+            for name, rows in chosen.items()
+            if len(chosen) > 1
+        }
+
     @cached_property
     def _standings(self) -> dict[str, list[Standing]]:
         places: dict[str, list[Standing]] = {task.part: [] for task in self.tasks}
         for task in self.tasks:
-            headline, entrants = task.metrics[0], self.entrants_in(task)
-            if headline.better and len(entrants) > 1:
-                values = np.column_stack([entrant.values[headline.name] for entrant in entrants])
-                places[task.part] = standings(values, higher_is_better=headline.better == "higher")
+            headline, entrants = self.headline(task), self.entrants_in(task)
+            if not headline.better or len(entrants) < 2:
+                continue
+            values, bootstraps = np.column_stack([e.column(task.metrics[0].name) for e in entrants]), None
+            if isinstance(task, Grade) and headline in task.set_metrics:
+                answers = [entrant.gradings(task) for entrant in entrants]
+                values = np.column_stack(
+                    [a.scores_from(1) if task.levels == 2 else a.predicted for a in answers]
+                )
+                bootstraps = np.column_stack([entrant.bootstrap(task, headline) for entrant in entrants])
+            places[task.part] = statistics.standings(
+                values, higher_is_better=headline.better == "higher", bootstraps=bootstraps
+            )
         return places
+
+
+def some(names: Sequence[str]) -> str:
+    """The first few names, and how many more there are."""
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")

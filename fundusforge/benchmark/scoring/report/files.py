@@ -1,176 +1,139 @@
-"""The files of a score report: the page, JSON, CSV, and Markdown and LaTeX tables."""
+"""The files of a score report: the page, JSON, CSV, tables for a paper, and figures."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
-from importlib.metadata import version
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from fundusforge.benchmark.report.page import Block, Details, Gallery, Notice, Section, Table, write_page
-from fundusforge.benchmark.scoring.report import plots
-from fundusforge.benchmark.scoring.report.tables import (
-    agreement_table,
-    gross_biases,
-    summary_table,
-    task_tables,
-)
+from fundusforge import __version__
+from fundusforge.benchmark.report.latex import latex_file
+from fundusforge.benchmark.report.page import Table, blocks_in, save_figures, write_page
+from fundusforge.benchmark.scoring.report.sections import failure_rows, sections_of, warnings_of
+from fundusforge.benchmark.scoring.report.tables import confusion_matrix
 from fundusforge.benchmark.scoring.report.worst_cases import Pictures
 from fundusforge.benchmark.scoring.results import Entrant, Scores
-from fundusforge.benchmark.scoring.statistics import LEAST_IMAGES, RESAMPLES
 from fundusforge.benchmark.scoring.tasks.base import Task
+from fundusforge.benchmark.scoring.tasks.grades import Grade
 from fundusforge.benchmark.scoring.tasks.measurements import Measurement
 from fundusforge.datasets.formats.documents import json_text
-from fundusforge.datasets.formats.outputs import new_file, refuse_existing
+from fundusforge.datasets.formats.outputs import new_report, refuse_report
 from fundusforge.datasets.formats.tables import Row, write_table
 from fundusforge.errors import InputError
 
 FORMAT_VERSION = 1  # of scores.json
 FILES = (
     *("report.html", "scores.json", "per_image.csv", "baseline.csv", "summary.csv", "failures.csv"),
-    *("tables.md", "tables.tex"),
+    *("ranking.csv", "tables.md", "tables.tex", "supplement.tex"),
 )
-_FAILURES_SHOWN = 200
-_LATEX_PACKAGES = "% Needs \\usepackage{booktabs,adjustbox}\n"
+_COMMAND = "score"
 
 
-def refuse_old_report(folder: Path, overwrite: bool) -> None:
-    """Fail early if a report in ``folder`` would replace a file unasked."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file; give the name of a folder")
-    for name in FILES:
-        refuse_existing(folder / name, overwrite)
+@dataclass(frozen=True)
+class Destination:
+    """Where a report goes. With a ``private`` folder that gets the whole report, and ``folder`` a public one.
+
+    ``inputs`` are what no file may replace.
+    """
+
+    folder: Path
+    private: Path | None
+    overwrite: bool
+    inputs: object
+
+    def check(self, secrets: Sequence[Path] = ()) -> None:
+        """Fail early if a file would be lost, or if one of the ``secrets`` would lie in a public folder."""
+        for secret in (*secrets, self.private) if self.private else ():
+            if secret.resolve().is_relative_to(self.folder.resolve()):
+                raise InputError(
+                    f"{secret} is private, so it cannot lie in {self.folder}, which is for participants; "
+                    "choose another folder with -o"
+                )
+        for folder in filter(None, (self.folder, self.private)):
+            refuse_report(folder, _COMMAND, FILES, overwrite=self.overwrite, inputs=self.inputs)
+
+    def write(self, scores: Scores, pictures: Pictures) -> None:
+        """Write the report, or both."""
+        if self.private:
+            self.private.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._write(self.private, scores, pictures)
+            scores, pictures = replace(scores, public=True), {}
+        self._write(self.folder, scores, pictures)
+
+    def _write(self, folder: Path, scores: Scores, pictures: Pictures) -> None:
+        with new_report(folder, _COMMAND, overwrite=self.overwrite, inputs=self.inputs) as stage:
+            _write_tables(stage, scores)
+            _write_documents(stage, scores, pictures)
 
 
-def write_report(folder: Path, scores: Scores, pictures: Pictures, overwrite: bool = False) -> None:
-    """Write every one of FILES."""
-    sections = list(_sections(scores, pictures))
-    tables = [table for section in sections for table in _tables_in(section.blocks)]
+def private_folder(output: Path, key: Path) -> Path:
+    """Where a blind copy's single results go by default: beside its key, under the name of the output."""
+    return key.with_name(f"{key.stem.removesuffix('.key')}.results") / output.resolve().name
+
+
+def _write_tables(folder: Path, scores: Scores) -> None:
+    write_table(folder / "summary.csv", scores.summary_rows())
+    write_table(folder / "failures.csv", failure_rows(scores), ("algorithm", "image", "part", "reason"))
+    if scores.ranking:
+        write_table(folder / "ranking.csv", _ranking_rows(scores))
+    rivals = [entrant for entrant in scores.entrants if entrant.role != "baseline"]
+    for name, entrants in (("per_image.csv", rivals), ("baseline.csv", scores.entrants[len(rivals) :])):
+        if entrants and not scores.public:
+            write_table(folder / name, scores.rows(entrants), scores.columns(entrants))
+
+
+def _write_documents(folder: Path, scores: Scores, pictures: Pictures) -> None:
+    sections = list(sections_of(scores, pictures))
+    tables = [b for b in blocks_in([s for s in sections if s.title != "Failures"]) if isinstance(b, Table)]
+    names = ["scores", "ranking"][: 1 + bool(scores.ranking)]
     texts = {
         "scores.json": json_text(_document(scores)),
         "tables.md": "\n".join(table.markdown() for table in tables),
-        "tables.tex": "\n".join([_LATEX_PACKAGES, *(table.latex() for table in tables)]),
+        "tables.tex": latex_file(tables[: len(names)], names),
+        "supplement.tex": latex_file(tables[len(names) :]),
     }
-    if scores.entrants[-1].role == "baseline":
-        _write_per_image(folder / "baseline.csv", scores, scores.entrants[-1:], overwrite)
-    elif overwrite:
-        (folder / "baseline.csv").unlink(missing_ok=True)
-    rivals = [entrant for entrant in scores.entrants if entrant.role != "baseline"]
-    _write_per_image(folder / "per_image.csv", scores, rivals, overwrite)
-    write_table(folder / "summary.csv", _summary_rows(scores), overwrite=overwrite)
-    failures = ({"algorithm": e.name, **asdict(failure)} for e in scores.entrants for failure in e.failures)
-    write_table(
-        folder / "failures.csv", failures, ("algorithm", "image", "part", "reason"), overwrite=overwrite
-    )
     for name, text in texts.items():
-        with new_file(folder / name, overwrite=overwrite) as path:
-            path.write_text(text, encoding="utf-8", errors="replace")
-    with new_file(folder / "report.html", overwrite=overwrite) as path:
-        subtitle = (
-            f"{len(scores.ids)} images, threshold {scores.threshold:g}. Fundusforge {version('fundusforge')}."
-        )
-        write_page(path, "Scores", sections, subtitle)
+        (folder / name).write_text(text, encoding="utf-8", errors="replace")
+    save_figures(folder, sections)
+    subtitle = f"{len(scores.ids)} images, threshold {scores.threshold:g}. Fundusforge {__version__}."
+    write_page(folder / "report.html", f"Scores on {scores.dataset}", sections, subtitle)
 
 
-def warnings_of(scores: Scores) -> list[str]:
-    """Everything that a reader must see before trusting the numbers."""
-    return [*gross_biases(scores), *scores.notes]
-
-
-def _sections(scores: Scores, pictures: Pictures) -> Iterator[Section]:
-    statistics = (
-        f"Intervals come from {RESAMPLES:,} bootstrap resamples of the images. Two algorithms tie unless "
-        f"the 95% interval of their paired difference excludes 0. "
-        f"Fewer than {LEAST_IMAGES} images give no interval, and fewer that differ give a tie. "
-        "A rank is 1 plus the number of algorithms that are shown to be better."
-    )
-    yield Section("Summary", [*map(Notice, warnings_of(scores)), summary_table(scores), statistics])
-    measurements = [task for task in scores.tasks if isinstance(task, Measurement)]
-    for task in scores.tasks:
-        if task not in measurements:
-            yield Section(task.title, list(_task_blocks(scores, task, pictures)))
-    if measurements:
-        blocks: list[Block] = [
-            agreement_table(scores, measurements),
-            *filter(None, (t.method for t in measurements)),
-        ]
-        blocks.append(plots.measurement_plots(scores, measurements))
-        if rankings := [table for task in measurements for table in task_tables(scores, task)]:
-            blocks.append(Details("Leaderboards and populations", rankings))
-        yield Section("Measurements", blocks)
-    failures = [[e.name, one.image, one.part, one.reason] for e in scores.entrants for one in e.failures]
-    if failures:
-        caption = f"{len(failures)} failures, of which failures.csv lists every one"
-        table = Table(
-            ["Algorithm", "Image", "Task", "Reason"], failures[:_FAILURES_SHOWN], caption, text_columns=4
-        )
-        yield Section("Failures", [table])
-
-
-def _task_blocks(scores: Scores, task: Task, pictures: Pictures) -> Iterator[Block]:
-    yield task.method
-    yield from task_tables(scores, task)
-    if curves := plots.task_plot(scores, task):
-        yield curves
-    shown = [
-        (e.name, pictures[key]) for e in scores.entrants_in(task) if (key := (task.part, e.name)) in pictures
-    ]
-    for place, (name, worst) in enumerate(shown):
-        title = f"Worst cases of {name}"
-        yield (
-            Details(title, [Gallery(worst, task.picture_key)])
-            if place
-            else Gallery(worst, f"{title}. {task.picture_key}")
-        )
-
-
-def _tables_in(blocks: Sequence[Block]) -> Iterator[Table]:
-    for block in blocks:
-        if isinstance(block, Details):
-            yield from _tables_in(block.blocks)
-        elif isinstance(block, Table):
-            yield block
-
-
-def _write_per_image(path: Path, scores: Scores, entrants: Sequence[Entrant], overwrite: bool) -> None:
-    names = [*(metric.name for task in scores.tasks for metric in task.metrics), "seconds"]
-    used = [name for name in names if any(name in entrant.values for entrant in entrants)]
-    columns = ["algorithm", "image", *(["population"] if any(scores.populations) else []), *used, "failed"]
-    write_table(path, scores.rows(entrants), columns, overwrite=overwrite)
-
-
-def _summary_rows(scores: Scores) -> Iterator[Row]:
-    for entrant in scores.entrants:
-        pooled = scores.pooled(entrant)
-        for name in dict.fromkeys([*entrant.means, *pooled]):
-            mean = asdict(entrant.means[name]) if name in entrant.means else {}
-            yield {"algorithm": entrant.name, "metric": name, **mean, "pooled": pooled.get(name)}
+def _ranking_rows(scores: Scores) -> Iterator[Row]:
+    for place in scores.ranking:
+        row = asdict(place)
+        row["best_rank"], row["worst_rank"] = row.pop("rank_range") or (None, None)
+        yield row
 
 
 def _document(scores: Scores) -> dict[str, object]:
     return {
         "format_version": FORMAT_VERSION,
-        "fundusforge": version("fundusforge"),
+        "fundusforge": __version__,
+        "dataset": scores.dataset,
+        "labels": scores.labels,
         "images": len(scores.ids),
         "threshold": scores.threshold,
         "notes": warnings_of(scores),
         "algorithms": {entrant.name: _entrant_document(scores, entrant) for entrant in scores.entrants},
+        "ranking": [asdict(place) for place in scores.ranking],
         "leaderboards": {task.part: board for task in scores.tasks if (board := _leaderboard(scores, task))},
     }
 
 
 def _entrant_document(scores: Scores, entrant: Entrant) -> dict[str, object]:
     tasks = [task for task in scores.tasks if task.part in entrant.tallies]
-    groups = {task.metrics[0].name: scores.by_population(task, entrant) for task in tasks}
+    grades = [t for t in tasks if isinstance(t, Grade) and not scores.withholds(int(entrant.scored(t).sum()))]
     return {
         "role": entrant.role,
-        "per_image": {name: asdict(estimate) for name, estimate in entrant.means.items()},
+        "per_image": {name: asdict(estimate) for name, estimate in scores.estimates(entrant).items()},
         "pooled": scores.pooled(entrant),
         "by_population": {
             metric: {name: asdict(estimate) for name, estimate in group.items()}
-            for metric, group in groups.items()
-            if group
+            for task in tasks
+            for metric, group in scores.by_population(task, entrant).items()
         },
+        "confusion": {task.column: confusion_matrix(task, entrant) for task in grades},
         "agreement": {t.column: _agreement(scores, t, entrant) for t in tasks if isinstance(t, Measurement)},
-        "failures": [asdict(failure) for failure in entrant.failures],
+        "failures": [] if scores.public else [asdict(failure) for failure in entrant.failures],
     }
 
 
@@ -185,7 +148,7 @@ def _leaderboard(scores: Scores, task: Task) -> list[dict[str, object]]:
     return [
         {
             "algorithm": entrant.name,
-            "metric": task.metrics[0].name,
+            "metric": scores.headline(task).name,
             **asdict(place),
             "tied_with": [entrants[other].name for other in place.tied_with],
         }

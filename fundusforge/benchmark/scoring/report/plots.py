@@ -3,39 +3,52 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fundusforge.benchmark.report.figures import colour, plot
 from fundusforge.benchmark.report.page import Picture
+from fundusforge.benchmark.scoring.metrics import classes
 from fundusforge.benchmark.scoring.report.tables import label_of
 from fundusforge.benchmark.scoring.results import Entrant, Scores
 from fundusforge.benchmark.scoring.tasks.base import Task
+from fundusforge.benchmark.scoring.tasks.grades import Grade
 from fundusforge.benchmark.scoring.tasks.landmarks import Points
 from fundusforge.benchmark.scoring.tasks.lesions import FROC_FALSE_PER_IMAGE, Lesions, froc_curve
 from fundusforge.benchmark.scoring.tasks.masks import pooled_ranking
-from fundusforge.benchmark.scoring.tasks.measurements import Measurement
+from fundusforge.benchmark.scoring.tasks.measurements import Measurement, readable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+PANEL_INCHES = (2.35, 2.3)  # three fill a journal's page, with their text at its true size
 _MOST_DOTS = 300  # a series, which keeps the page small
 _ERROR_RANGE_R = 2.0
 
+Panel = Callable[["Axes", Scores, Any], None]
+
 
 def task_plot(scores: Scores, task: Task) -> Picture | None:
-    """A task's curves, if it has any."""
-    panels: list[Callable[[Axes, Scores, Task], None]] = []
+    """A task's curves, if it has any. Those with a step for each image are not public."""
+    pooled: list[Panel] = []
+    by_image: list[Panel] = []
     if task.part == "vessels":
-        panels = [_roc, _precision_recall, _spread]
-    elif isinstance(task, Lesions):
-        panels = [_precision_recall, _froc]
+        pooled, by_image = [_roc, _precision_recall], [_spread]
+    elif (
+        isinstance(task, Lesions)
+        and pooled_ranking(scores.entrants_in(task)[0].tallies[task.part]).positives.any()
+    ):
+        pooled = [_precision_recall, _froc]
     elif isinstance(task, Points):
-        panels = [_errors]
-    if not panels:
-        return None
-    return plot([partial(panel, scores=scores, task=task) for panel in panels])  # type: ignore[call-arg]
+        by_image = [_errors]
+    elif isinstance(task, Grade):
+        answers = [entrant.gradings(task) for entrant in scores.entrants_in(task)]
+        by_image = [partial(_grade_roc, level=level) for level in np.unique(answers[0].true)[1:]]
+        by_image += [_reliability] * any(each.probabilities is not None for each in answers)
+    panels = pooled + ([] if scores.public else by_image)
+    drawers = [partial(panel, scores=scores, task=task) for panel in panels]  # type: ignore[call-arg]
+    return _plot(scores, [task], drawers, task.part.rpartition("/")[2], task.title) if panels else None
 
 
 def measurement_plots(scores: Scores, tasks: Sequence[Measurement]) -> Picture:
@@ -43,19 +56,46 @@ def measurement_plots(scores: Scores, tasks: Sequence[Measurement]) -> Picture:
     caption = (
         "Bland-Altman plots: the solid line is the bias, and the dashed ones are the limits of agreement."
     )
-    return plot([partial(_bland_altman, scores, task) for task in tasks], caption)
+    return _plot(
+        scores, tasks, [partial(_bland_altman, scores, task) for task in tasks], "measurements", caption
+    )
+
+
+def _plot(
+    scores: Scores, tasks: Sequence[Task], panels: Sequence[Callable[["Axes"], None]], name: str, caption: str
+) -> Picture:
+    legend = {label_of(entrant): style["color"] for task in tasks for entrant, style in _series(scores, task)}
+    inches = PANEL_INCHES if len(panels) > 1 else (3.4, PANEL_INCHES[1])  # one fills a column
+    return plot(panels, caption, 2 if len(panels) == 4 else 3, name=name, panel_inches=inches, legend=legend)
 
 
 def _series(scores: Scores, task: Task) -> Iterator[tuple[Entrant, dict]]:
-    """Each entrant, with the label and the colour that it has in every plot."""
+    """Each entrant, with the colour that it has in every plot."""
     for index, entrant in enumerate(scores.entrants):
         if task.part in entrant.tallies:
-            yield entrant, {"label": label_of(entrant), "color": colour(index), "gid": f"series{index}"}
+            yield entrant, {"color": colour(index)}
 
 
-def _legend(axes: "Axes") -> None:
-    series = [artist for artist in axes.lines if artist.get_gid()]
-    axes.legend(series, [str(artist.get_label()) for artist in series])
+def _grade_roc(axes: "Axes", scores: Scores, task: Grade, level: int) -> None:
+    for entrant, style in _series(scores, task):
+        answers = entrant.gradings(task)
+        tally = classes.score_tally(answers.true >= level, answers.scores_from(level))
+        fpr, sensitivity = classes.roc_curves(tally(np.ones((1, len(answers.true)))))
+        axes.plot(fpr[0], sensitivity[0], **style)
+    title = "ROC" if task.levels == 2 else f"ROC, level {level} or more"
+    axes.set(title=title, xlabel="False-positive rate", ylabel="Sensitivity")
+
+
+def _reliability(axes: "Axes", scores: Scores, task: Grade) -> None:
+    axes.plot([0, 1], [0, 1], color="grey", linewidth=0.6)
+    for entrant, style in _series(scores, task):
+        if (answers := entrant.gradings(task)).probabilities is not None:
+            forecast, happened = answers.forecasts()
+            bins = classes.calibration_bins(forecast)
+            means = [[each[bins == own].mean() for own in np.unique(bins)] for each in (forecast, happened)]
+            axes.plot(*means, marker="o", markersize=3, **style)
+    stated = "Stated probability" if task.levels == 2 else "Likeliest level's probability"
+    axes.set(title="Calibration", xlabel=stated, ylabel="Share that came true")
 
 
 def _roc(axes: "Axes", scores: Scores, task: Task) -> None:
@@ -63,16 +103,13 @@ def _roc(axes: "Axes", scores: Scores, task: Task) -> None:
         fpr, recall, _ = pooled_ranking(entrant.tallies[task.part]).curves()
         axes.plot(np.r_[0, fpr], np.r_[0, recall], **style)
     axes.set(title="ROC, pooled", xlabel="False-positive rate", ylabel="Sensitivity")
-    _legend(axes)
 
 
 def _precision_recall(axes: "Axes", scores: Scores, task: Task) -> None:
     for entrant, style in _series(scores, task):
         _, recall, precision = pooled_ranking(entrant.tallies[task.part]).curves()
         axes.step(np.r_[0, recall], np.r_[precision[0], precision], where="pre", **style)
-    axes.set(
-        title="Precision and recall of pixels, pooled", xlabel="Recall", ylabel="Precision", ylim=(0, 1.03)
-    )
+    axes.set(title="Pixels, pooled", xlabel="Recall", ylabel="Precision", ylim=(0, 1.03))
 
 
 def _spread(axes: "Axes", scores: Scores, task: Task) -> None:
@@ -98,7 +135,6 @@ def _froc(axes: "Axes", scores: Scores, task: Task) -> None:
     axes.set(
         title="FROC", xlabel="False lesions an image", ylabel="Lesion recall", xlim=(0, right), ylim=(0, 1.03)
     )
-    _legend(axes)
 
 
 def _errors(axes: "Axes", scores: Scores, task: Task) -> None:
@@ -108,7 +144,6 @@ def _errors(axes: "Axes", scores: Scores, task: Task) -> None:
         axes.step(np.r_[0, errors, errors[-1] + _ERROR_RANGE_R], np.r_[shares, 1], where="post", **style)
     axes.set(title=task.title, xlabel="Error, in disc radii", ylabel="Share of images within it")
     axes.set(xlim=(0, _ERROR_RANGE_R), ylim=(0, 1.03))
-    _legend(axes)
 
 
 def _bland_altman(scores: Scores, task: Measurement, axes: "Axes") -> None:
@@ -123,12 +158,9 @@ def _bland_altman(scores: Scores, task: Measurement, axes: "Axes") -> None:
                 axes.axhline(level, linestyle=line, linewidth=0.9, color=style["color"])
     if task.comparable:
         axes.axhline(0, color="black", linewidth=0.6)
-        axes.set(title=task.column, xlabel="Mean of measured and true", ylabel="Measured minus true")
+        axes.set(title=task.title, xlabel="Mean of the two", ylabel="Measured minus true")
     else:
-        axes.set(
-            title=f"{task.column}: another definition", xlabel=f"True {task.true_column}", ylabel="Measured"
-        )
-    _legend(axes)
+        axes.set(title=task.title, xlabel=f"True {readable(task.true_column)}", ylabel="Measured")
 
 
 def _sorted(values: np.ndarray) -> np.ndarray:

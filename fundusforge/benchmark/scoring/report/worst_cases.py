@@ -10,11 +10,13 @@ import numpy as np
 
 from fundusforge.benchmark.report.figures import photo, shrink
 from fundusforge.benchmark.report.page import Picture, number
+from fundusforge.benchmark.scoring.answers import read_answer
+from fundusforge.benchmark.scoring.entries import Entry
 from fundusforge.benchmark.scoring.results import Entrant, Scores
 from fundusforge.benchmark.scoring.tasks.base import Case, Marks, Task
 from fundusforge.benchmark.scoring.tasks.disc import Outline
 from fundusforge.benchmark.scoring.tasks.landmarks import Points
-from fundusforge.datasets.predictions.on_disk import Filed, Submission
+from fundusforge.datasets.predictions.on_disk import Filed
 from fundusforge.parallel import ordered_map
 
 Pictures = Mapping[tuple[str, str], Sequence[Picture]]  # by part and algorithm, worst first
@@ -38,7 +40,7 @@ class _Wanted:
 def worst_cases(
     scores: Scores,
     open_case: Callable[[int], Case],
-    submissions: Mapping[str, Submission],
+    entries: Mapping[str, Entry],
     count: int,
     workers: int | None,
 ) -> Pictures:
@@ -47,11 +49,12 @@ def worst_cases(
     for task in scores.tasks:
         headline = task.metrics[0]
         for entrant in scores.entrants_in(task):
-            if entrant.role != "algorithm" or not task.picture_key:
+            entered = entrant.role == "algorithm" and task.part in entries[entrant.name].submission.parts
+            if not entered or not task.picture_key:
                 continue
             for place, index in enumerate(_worst(entrant, task, count)):
                 image_id, value = scores.ids[index], entrant.values[headline.name][index]
-                filed = submissions[entrant.name].filed.get(image_id, Filed())
+                filed = entries[entrant.name].filed(image_id)
                 caption = f"{image_id}: {headline.label} = {number(value, headline.digits)}"
                 wanted[index].append(_Wanted(task, entrant.name, place, filed, caption))
     workers = workers if len(wanted) >= _IMAGES_WORTH_WORKERS else 1
@@ -90,8 +93,9 @@ def _worst(entrant: Entrant, task: Task, count: int) -> list[int]:
 
 def _draw_case(open_case: Callable[[int], Case], item: tuple[int, list[_Wanted]]) -> list[Picture]:
     case = open_case(item[0])
+    tasks = [one.task for one in item[1]]
     predictions = {one.algorithm: one.filed for one in item[1]}
-    loaded = {algorithm: filed.load(case.shape) for algorithm, filed in predictions.items()}
+    loaded = {name: read_answer(case, filed, tasks).prediction for name, filed in predictions.items()}
     marked = [(one, one.task.marks(case, loaded[one.algorithm])) for one in item[1]]
     return [photo(error_picture(case, one.task, marks), one.caption) for one, marks in marked]
 

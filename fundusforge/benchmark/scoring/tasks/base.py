@@ -127,36 +127,46 @@ class Case:
         """The error that a missing point counts as."""
         return math.hypot(*self.shape)
 
+    def fitted(self, layer: np.ndarray, part: str) -> np.ndarray:
+        """A predicted layer as labels or probabilities at the photograph's size, or else an InputError."""
+        source = f"{self.sample.id}: {part}"
+        if part == "artery_vein":
+            if layer.dtype.kind == "f" and np.isnan(layer).any():
+                return np.full(self.shape, np.nan, np.float32)
+            labels = as_labels(layer, source)
+            return (
+                labels if labels.shape == self.shape else self._resized(labels, part, cv2.INTER_NEAREST_EXACT)
+            )
+        values = as_probability(layer, source)
+        if values.shape == self.shape:
+            return np.ascontiguousarray(values)
+        method = cv2.INTER_AREA if values.size > math.prod(self.shape) else cv2.INTER_LINEAR
+        return keep_binary(self._resized(values, part, method), values)
+
     def probability(
         self, layer: np.ndarray | None, part: str, within: np.ndarray | None = None
     ) -> tuple[np.ndarray, str]:
-        """A predicted layer as `as_probability` gives it, and its failure. A failed layer is all 0."""
+        """A predicted layer as `fitted` gives it, and its failure. A failed layer is all 0."""
         if layer is None:
             return np.zeros(self.shape, np.uint8), MISSING
-        values = as_probability(layer, f"{self.sample.id}: {part}")
+        values = self.fitted(layer, part)
         if values.dtype != np.uint8 and np.isnan(values.max()):
             unknown = np.isnan(values)
-            if within is None or within.shape != values.shape or (unknown & within).any():
+            if within is None or (unknown & within).any():
                 return np.zeros(self.shape, np.uint8), NOT_A_NUMBER
             values = as_probability(np.where(unknown, 0, values), f"{self.sample.id}: {part}")
-        if values.shape == self.shape:
-            return np.ascontiguousarray(values), ""
-        method = cv2.INTER_AREA if values.size > math.prod(self.shape) else cv2.INTER_LINEAR
-        return keep_binary(self._resized(values, part, method), values), ""
+        ignored = self.truth.ignored.get(part.removeprefix("lesions/"))
+        return values if ignored is None else values * ~ignored, ""
+
+    def counted(self, part: str) -> np.ndarray:
+        """(H, W) the field of view, without the pixels that a part's truth marks to be ignored."""
+        ignored = self.truth.ignored.get(part)
+        return self.fov if ignored is None else self.fov & ~ignored
 
     def mask(self, layer: np.ndarray | None, part: str) -> tuple[np.ndarray, str]:
         """A predicted layer at the threshold, and its failure."""
         probability, failure = self.probability(layer, part)
         return at_threshold(probability, self.threshold), failure
-
-    def labels(self, layer: np.ndarray | None) -> tuple[np.ndarray, str]:
-        """A predicted artery/vein map, and its failure."""
-        if layer is None or (layer.dtype.kind == "f" and np.isnan(layer).any()):
-            return np.zeros(self.shape, np.uint8), MISSING if layer is None else NOT_A_NUMBER
-        labels = as_labels(layer, f"{self.sample.id}: artery_vein")
-        if labels.shape != self.shape:
-            labels = self._resized(labels, "artery_vein", cv2.INTER_NEAREST_EXACT)
-        return labels, ""
 
     def _resized(self, layer: np.ndarray, part: str, method: int) -> np.ndarray:
         problem = (

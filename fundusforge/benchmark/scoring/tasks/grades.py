@@ -32,6 +32,7 @@ def graded(
     """The level that ``grades`` give for a column, and each level's probability if they give that.
 
     None if they do not answer it. ``referable_dr`` follows from ``dr_grade`` unless it is given itself.
+    A regression's fraction, such as a ``dr_grade`` of 2.4, is taken to the nearest level.
     """
     levels = GRADE_LEVELS[column]
     given = {key: float(value) for key, value in grades.items() if not math.isnan(value)}
@@ -47,12 +48,11 @@ def graded(
             return None
         return int(probabilities[1] >= threshold if levels == 2 else probabilities.argmax()), probabilities
     if levels == 2 and 0 <= value <= 1:
-        own = probabilities is None and 0 < value < 1
-        return int(value >= threshold), _two_levels(value) if own else probabilities
-    if value not in range(levels):
-        allowed = "0, 1 or a probability" if levels == 2 else f"a whole number from 0 to {levels - 1}"
+        return int(value >= threshold), _two_levels(value) if probabilities is None else probabilities
+    if levels == 2 or not -1 < value < levels:
+        allowed = "0, 1 or a probability" if levels == 2 else f"from 0 to {levels - 1}"
         raise InputError(f"{column} is {value:g}, but must be {allowed}")
-    return int(value), probabilities
+    return min(max(math.floor(value + 0.5), 0), levels - 1), probabilities
 
 
 @dataclass(frozen=True)
@@ -62,16 +62,18 @@ class Gradings:
     Attributes
     ----------
     true, predicted : (N,) int
+    unrounded : (N,) the levels before any fraction was rounded
     probabilities : (N, levels), or None if the grader gave only classes
     """
 
     true: np.ndarray
     predicted: np.ndarray
+    unrounded: np.ndarray
     probabilities: np.ndarray | None
 
     def scores_from(self, level: int) -> np.ndarray:
         """(N,) what ranks the images as being of this level or a higher one."""
-        return self.predicted if self.probabilities is None else self.probabilities[:, level:].sum(axis=1)
+        return self.unrounded if self.probabilities is None else self.probabilities[:, level:].sum(axis=1)
 
     def forecasts(self) -> tuple[np.ndarray, np.ndarray]:
         """(N,) a probability, and whether it came true: that of level 1 of two, or else of the likeliest."""
@@ -103,6 +105,7 @@ class Grade(Task):
             Metric(f"{column}_error", "Mean error, levels", "lower", table="" if self.levels > 2 else None),
             Metric(f"{column}_true", "True", None, table=None),
             Metric(f"{column}_predicted", "Predicted", None, table=None),
+            Metric(f"{column}_unrounded", "Predicted, before rounding", None, table=None),
             *(Metric(name, "Probability", None, table=None) for name in self._probability_names.values()),
         )
         kappa = Metric(f"{column}_kappa", "Quadratic kappa" if self.levels > 2 else "Kappa")
@@ -121,6 +124,8 @@ class Grade(Task):
         level, probabilities = answer or (int(self._farthest(np.array(true))), None)
         values = {"correct": float(level == true), "error": abs(level - true), "true": true}
         values |= {"predicted": level} if answer else {}
+        if self.levels > 2 and prediction.grades.get(self.column, level) != level:
+            values["unrounded"] = prediction.grades[self.column]
         named = {f"{self.column}_{name}": float(value) for name, value in values.items()}
         if probabilities is not None:
             named |= {name: float(probabilities[level]) for level, name in self._probability_names.items()}
@@ -128,16 +133,20 @@ class Grade(Task):
 
     def gradings(self, column: Callable[[str], np.ndarray], rows: np.ndarray) -> Gradings:
         """The answers for the ``rows`` of the per-image values that ``column`` gives by name."""
-        true, given = (
-            column(f"{self.column}_true")[rows].astype(int),
-            column(f"{self.column}_predicted")[rows],
+        true, given, fractions = (
+            column(f"{self.column}_{name}")[rows] for name in ("true", "predicted", "unrounded")
         )
         predicted = np.where(np.isnan(given), self._farthest(true), given).astype(int)
         stated = np.column_stack([column(name)[rows] for name in self._probability_names.values()])
-        if np.isnan(stated).all():
-            return Gradings(true, predicted, None)
         stated = np.column_stack([1 - stated, stated]) if self.levels == 2 else stated
-        return Gradings(true, predicted, np.where(np.isnan(stated), np.eye(self.levels)[predicted], stated))
+        certain = np.eye(self.levels)[predicted]
+        probabilities = np.where(np.isnan(stated), certain, stated)
+        return Gradings(
+            true.astype(int),
+            predicted,
+            np.where(np.isnan(fractions), predicted, fractions),
+            None if (probabilities == certain).all() else probabilities,
+        )
 
     def confusions(self, answers: Gradings) -> classes.Tally:
         """Counts the images by true and by predicted level."""

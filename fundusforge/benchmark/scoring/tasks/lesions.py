@@ -62,12 +62,13 @@ class Lesions(Task):
             case.shared[self.part] = pieces(true)
         probability, failure = case.probability(prediction.lesions.get(self.kind), self.part)
         mask = at_threshold(probability, case.threshold)
-        pixels, ranks = confusion(true, mask), ranking(true, probability)
+        within = ~case.truth.ignored[self.kind] if self.kind in case.truth.ignored else None
+        pixels, ranks = confusion(true, mask, within), ranking(true, probability, within)
         lesions, *swept = _sweep(case.shared[self.part], probability, (case.threshold, *FROC_THRESHOLDS))
         tallies = {
             "pixels": pixels,
             "lesions": lesions,
-            "ranking": ranking_tally(ranks, true, probability),
+            "ranking": ranking_tally(ranks, true, probability, within),
             "froc": np.array([(counts.true_positives, counts.false_positives) for counts in swept]),
             "images": 1,
         }

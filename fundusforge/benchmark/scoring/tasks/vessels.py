@@ -105,9 +105,10 @@ class Vessels(Task):
         if self.part not in case.shared:
             case.shared[self.part] = _true_vessels(case)
         true: _TrueVessels = case.shared[self.part]
-        probability, failure = case.probability(prediction.vessels, self.part, case.fov)
-        mask = at_threshold(probability, case.threshold) & case.fov
-        counts, ranks = confusion(true.mask, mask, case.fov), ranking(true.mask, probability, case.fov)
+        field = case.counted(self.part)
+        probability, failure = case.probability(prediction.vessels, self.part, field)
+        mask = at_threshold(probability, case.threshold) & field
+        counts, ranks = confusion(true.mask, mask, field), ranking(true.mask, probability, field)
         mean_distance, hausdorff = surface_distances(true.mask, mask)
         values = {
             **_pixel_values(counts, ranks),
@@ -120,11 +121,11 @@ class Vessels(Task):
         for labels, drawn in case.vessel_labels.items():
             own = values
             if drawn is not case.truth.vessels:
-                own = _pixel_values(confusion(drawn, mask, case.fov), ranking(drawn, probability, case.fov))
+                own = _pixel_values(confusion(drawn, mask, field), ranking(drawn, probability, field))
             values |= {f"vessels_{name}_{labels}": own[f"vessels_{name}"] for name in BY_LABELS}
         return Outcome(
             values,
-            {"confusion": counts, "ranking": ranking_tally(ranks, true.mask, probability, case.fov)},
+            {"confusion": counts, "ranking": ranking_tally(ranks, true.mask, probability, field)},
             failure_of(failure, bool(true.mask.any()), bool(mask.any())),
             mask_hints(self.title, counts, probability),
         )
@@ -135,7 +136,7 @@ class Vessels(Task):
         return {**_pixel_values(tallies["confusion"], ranks), "vessels_dice_upper_bound": upper_bound}
 
     def marks(self, case: Case, prediction: Prediction) -> Marks:
-        probability = case.probability(prediction.vessels, self.part, case.fov)[0]
+        probability = case.probability(prediction.vessels, self.part, case.counted(self.part))[0]
         return Marks(case.truth.vessels & case.fov, at_threshold(probability, case.threshold) & case.fov)
 
 
@@ -165,7 +166,7 @@ class ArteryVein(Task):
         return case.truth.artery_vein is not None
 
     def score(self, case: Case, prediction: Prediction) -> Outcome:
-        labels, failure = case.labels(prediction.artery_vein)
+        labels, failure = case.probability(prediction.artery_vein, self.part)
         true = np.asarray(case.truth.artery_vein)
         chosen = ((true | labels) > 0) & case.fov
         table = np.bincount(4 * true[chosen] + labels[chosen], minlength=16).reshape(4, 4)
@@ -201,7 +202,7 @@ class ArteryVein(Task):
         return {metric.name: value for metric, value in zip(self.metrics, values, strict=True)}
 
     def marks(self, case: Case, prediction: Prediction) -> Marks:
-        labels, true = case.labels(prediction.artery_vein)[0], case.truth.artery_vein
+        labels, true = case.probability(prediction.artery_vein, self.part)[0], case.truth.artery_vein
         scored = ((true == ARTERY) | (true == VEIN)) & case.fov
         wrong = scored & (labels != true) & (labels > 0)
         return Marks(scored & ~wrong, scored & (labels > 0))
