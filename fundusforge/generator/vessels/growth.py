@@ -1,8 +1,8 @@
-"""Where the vessels run: trees that grow from their trunks toward retina which has no vessel yet.
+"""Where the vessels of the standard eye run. No parameter reaches this step, so the seed alone fixes it.
 
-Pass after pass, with a shrinking gap, each place that is too far from an artery or a vein gets a branch
-from the point of that tree which reaches it best. Calibres and fine shape come later (`centrelines`).
-The weights here are our own, set so that masks of phantoms measure like HRF's.
+The trees grow in rounds, each with a smaller gap than the last. In a round, tips run on and side branches
+sprout. Each one follows the measured flow of its class, wanders, and shuns other vessels. It stays only if it
+reaches retina that lay a whole gap from any vessel of its kind.
 """
 
 from dataclasses import dataclass
@@ -11,92 +11,104 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from fundusforge.generator.fields.lattice import Window, fibre_directions
+from fundusforge.generator.tissue import Numbers
+from fundusforge.generator.vessels.atlas import (
+    CORNER,
+    FOVEA_MM,
+    PITCH_MM,
+    SHAPE,
+    VIEW_RADIUS_MM,
+    atlas_maps,
+)
+from fundusforge.generator.vessels.trunks import STEP_MM, Guide
 
-STEP_MM = 0.12  # between the nodes of a tree
 FOVEAL_ZONE_MM = 0.38  # radius that no vessel enters
-VIEW_RADIUS_MM = 10.7  # trees fill this far from the disc and from the fovea: a 60 degree view and a margin
 
-_PASSES = np.array([6.0, 4.2, 3.0, 2.2, 1.65, 1.27, 1.0])  # gaps, in units of the final one
-_GAPS = ((0.5, 2.5, 6, 11), (0.7, 0.78, 1.06, 1.4))  # likewise, by mm from the fovea
-_PLACES = 5000  # random places that ask for a vessel
-_MACULAR_TIPS = 14  # more of them, in a ring round the foveal zone
-_MACULA_MM = 2.3  # vessels converge on this, and none passes through it to somewhere farther out
-_OTHER_KIND_GAP = 0.42  # a tip keeps this share of the gap from vessels of the other kind
-_OWN_CLEARANCE_MM, _OTHER_CLEARANCE_MM = 0.2, 0.17  # of a new branch, once it has left its parent
-_FORK_SPACING = 2  # nodes kept free on each side of a bifurcation
-_LOOKS = 60  # starting points that are tried for one place
-_BARRED = 1e3  # a cost that rules a branch out
-_CAPACITY, _LONGEST = 12000, 200  # nodes of one tree, and of one branch
+_CAPACITY, _LONGEST = 20000, 190  # nodes of both trees, and of one vessel
+_FORK_SPACING = 1  # nodes kept free on each side of a bifurcation
+_LOOK_AHEAD = 9  # nodes; a trunk steers toward its guide this far on
+_DRAWS = 8192
+_CURL = 0.2
 
-_GRID = Window().at_level(3)  # on which distances to the trees are kept
-_GRID_MM = _GRID.pitch_mm
-_GRID_CORNER = complex(*_GRID.to_scene[:2, 2])
-
-_NODE = np.dtype(
+NODE = np.dtype(
     [
         ("place", np.complex128),
         ("heading", np.complex128),
-        ("travelled", np.float64),  # from the root
-        ("beyond", np.float64),  # how far the vessel that it was laid with runs on
-        ("parent", np.int32),
-        ("onward", np.int32),  # its first child; 0 for a tip
-        ("closed", np.int64),  # too near a bifurcation to start another
-    ]
+        ("room", np.float64),  # the widest gap that its vessel filled, in mm where the spacing is usual
+        ("parent", np.int32),  # -1 for a root
+        ("onward", np.int32),  # the child that carries its vessel on; 0 for a tip
+        ("branch", np.int32),  # its other child; 0 for none
+        ("kind", np.int8),  # 0 artery, 1 vein
+        ("twig", np.bool_),
+        ("closed", np.bool_),  # too near a bifurcation to start another
+    ],
+    align=True,
 )
 
 
+class _Round(NamedTuple):
+    gap_mm: float
+    flow: int  # which of the atlas's classes
+    chance: float  # that a node tries to sprout
+    angle: float  # radians from the parent
+    reach: float  # median length, in gaps
+    wander: float  # SD of the turn over 1 mm
+    pull: float  # toward the flow, radians per mm
+    shyness: float  # chance of stopping short of a vessel of the other kind
+    local: float  # power of the atlas's spacing in the gap
+
+
+# Our own choices, set so that masks of phantoms measure like HRF's.
+_ROUNDS = (
+    _Round(2.8, 2, 0.14, 0.75, 9.0, 0.20, 0.70, 0.0, 0.0),
+    _Round(2.1, 2, 0.16, 0.80, 3.0, 0.24, 0.60, 0.0, 0.2),
+    _Round(1.6, 1, 0.30, 0.95, 2.0, 0.30, 2.00, 0.0, 0.5),
+    _Round(1.2, 1, 0.45, 1.05, 1.7, 0.34, 2.40, 0.1, 0.7),
+    _Round(0.9, 0, 0.55, 1.15, 1.3, 0.38, 3.60, 0.4, 0.8),
+    _Round(0.66, 0, 0.65, 1.20, 1.2, 0.42, 4.0, 0.7, 1.0),
+    _Round(0.45, 0, 0.8, 1.25, 1.1, 0.45, 4.0, 0.9, 1.0),
+    _Round(0.23, 0, 0.65, 1.30, 1.1, 0.50, 3.60, 1.0, 1.0),
+)
+_TRUNK = _Round(3.0, 2, 1.0, 0.0, 0.0, 0.22, 1.2, 0.0, 0.0)
+
+
 @dataclass(frozen=True)
-class Tree:
-    """Nodes as complex x + iy in mm, each after its parent. The root is node 0, with parent -1."""
+class Layout:
+    """Both trees as `NODE` records, each after its parent, and the first and last node of each guide."""
 
-    places: np.ndarray
-    parents: np.ndarray
-
-
-class _Goal(NamedTuple):
-    place: complex
-    span_mm: float  # to the tree
-    keep_out_mm: float  # from the fovea
-    fovea_mm: float
-    disc_radius_mm: float
+    nodes: np.ndarray
+    firsts: np.ndarray
+    lasts: np.ndarray
 
 
-def grow(
-    trunks: tuple[Tree, Tree], disc_radius_mm: float, fovea_mm: float, gap_mm: float, rng: np.random.Generator
-) -> tuple[list[Tree], np.ndarray]:
-    """The arterial and the venous tree, and for each a map that `clearances` reads.
-
-    The trunks' nodes keep their numbers.
-    """
-    wishes = _wishes(disc_radius_mm, fovea_mm, rng)
-    gaps = gap_mm * np.interp(np.abs(wishes - fovea_mm), *_GAPS)
-    nodes, squared = np.zeros((2, _CAPACITY), _NODE), np.full((2, *_GRID.shape), 1e4, np.float32)
-    counts = np.array([len(trunk.places) for trunk in trunks])
-    for kind, trunk in enumerate(trunks):
-        _add(nodes[kind], 0, trunk.places, trunk.parents, squared[kind], _PASSES[0] * gaps.max())
-    flow = fibre_directions(*Window().coordinates(), fovea_mm).astype(np.complex128)
-    shapes = rng.standard_normal((len(wishes), 4))
-    _grow(nodes, counts, squared, wishes, gaps, shapes, flow, disc_radius_mm, fovea_mm)
-    grown = [tree[:count] for tree, count in zip(nodes, counts, strict=True)]
-    return [Tree(tree["place"].copy(), tree["parent"].astype(np.int64)) for tree in grown], squared
+class _Retina(NamedTuple):
+    nodes: np.ndarray
+    squared: np.ndarray  # (2, rows, columns) squared distance to each tree
+    nearest: np.ndarray  # likewise, the nearest node
+    flows: np.ndarray
+    spacings: np.ndarray
+    normals: np.ndarray
+    uniforms: np.ndarray
 
 
-def clearances(squared: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """How far complex places are from a tree, in mm, up to about the final gap."""
-    nodes = np.rint((places - _GRID_CORNER) / _GRID_MM)
-    rows, columns = nodes.imag.clip(0, len(squared) - 1), nodes.real.clip(0, squared.shape[1] - 1)
-    return np.sqrt(squared[rows.astype(np.intp), columns.astype(np.intp)])
-
-
-def _wishes(disc_radius_mm: float, fovea_mm: float, rng: np.random.Generator) -> np.ndarray:
-    turns = (np.arange(_MACULAR_TIPS) + rng.uniform(0, 0.8, _MACULAR_TIPS)) / _MACULAR_TIPS
-    ring = fovea_mm + FOVEAL_ZONE_MM * rng.uniform(1.25, 1.9, _MACULAR_TIPS) * np.exp(2j * np.pi * turns)
-    places = rng.uniform((-1, -1), (1.5, 1), (_PLACES, 2)) @ (VIEW_RADIUS_MM, 1j * VIEW_RADIUS_MM)
-    from_disc, from_fovea = np.abs(places), np.abs(places - fovea_mm)
-    wanted = np.minimum(from_disc, from_fovea) < VIEW_RADIUS_MM
-    wanted &= (from_disc > 1.15 * disc_radius_mm) & (from_fovea > 1.9 * FOVEAL_ZONE_MM)
-    return np.concatenate([ring, places[wanted]])
+def grow(guides: list[Guide], trees: Numbers, rng: np.random.Generator) -> Layout:
+    """Lay a vessel along each guide, then fill the retina."""
+    retina = _Retina(
+        np.zeros(_CAPACITY, NODE),
+        np.full((2, *SHAPE), 1e4, np.float32),
+        np.full((2, *SHAPE), -1, np.int32),
+        *atlas_maps(trees),
+        rng.standard_normal(_DRAWS + _LONGEST),
+        rng.random(_DRAWS + _LONGEST),
+    )
+    bounds = [0]
+    for guide in guides:
+        parent = -1 if guide.parent < 0 else bounds[guide.parent] + guide.node
+        bounds.append(_follow(retina, bounds[-1], guide.course, parent, guide.kind, _TRUNK))
+    count = bounds[-1]
+    for number, round_ in enumerate(_ROUNDS):
+        count = _sprout(retina, count, round_, number, round_ is _ROUNDS[-1])
+    return Layout(retina.nodes[:count], np.array(bounds[:-1]), np.array(bounds[1:]) - 1)
 
 
 _kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -104,185 +116,173 @@ _inlined = njit(fastmath=True, error_model="numpy", forceinline=True)
 
 
 @_inlined
-def _dot(first: complex, second: complex) -> float:
-    return first.real * second.real + first.imag * second.imag
+def _cross(first: complex, second: complex) -> float:
+    return first.real * second.imag - first.imag * second.real
 
 
 @_inlined
 def _length(vector: complex) -> float:
-    return np.sqrt(_dot(vector, vector)) + 1e-12
+    return np.sqrt(vector.real**2 + vector.imag**2) + 1e-9
 
 
 @_inlined
-def _unit(vector: complex) -> complex:
-    return vector * (1 / _length(vector))
+def _turned(heading: complex, small_angle: float) -> complex:
+    heading *= complex(1, small_angle)
+    return heading * (1 / _length(heading))
 
 
 @_inlined
-def _lookup(grid: np.ndarray, place: complex, pitch_mm: float) -> float:
-    node = (place - _GRID_CORNER) * (1 / pitch_mm)
-    row, column = int(node.imag + 0.5), int(node.real + 0.5)
-    return grid[min(max(row, 0), grid.shape[0] - 1), min(max(column, 0), grid.shape[1] - 1)]
+def _cell(place: complex) -> tuple[int, int]:
+    node = (place - CORNER) * (1 / PITCH_MM)
+    return min(max(int(node.imag + 0.5), 0), SHAPE[0] - 1), min(max(int(node.real + 0.5), 0), SHAPE[1] - 1)
+
+
+@_inlined
+def _first_draw(node: int, salt: int) -> int:
+    mixed = (node * 32 + salt + 1) * 2654435761 & 0xFFFFFFFF
+    return ((mixed ^ mixed >> 15) * 1274126177 >> 13) % _DRAWS
+
+
+@_inlined
+def _from_nearest(nodes: np.ndarray, nearest: int, place: complex) -> complex:
+    return place - nodes[nearest].place if nearest >= 0 else 9 + 0j
+
+
+@_inlined
+def _avoiding(heading: complex, away: complex, their_heading: complex, range_mm: float) -> float:
+    """The turn per mm that keeps a vessel from lying on one of the other kind: it veers off, or crosses."""
+    crossing = _cross(their_heading, heading)
+    side = _cross(their_heading, away) + 0.45 * crossing  # where it is about to be
+    along = (heading * their_heading.conjugate()).real
+    return np.sign(side) * along * abs(along) * max(1 - _length(away) / range_mm, 0)
 
 
 @_kernel
-def _stamp(squared: np.ndarray, place: complex, reach_mm: float) -> None:
-    """Lower a grid of squared distances round a new node."""
-    node, reach = (place - _GRID_CORNER) * (1 / _GRID_MM), reach_mm / _GRID_MM + 1
-    left, right = max(int(node.real - reach), 0), min(int(node.real + reach) + 1, squared.shape[1])
+def _stamp(squared: np.ndarray, nearest: np.ndarray, number: int, place: complex, reach_mm: float) -> None:
+    """Enter a node in one tree's maps, as far as ``reach_mm``."""
+    node, reach = (place - CORNER) * (1 / PITCH_MM), reach_mm / PITCH_MM + 1
+    left, right = max(int(node.real - reach + 1), 0), min(int(node.real + reach) + 1, SHAPE[1])
     first, start = np.float32(left - node.real), np.uint64(left)
-    for row in range(max(int(node.imag - reach), 0), min(int(node.imag + reach) + 1, squared.shape[0])):
-        down = np.float32((row - node.imag) ** 2)
+    for row in range(max(int(node.imag - reach + 1), 0), min(int(node.imag + reach) + 1, SHAPE[0])):
+        down, at = np.float32((row - node.imag) ** 2), np.uint64(row)
         for step in range(np.uint64(max(right - left, 0))):
             across = first + np.float32(np.int32(step))
-            distance = (across * across + down) * np.float32(_GRID_MM**2)
-            squared[row, start + step] = min(squared[row, start + step], distance)
+            distance, known = across * across + down, squared[at, start + step]
+            nearest[at, start + step] = np.int32(number) if distance < known else nearest[at, start + step]
+            squared[at, start + step] = min(distance, known)
 
 
 @_kernel
-def _add(
-    tree: np.ndarray,
-    first: int,
-    places: np.ndarray,
-    parents: np.ndarray,
-    squared: np.ndarray,
-    reach_mm: float,
+def _attach(
+    retina: _Retina, first: int, end: int, parent: int, kind: int, room: float, reach_mm: float
 ) -> None:
-    """Enter new nodes from ``first`` on, and keep the distances right as far as ``reach_mm``."""
-    for number in range(first, first + len(places)):
-        node = tree[number]
-        node.place, node.parent = places[number - first], parents[number - first]
-        far_reaching = number % 3 == 0 or number == first + len(places) - 1
-        _stamp(squared, node.place, reach_mm if far_reaching else min(reach_mm, 0.6))
-        if node.parent < 0:
+    """Make a vessel of the nodes from ``first`` up to ``end``, whose places and headings are set."""
+    nodes, squared, nearest = retina.nodes, retina.squared[kind], retina.nearest[kind]
+    stride = 2 + int(3 * reach_mm)
+    for number in range(first, end):
+        node = nodes[number]
+        node.parent, node.onward = number - 1, number + 1 if number + 1 < end else 0
+        node.kind, node.room = kind, room
+        far = (end - 1 - number) % stride == 0
+        _stamp(squared, nearest, number, node.place, reach_mm if far else min(reach_mm, 0.2))
+    nodes[first].parent = parent
+    if parent < 0:
+        nodes[first].closed = True
+    elif not nodes[parent].onward:
+        nodes[parent].onward = first
+    else:
+        nodes[parent].branch, nodes[parent].closed = first, True
+        nodes[first].closed = nodes[nodes[parent].parent].closed = nodes[nodes[parent].onward].closed = True
+
+
+@_kernel
+def _follow(retina: _Retina, first: int, course: np.ndarray, parent: int, kind: int, round_: _Round) -> int:
+    """Add a vessel that wanders along ``course``, which starts at ``parent``. Returns the new count."""
+    nodes, draw, end = retina.nodes, _first_draw(first, 31), first
+    place, heading = course[0], (course[1] - course[0]) / _length(course[1] - course[0])
+    if parent < 0:
+        nodes[end].place, nodes[end].heading, end = place, heading, end + 1
+    else:
+        place = nodes[parent].place
+    for step in range(1, len(course)):
+        place += STEP_MM * heading
+        nodes[end].place, nodes[end].heading, end = place, heading, end + 1
+        ahead = course[min(step + _LOOK_AHEAD, len(course) - 1)] - place
+        turn = round_.pull * (1 + 2 / (1 + 0.01 * step**2)) * _cross(heading, ahead) / _length(ahead)
+        row, column = _cell(place)
+        other = retina.nearest[1 - kind, row, column]
+        turn += 2.5 * _avoiding(heading, _from_nearest(nodes, other, place), nodes[other].heading, 0.4)
+        heading = _turned(heading, STEP_MM * turn + round_.wander * STEP_MM**0.5 * retina.normals[draw + step])
+    _attach(retina, first, end, parent, kind, 9.0, 1.1 * round_.gap_mm)
+    return end
+
+
+@_kernel
+def _sprout(retina: _Retina, count: int, round_: _Round, salt: int, twigs: bool) -> int:
+    """One round. Returns the new count of nodes."""
+    nodes, nearest, spacings = retina.nodes, retina.nearest, retina.spacings
+    flow, normals, uniforms = retina.flows[round_.flow], retina.normals, retina.uniforms
+    before = count
+    for turn in range(2 * before):
+        # Tips come first. Great branches then start as near the root as they can, and the rest anywhere.
+        is_tip = turn < before
+        parent = turn % before if round_.flow == 2 or is_tip else turn * 104729 % before
+        start = nodes[parent]
+        if is_tip != (start.onward == 0) or (start.closed and not is_tip) or count + _LONGEST > _CAPACITY:
             continue
-        parent = tree[node.parent]
-        node.heading = _unit(node.place - parent.place)
-        node.travelled = parent.travelled + _length(node.place - parent.place)
-        if not parent.onward:
-            parent.onward = number
+        draw, chance = _first_draw(parent, salt), round_.chance
+        if twigs:  # they favour the small vessels
+            chance *= 1.3 if 0.7 < start.room < 2.2 else 0.6
+        elif round_.flow and _length(start.place) < 1.5:
+            chance *= 0.5
+        if uniforms[draw] > ((round_.flow or 0.6) * (not twigs) if is_tip else chance):
             continue
-        before = after = node.parent
-        parent.closed = True
-        for step in range(_FORK_SPACING):
-            before, after = max(tree[before].parent, 0), tree[after].onward if after else 0
-            tree[before].closed = tree[after].closed = tree[number + step].closed = True
-    for number in range(first + len(places) - 1, max(first, 1) - 1, -1):
-        if tree[tree[number].parent].onward == number:
-            tree[tree[number].parent].beyond = tree[number].beyond + STEP_MM
-
-
-@_kernel
-def _start_costs(tree: np.ndarray, goal: _Goal, flow: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The nodes that could send a branch to the goal, and the cost of each if nothing were in the way."""
-    starts, costs, count = np.empty(len(tree), np.int64), np.empty(len(tree)), 0
-    # Long branches leave far upstream, at a sharp angle; short ones and the macula's leave squarely.
-    upstream = min(0.25 * goal.span_mm - 0.1, 0.7) * min(0.2 * _length(goal.place - goal.fovea_mm) - 0.2, 1.1)
-    for number in range(2, len(tree)):
-        node = tree[number]
-        chord = goal.place - node.place
-        if _dot(chord, chord) > (2.4 * goal.span_mm + 0.3) ** 2 or node.closed:
+        place, heading, kind = start.place, start.heading, start.kind
+        if not is_tip:
+            angle = round_.angle * (1 + 0.18 * normals[draw]) * (1 if uniforms[draw + 1] < 0.5 else -1)
+            heading *= complex(np.cos(angle), np.sin(angle))
+        row, column = _cell(place + round_.gap_mm * heading)
+        spacing = 1 + round_.local * (spacings[row, column] - 1)
+        gap = round_.gap_mm * spacing
+        aligned = (flow[row, column] * heading.conjugate() ** 2).real
+        if round_.flow == 0 and not is_tip and uniforms[draw + 3] > 0.55 + 2 * aligned:
             continue
-        if _length(node.place - goal.fovea_mm) < goal.keep_out_mm:
-            continue
-        if abs(node.place.imag) < 1.3 and node.place.real < 0.6 * goal.fovea_mm < goal.place.real - 0.6:
-            continue  # vessels between disc and fovea do not reach round the macula
-        length = _length(chord)
-        aligned = _dot(chord, node.heading) / length
-        cost = 1.2 * length - 0.2 * _dot(chord, _lookup(flow, node.place + 0.5 * chord, 2 * _GRID_MM))
-        if node.onward:  # a branch neither doubles its parent nor turns back, nor outgrows it
-            cost += 2 * length * max(aligned - 0.85, -0.1 - aligned, 0) + 0.5 * max(length - node.beyond, 0)
-        else:  # a tip runs on cheaply, if it keeps its way
-            cost *= 0.62 + 1.1 * (1 - aligned)
-        starts[count], costs[count] = number, cost + upstream * node.travelled
-        count += 1
-    return starts[:count], costs[:count]
-
-
-@_kernel
-def _route(
-    start: complex, heading: complex, is_tip: bool, end: complex, flow: complex, shape: np.ndarray
-) -> np.ndarray:
-    """The nodes of a meandering Hermite curve from just after ``start``. ``shape`` is four normal draws."""
-    chord = end - start
-    length, direct = _length(chord), _unit(chord)
-    sideways = heading * (1j if _dot(direct, 1j * heading) > 0 else -1j)
-    leaving = _unit(direct + (1.5 * heading if is_tip else 2.2 * sideways - 0.7 * heading))
-    arriving = _unit(direct * (1 + 0.3j * shape[2]) + 0.6 * flow)
-    waves, sway = length / (2.0 + 0.35 * min(abs(shape[3]), 2.0)), 1j * direct * min(length, 2.5)
-    path = np.empty(min(max(int(1.05 * length / STEP_MM + 0.5), 2), _LONGEST), np.complex128)
-    for number in range(len(path)):
-        t = (number + 1) / len(path)
-        bend = length * t * (1 - t) * (leaving * (1 - t) - arriving * t)
-        meander = (0.06 * shape[0] + 0.08 * np.sin(2 * np.pi * (waves * t + shape[1]))) * (
-            4 * t * (1 - t)
-        ) ** 2
-        path[number] = start + chord * t * t * (3 - 2 * t) + bend + sway * meander
-    return path
-
-
-@_kernel
-def _obstacles(start: complex, path: np.ndarray, goal: _Goal, own: np.ndarray, other: np.ndarray) -> float:
-    """A path is barred by its own tree and the macula, and pays for the other tree, disc and raphe."""
-    steps = 0.0
-    for place in path:
-        clearance = max(min(_OWN_CLEARANCE_MM, 0.4 * _length(place - start) - 0.05), 0)
-        if _lookup(own, place, _GRID_MM) < clearance**2 or _length(place - goal.fovea_mm) < goal.keep_out_mm:
-            return _BARRED
-        steps += _lookup(other, place, _GRID_MM) < _OTHER_CLEARANCE_MM**2
-        steps += _length(place) < goal.disc_radius_mm
-        steps += 1.5 * (place.real > goal.fovea_mm and abs(place.imag) < 0.15)
-    return steps * STEP_MM if steps < 5 + 0.2 * len(path) else _BARRED
-
-
-@_kernel
-def _best_branch(
-    tree: np.ndarray, goal: _Goal, shape: np.ndarray, flow: np.ndarray, own: np.ndarray, other: np.ndarray
-) -> tuple[int, np.ndarray]:
-    """The start and the path of the cheapest branch to the goal; the path is empty if there is none."""
-    starts, costs = _start_costs(tree, goal, flow)
-    best, best_path, least = 0, np.empty(0, np.complex128), _BARRED
-    for _ in range(min(_LOOKS, len(starts))):
-        next_up = np.argmin(costs)
-        if costs[next_up] >= least:  # obstacles only add to a cost
-            break
-        node, arriving = tree[starts[next_up]], _lookup(flow, goal.place, 2 * _GRID_MM)
-        path = _route(node.place, node.heading, node.onward == 0, goal.place, arriving, shape)
-        cost = costs[next_up] + _obstacles(node.place, path, goal, own, other)
-        if cost < least:
-            best, best_path, least = starts[next_up], path, cost
-        costs[next_up] = _BARRED
-    return best, best_path
-
-
-@_kernel
-def _grow(
-    nodes: np.ndarray,
-    counts: np.ndarray,
-    squared: np.ndarray,
-    wishes: np.ndarray,
-    gaps: np.ndarray,
-    shapes: np.ndarray,
-    flow: np.ndarray,
-    disc_radius_mm: float,
-    fovea_mm: float,
-) -> None:
-    arteries, veins, widest = squared[0], squared[1], gaps.max()
-    for factor in _PASSES:
-        for turn in range(2 * len(wishes)):
-            wish, kind = turn // 2, (turn + turn // 2) % 2
-            place, gap, count = wishes[wish], gaps[wish], counts[kind]
-            rooms = _lookup(arteries, place, _GRID_MM), _lookup(veins, place, _GRID_MM)
-            if rooms[kind] < (factor * gap) ** 2 or count + _LONGEST + _FORK_SPACING > _CAPACITY:
-                continue
-            if rooms[1 - kind] < (_OTHER_KIND_GAP * min(factor, 1.6) * gap) ** 2:
-                continue
-            keep_out = min(max(0.86 * _length(place - fovea_mm), 1.15 * FOVEAL_ZONE_MM), _MACULA_MM)
-            goal = _Goal(place, np.sqrt(min(rooms[kind], 36.0)), keep_out, fovea_mm, disc_radius_mm)
-            own, other = squared[kind], squared[1 - kind]
-            start, path = _best_branch(nodes[kind, :count], goal, shapes[wish], flow, own, other)
-            if len(path):
-                parents = np.arange(count - 1, count + len(path) - 1)
-                parents[0] = start
-                _add(nodes[kind], count, path, parents, own, factor * widest)
-                counts[kind] += len(path)
+        reach = gap * round_.reach * (0.55 + 0.9 * uniforms[draw + 2]) * (1 + (1.0 if round_.flow else 2.5) * max(aligned, 0))
+        end, good, room = count, count, 0.0
+        curl = _CURL * normals[draw + _LONGEST - 1] / np.sqrt(gap)
+        for step in range(1, min(int(reach / STEP_MM) + 2, _LONGEST)):
+            place += STEP_MM * heading
+            row, column = _cell(place)
+            away = _from_nearest(nodes, nearest[kind, row, column], place)
+            clearance, travelled = _length(away), step * STEP_MM
+            if clearance < min((0.33 if round_.flow == 2 else 0.45) * travelled - 0.03, 0.55 * gap):
+                break
+            from_fovea = place - FOVEA_MM
+            if _length(complex(0.8 * from_fovea.real, from_fovea.imag)) < max(1.1 * FOVEAL_ZONE_MM, 0.8 * gap, 1.2 * (round_.flow > 0)):
+                break
+            if min(_length(place), _length(from_fovea)) > VIEW_RADIUS_MM:
+                break
+            if from_fovea.real > -1 and place.imag * np.sign(start.place.imag) < 0.3 * round_.gap_mm - 0.5:
+                break  # the raphe
+            other = nearest[1 - kind, row, column]
+            aside = _from_nearest(nodes, other, place)
+            apart = _length(aside)
+            if apart < 0.16 and _length(place) > 1.2 and uniforms[draw + 4] < round_.shyness:
+                break
+            nodes[end].place, nodes[end].heading, end = place, heading, end + 1
+            if apart > 0.17:
+                good, room = end, max(room, min(clearance, 0.25 * gap + 1.6 * apart))
+            bend = round_.pull * (flow[row, column] * heading.conjugate() ** 2).imag * min(travelled / gap * 2, 1)
+            curl += STEP_MM * (_CURL * 3 * normals[draw + _LONGEST - 1 - step] - 0.5 * curl) / gap
+            bend += curl + 1.0 * _cross(heading, away) / clearance * max(1 - clearance / (1.2 * gap), 0) / gap
+            bend += 1.5 * _cross(heading, from_fovea) * max(1 / _length(from_fovea) - 0.4 / round_.gap_mm, 0) * (round_.flow > 0)
+            bend += 2.5 * _avoiding(heading, aside, nodes[other].heading, 0.4)
+            bend += 0.8 * _cross(heading, aside) / apart * max(1 - apart / (0.7 * gap), 0) / gap
+            heading = _turned(heading, STEP_MM * bend + round_.wander * STEP_MM**0.5 * normals[draw + step])
+        if room >= gap * (0.7 if is_tip else 1) and good > count + 1:
+            rank = min(room / spacing * (1.4 if is_tip else 1), 1.3 * round_.gap_mm, start.room)
+            _attach(retina, count, good, parent, kind, rank, 1.1 * gap)
+            for number in range(count, good):
+                nodes[number].twig = twigs
+            count = good
+    return count

@@ -7,9 +7,9 @@ from fundusforge.generator.recipes.distributions import FITTED, Parameter, logno
 VESSEL_PARAMETERS = {
     "vessels.artery_scale": Parameter(1.0, "x", 0.4, 2.5, "Arterial calibres, against the profile's"),
     "vessels.vein_scale": Parameter(1.0, "x", 0.4, 2.5, "Venous calibres, against the profile's"),
-    "vessels.artery_exponent": Parameter(2.8, "", 1.8, 3.5, "k in r0^k = r1^k + r2^k, for arteries"),
-    "vessels.vein_exponent": Parameter(2.8, "", 1.8, 3.5, "k in r0^k = r1^k + r2^k, for veins"),
-    "vessels.least_calibre_um": Parameter(normal(16, 4.5), "um", 12, 40, "Calibres level off toward this"),
+    "vessels.artery_exponent": Parameter(2.9, "", 1.8, 3.5, "k in r0^k = r1^k + r2^k, for arteries"),
+    "vessels.vein_exponent": Parameter(2.9, "", 1.8, 3.5, "k in r0^k = r1^k + r2^k, for veins"),
+    "vessels.least_calibre_um": Parameter(normal(13, 4.5), "um", 12, 40, "Calibres level off toward this"),
     "vessels.calibre_variation": Parameter(0.055, "", 0, 0.3, "Relative SD of the calibre along a vessel"),
     "vessels.branching_scale": Parameter(1.0, "x", 0.4, 1.5, "Branching angles, against the model's"),
     "vessels.tortuosity_scale": Parameter(
@@ -21,7 +21,7 @@ VESSEL_PARAMETERS = {
     "vessels.upper_arcade_mm": Parameter(FITTED, "mm", 0.4, 1.6, "a in y^2 = 4ax, for the superior arcade"),
     "vessels.lower_arcade_mm": Parameter(FITTED, "mm", 0.4, 1.6, "a in y^2 = 4ax, for the inferior arcade"),
     "vessels.gap_mm": Parameter(
-        lognormal(0.675, 0.19), "mm", 0.42, 1.5, "Widest gap left to a vessel of each kind"
+        lognormal(0.675, 0.12), "mm", 0.42, 1.5, "Widest gap left to a vessel of each kind"
     ),
-    "vessels.twigs_per_mm": Parameter(lognormal(2.45, 0.55), "1/mm", 0, 4, "Short twigs along the vessels"),
+    "vessels.twigs_per_mm": Parameter(lognormal(2.45, 0.4), "1/mm", 0, 4, "Short twigs along the vessels"),
 }

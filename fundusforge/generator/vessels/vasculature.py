@@ -1,34 +1,41 @@
 """The two vessel trees of a scene."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numba import njit
 
 from fundusforge.generator.disc.outline import Disc
 from fundusforge.generator.fields.streams import Streams
 from fundusforge.generator.recipes.parameters import Drawn
 from fundusforge.generator.tissue import Numbers
-from fundusforge.generator.vessels.centrelines import Segments, Style, shape_segments
-from fundusforge.generator.vessels.growth import grow
-from fundusforge.generator.vessels.trunks import lay_trunks
-from fundusforge.generator.vessels.twigs import with_twigs
-from fundusforge.generator.vessels.untangling import untangled
+from fundusforge.generator.vessels.atlas import ARCADE_MM
+from fundusforge.generator.vessels.bending import forked, kinked, proportioned, winding
+from fundusforge.generator.vessels.calibres import flow_shares, flows_from_root
+from fundusforge.generator.vessels.centrelines import splined
+from fundusforge.generator.vessels.growth import Layout, grow
+from fundusforge.generator.vessels.trunks import STEP_MM, VEIN_ARCADES, draw_guides
 from fundusforge.geometry.graph import ARTERY, VEIN, VesselGraph
 from fundusforge.geometry.morphometry import ZONE_B_RADII, central_equivalent
 
 KIND_NAMES = {ARTERY: "artery", VEIN: "vein"}
 
 # Our own choices, set so that masks of phantoms measure like HRF's.
-_GIRTH = ((0.25, 0.9, 2.2), (0.74, 0.86, 1.0))  # by mm from the disc's centre; vessels narrow into the nerve
-_TIP_MM, _TIP_SHARE = 0.5, 0.6  # a tip narrows over about this length, to this share
-_OFFSET_MM = 0.215  # SD of the control points per square root of (arc over chord - 1)
-_VARIATION_MM = 0.17  # between independent calibres along a vessel
+_ARCADES = "vessels.upper_arcade_mm", "vessels.lower_arcade_mm"
+_OWN_ARCADE = 0.8
+_TIP_MM, _TIP_SHARE = 0.45, 0.5  # a tip narrows over about this length, to this share
+_GIRTH = ((0.25, 0.9, 1.8), (0.74, 0.88, 1.0))  # by mm from the disc's centre; vessels narrow into the nerve
 _STEM_SHARE = 0.82  # a stem dives into the nerve, and shows this much of its calibre
+_VARIATION_NODES = 2  # between independent calibres along a vessel
+_SLOPE = 1.05  # of the control points' offsets, per square root of (arc over chord - 1)
+_ROOM_SHARE = 0.85  # of vessels.gap_mm; a vessel that filled a smaller gap is left out
+_MOST_TWIGS_PER_MM = 4.0
 
 
 @dataclass(frozen=True)
 class Vasculature:
-    """Both trees in mm, each segment after its parent (-1 for the two stems).
+    """Both trees in mm, each segment after its parent (-1 for a stem or a cilioretinal artery).
 
     ``main_veins`` holds the segments of the superior and of the inferior venous arcade.
     """
@@ -57,83 +64,107 @@ class Vasculature:
         return np.array(lineages)
 
 
-def grow_vasculature(drawn: Drawn, disc: Disc, streams: Streams, tissue: Numbers) -> Vasculature:
-    """Lay the trunks, fill the retina, shape the segments, and scale each tree to its drawn calibre."""
-    fovea_mm, branching = drawn["eye.disc_fovea_mm"], drawn["vessels.branching_scale"]
-    trunks = lay_trunks(drawn, disc, streams.generator("trunks"))
-    starts, rng = (trunks[0].tree, trunks[1].tree), streams.generator("branches")
-    trees, maps = grow(starts, disc.radius_mm, fovea_mm, drawn["vessels.gap_mm"], rng)
-    offset_mm = _OFFSET_MM * np.sqrt(drawn["fitted.excess_length"]) * drawn["vessels.tortuosity_scale"]
-    spacing_mm, least_mm = drawn["vessels.control_spacing_mm"], drawn["vessels.least_calibre_um"] / 1000
-    shaped, graphs = [], []
-    for (kind, name), tree, trunk in zip(KIND_NAMES.items(), trees, trunks, strict=True):
-        own, other, rng = maps[kind - ARTERY], maps[VEIN - kind], streams.generator(f"{name} twigs")
-        twigged = with_twigs(tree, own, other, branching, drawn["vessels.twigs_per_mm"], fovea_mm, rng)
-        style = Style(drawn[f"vessels.{name}_exponent"], branching, offset_mm, spacing_mm, fovea_mm)
-        rng = streams.generator(f"{name} shape")
-        segments = shape_segments(twigged, trunk.arcade_ends, trunk.other_ends, style, rng)
-        segments = untangled(segments, _graph(segments, kind), fovea_mm)
-        graph = _graph(segments, kind)
-        relief = _relief(graph, drawn["vessels.calibre_variation"], streams.generator(f"{name} calibre"))
-        widths = _calibrated(graph, relief, disc.radius_mm, drawn[f"fitted.{name}_equivalent_mm"], least_mm)
-        shaped.append(segments)
-        graphs.append(replace(graph, widths=widths * np.float32(drawn[f"vessels.{name}_scale"])))
-    return _joined(shaped, graphs)
+def grow_vasculature(
+    drawn: Drawn, disc: Disc, streams: Streams, tissue: Numbers, fitted: Mapping[str, float] | None = None
+) -> Vasculature:
+    """Grow the seed's trees in the standard eye, bend them to this eye, and give them their calibres."""
+    trees = tissue.trees
+    own = np.array([fitted[key] if fitted else ARCADE_MM for key in _ARCADES]).clip(0.4, 1.6)
+    own = ARCADE_MM * (own / ARCADE_MM) ** _OWN_ARCADE
+    layout = grow(draw_guides(own, trees, streams.generator("trunks")), trees, streams.generator("branches"))
+    nodes, rng = layout.nodes, streams.generator("vessel shapes")
+    loads, angles, offsets, swellings = rng.standard_normal((4, len(nodes))).clip(-2.5, 2.5)
+    flows = flows_from_root(nodes, flow_shares(layout, trees.taper, loads))
+    girths = np.cbrt(flows)
+
+    arcades = np.array([drawn[key] for key in _ARCADES])
+    places = proportioned(nodes["place"], drawn["eye.disc_fovea_mm"], disc.radius_mm, own, arcades)
+    places = kinked(nodes, places, girths)
+    places = forked(nodes, places, girths, trees.angle_gain * drawn["vessels.branching_scale"], angles)
+    slope = _SLOPE * np.sqrt(drawn["fitted.excess_length"]) * drawn["vessels.tortuosity_scale"]
+    places = winding(nodes, places, girths, slope, drawn["vessels.control_spacing_mm"], offsets)
+
+    exponents = np.array([drawn[f"vessels.{name}_exponent"] for name in KIND_NAMES.values()])
+    calibres = flows ** (1 / exponents)[nodes["kind"]] * np.interp(np.abs(nodes["place"]), *_GIRTH)
+    calibres[flows > 0.9] *= _STEM_SHARE
+    kept = _kept(nodes, _ROOM_SHARE * drawn["vessels.gap_mm"], drawn["vessels.twigs_per_mm"], rng.random(len(nodes)))
+    pieces = np.where(np.abs(nodes["place"]) < 1.3, 4, np.where(girths > 0.25, 2, 3))
+    relief = 1 + drawn["vessels.calibre_variation"] * _swelling(nodes, swellings)
+    relief *= _tips(nodes, kept)
+    vessels = _segmented(layout, kept, places, calibres * relief, pieces)
+    return replace(vessels, graph=_calibrated(vessels.graph, drawn, disc.radius_mm))
 
 
-def _graph(segments: Segments, kind: int) -> VesselGraph:
-    """Segment s ends at node s + 1; node 0 is the root."""
-    count = len(segments.parents)
-    points = segments.places.astype(np.complex64).view(np.float32).reshape(-1, 2)
-    nodes = np.column_stack([segments.parents + 1, np.arange(1, count + 1)]).astype(np.int32)
-    calibres = segments.calibres.astype(np.float32)
-    calibres *= np.interp(np.abs(segments.places), *_GIRTH)
-    calibres[: segments.offsets[1]] *= _STEM_SHARE
-    return VesselGraph(
-        points, calibres, segments.offsets.astype(np.int32), nodes, np.full(count, kind, np.uint8)
+@njit(cache=True, nogil=True)
+def _kept(nodes: np.ndarray, least_room_mm: float, twigs_per_mm: float, chances: np.ndarray) -> np.ndarray:
+    """Which nodes an eye shows. A sparser eye has the same vessels, less the last to have grown."""
+    kept = np.ones(len(nodes), np.bool_)
+    for number in range(len(nodes)):
+        node = nodes[number]
+        if node.parent < 0:
+            continue
+        if not node.twig:
+            kept[number] = node.room >= least_room_mm
+        elif not nodes[node.parent].twig:
+            kept[number] = chances[number] * _MOST_TWIGS_PER_MM < twigs_per_mm
+        kept[number] &= kept[node.parent]
+    return kept
+
+
+@njit(cache=True, nogil=True)
+def _tips(nodes: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """Factors on the calibre that narrow each vessel toward its tip."""
+    missing = np.full(len(nodes), 1 - _TIP_SHARE)
+    for number in range(len(nodes) - 1, -1, -1):
+        node = nodes[number]
+        if node.onward and kept[node.onward]:
+            missing[number] = missing[node.onward] * (1 - STEP_MM / _TIP_MM)
+    return 1 - missing
+
+
+def _swelling(nodes: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """Unit noise along the vessels, which vanishes at the forks."""
+    return (draws + draws[nodes["parent"]]) * (np.sqrt(0.5) * ~nodes["closed"])
+
+
+def _segmented(
+    layout: Layout, kept: np.ndarray, places: np.ndarray, calibres: np.ndarray, pieces: np.ndarray
+) -> Vasculature:
+    """The arteries' segments, then the veins'. Segment s ends at node s, and the roots' nodes come last."""
+    nodes = layout.nodes
+    order = np.argsort(nodes["kind"], kind="stable")
+    numbers = np.full(len(order) + 1, -1)
+    numbers[order] = np.arange(len(order))
+    points, widths, offsets, parents, firsts = splined(
+        numbers[nodes["parent"][order]], kept[order], places[order], calibres[order], pieces[order]
     )
-
-
-def _relief(graph: VesselGraph, variation: float, rng: np.random.Generator) -> np.ndarray:
-    """(P,) factors on the calibre: slow variation that vanishes at the nodes, and narrowing tips."""
-    along, counts = np.cumsum(graph.steps()).astype(np.float32), np.diff(graph.offsets)
-    from_start = along - np.repeat(along[graph.offsets[:-1]], counts)
-    to_end = np.repeat(along[graph.offsets[1:] - 1], counts) - along
-    knots = np.arange(int(along[-1] / _VARIATION_MM) + 2)
-    noise = np.interp(along / _VARIATION_MM, knots, np.clip(1.2 * rng.standard_normal(len(knots)), -2.5, 2.5))
-    relief = 1 + variation * noise * np.minimum(np.minimum(from_start, to_end) / _VARIATION_MM, 1)
-    tips = np.repeat(~np.isin(graph.nodes[:, 1], graph.nodes[:, 0]), counts)
-    nearness = np.exp(-to_end / _TIP_MM) * from_start / (from_start + to_end)
-    return (relief * (1 - (1 - _TIP_SHARE) * tips * nearness)).astype(np.float32)
-
-
-def _calibrated(
-    graph: VesselGraph, relief: np.ndarray, disc_radius_mm: float, equivalent_mm: float, least_mm: float
-) -> np.ndarray:
-    """(P,) widths in mm whose CRAE or CRVE is ``equivalent_mm``, levelling off toward ``least_mm``."""
-
-    def widths(shares: np.ndarray, stem_mm: float) -> np.ndarray:
-        return np.sqrt((np.float32(stem_mm) * shares) ** 2 + np.float32(least_mm**2))
-
-    near = np.hypot(*graph.points[graph.offsets[:-1]].T) < ZONE_B_RADII[0] * disc_radius_mm
-    inner, inner_relief = graph.select(near), relief[np.repeat(near, np.diff(graph.offsets))]
-    stem_mm = equivalent_mm
-    for _ in range(3):
-        trial = replace(inner, widths=widths(inner.widths, stem_mm) * inner_relief)
-        stem_mm *= equivalent_mm / central_equivalent(trial, graph.kinds[0], np.zeros(2), disc_radius_mm)
-    return widths(graph.widths, stem_mm) * relief
-
-
-def _joined(shaped: list[Segments], graphs: list[VesselGraph]) -> Vasculature:
-    arteries, veins = graphs
-    first_vein = len(arteries)
+    firsts, count = order[firsts], len(parents)
+    starts = np.where(parents < 0, count - 1 + np.cumsum(parents < 0), parents)
     graph = VesselGraph(
-        np.concatenate([arteries.points, veins.points]),
-        np.concatenate([arteries.widths, veins.widths]),
-        np.concatenate([arteries.offsets, arteries.offsets[-1] + veins.offsets[1:]]),
-        np.concatenate([arteries.nodes, veins.nodes + first_vein + 1]),
-        np.concatenate([arteries.kinds, veins.kinds]),
+        points.view(np.float32).reshape(-1, 2),
+        widths,
+        offsets,
+        np.column_stack([starts, np.arange(count)]).astype(np.int32),
+        (nodes["kind"][firsts] + ARTERY).astype(np.uint8),
     )
-    vein_parents = np.where(shaped[1].parents < 0, -1, shaped[1].parents + first_vein)
-    upper, lower = (first_vein + np.flatnonzero(shaped[1].arcade == side) for side in (1, 2))
-    return Vasculature(graph, np.concatenate([shaped[0].parents, vein_parents]), (upper, lower))
+    upper, lower = (
+        np.flatnonzero((firsts >= layout.firsts[guide]) & (firsts <= layout.lasts[guide]))
+        for guide in VEIN_ARCADES
+    )
+    return Vasculature(graph, parents, (upper, lower))
+
+
+def _calibrated(graph: VesselGraph, drawn: Drawn, disc_radius_mm: float) -> VesselGraph:
+    """Widths in mm that give the drawn CRAE and CRVE, and level off toward the least calibre."""
+    least_mm = np.float32(drawn["vessels.least_calibre_um"] / 1000)
+    inner = graph.select(np.hypot(*graph.points[graph.offsets[:-1]].T) < ZONE_B_RADII[0] * disc_radius_mm)
+    widths = []
+    for kind, name in KIND_NAMES.items():
+        stem_mm = wanted_mm = drawn[f"fitted.{name}_equivalent_mm"]
+        for _ in range(3):
+            trial = replace(inner, widths=np.hypot(np.float32(stem_mm) * inner.widths, least_mm))
+            stem_mm *= wanted_mm / central_equivalent(trial, kind, np.zeros(2), disc_radius_mm)
+        first, end = graph.offsets[np.searchsorted(graph.kinds, [kind, kind + 1])]
+        squared = (np.float32(stem_mm) * graph.widths[first:end]) ** 2 + least_mm**2
+        widths.append(np.sqrt(squared) * np.float32(drawn[f"vessels.{name}_scale"]))
+    return replace(graph, widths=np.concatenate(widths))

@@ -9,7 +9,7 @@ from scipy.interpolate import CubicSpline
 from fundusforge.generator.fields.lattice import Window
 from fundusforge.generator.fields.noise import white_noise
 from fundusforge.generator.fields.strokes import draw_strokes
-from fundusforge.generator.vessels.centrelines import _spline_slopes, branch_deviation
+from fundusforge.generator.vessels.calibres import branch_deviation
 from fundusforge.generator.vessels.crossings import find_crossings
 from fundusforge.geometry.graph import VesselGraph
 
