@@ -54,5 +54,5 @@ def atlas_maps(trees: Numbers) -> tuple[np.ndarray, np.ndarray]:
 
     turns = np.array([spread(axial_table(getattr(trees.flow, name))) for name in CLASSES])
     flows = np.where(places.imag < 0, turns.conj(), turns) * np.exp(2j * np.angle(places))
-    spacings = np.maximum(spread(trees.density), 0.3) ** -1.3
+    spacings = np.maximum(spread(trees.density), 0.3) ** -1.0
     return flows.reshape(-1, *SHAPE).astype(np.complex64), spacings.reshape(SHAPE).astype(np.float32)

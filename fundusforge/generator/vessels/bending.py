@@ -16,7 +16,7 @@ ANGLE_SCATTER = 0.13  # relative SD of a branching angle
 _KINK_MM = (0.12, 1.8)  # a fork bends its vessels over this length, plus that for each unit of girth
 _TURN_MM = (0.12, 0.9)  # likewise, a daughter returns to its course
 _OCTAVES = 4  # of control points, every 1, 2, 4 and 8 nodes
-_STIFFNESS = (0.55, 2.6)  # the spacing of a vessel's strongest bends, in the same form
+_STIFFNESS = (0.25, 3.2)  # the spacing of a vessel's strongest bends, in the same form
 _BANDWIDTH = 1.15  # SD of the spectrum of bends, in octaves
 _CARRIED_MM = 0.7  # a branch moves with its parent over this length
 
@@ -62,7 +62,9 @@ def kinked(nodes: np.ndarray, places: np.ndarray, girths: np.ndarray) -> np.ndar
         if node.branch and nodes[nodes[node.parent].parent].parent >= 0:
             ahead = _unit(places[node.onward] - places[node.parent])
             aside = (_unit(places[node.branch] - places[number]) * ahead.conjugate()).imag
-            pulls[number] += 1j * ahead * aside * 1.3 * STEP_MM * min(tensions[node.branch], tensions[node.onward])
+            pulls[number] += (
+                1j * ahead * aside * 1.3 * STEP_MM * min(tensions[node.branch], tensions[node.onward])
+            )
         passed = tensions[number] / (tensions[number] + holds[number])
         holds[node.parent] += passed * holds[number]
         pulls[node.parent] += passed * pulls[number]
@@ -101,7 +103,12 @@ def forked(
 
 @_kernel
 def winding(
-    nodes: np.ndarray, places: np.ndarray, girths: np.ndarray, slope: float, spacing_mm: float, draws: np.ndarray
+    nodes: np.ndarray,
+    places: np.ndarray,
+    girths: np.ndarray,
+    slope: float,
+    spacing_mm: float,
+    draws: np.ndarray,
 ) -> np.ndarray:
     """Move the nodes sideways by a sum of cubic B-splines whose control points have Gaussian offsets.
 
@@ -122,7 +129,9 @@ def winding(
             knot, t = (count >> octave) + 1013 * octave, (count & (1 << octave) - 1) / (1 << octave)
             a, b = draws[knot % len(draws)], draws[(knot + 1) % len(draws)]
             c, d = draws[(knot + 2) % len(draws)], draws[(knot + 3) % len(draws)]
-            spline = (a + 4 * b + c + t * (3 * (c - a) + t * (3 * (a + c) - 6 * b + t * (d - a + 3 * (b - c))))) / 6
+            spline = (
+                a + 4 * b + c + t * (3 * (c - a) + t * (3 * (a + c) - 6 * b + t * (d - a + 3 * (b - c))))
+            ) / 6
             asides[number] += spline * (1 << octave) / (1 + ((octave - peak) / _BANDWIDTH) ** 2)
         from_fovea = node.place - FOVEA_MM
         calm = min(0.15 + 0.5 * (from_fovea.real**2 + from_fovea.imag**2), 1) / (1.0 + 0.6 * girths[number])

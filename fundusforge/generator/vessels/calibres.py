@@ -8,10 +8,10 @@ from fundusforge.generator.vessels.growth import Layout
 from fundusforge.generator.vessels.trunks import ARTERY_ARCADES, STEP_MM, VEIN_ARCADES
 
 # Our own choices, set so that masks of phantoms measure like HRF's. A load is a length of vessel supplied.
-_TIP_LOAD_MM = 0.5
+_TIP_LOAD_MM = 0.7
 _BEYOND_LOAD_MM = 2.0  # what a vessel that leaves the scene goes on to supply, for each mm of its room
-_DEMAND = ((2.5, 8.0), (2.0, 0.6))  # for blood, by mm from the fovea
-_SHARE_POWER = 0.9  # daughters share the flow of their parent as this power of their loads
+_DEMAND = ((2.5, 8.0), (1.8, 0.6))  # for blood, by mm from the fovea
+_SHARE_POWER = 1.0  # daughters share the flow of their parent as this power of their loads
 _LOAD_SD = 0.7  # of the logarithm of a side branch's load
 _ARCADE_LEAST_SHARE = 0.52  # so that the main vein is always the wider daughter
 _HALF_SHARES = (0.44, 0.56)  # of the superior trunk
@@ -22,11 +22,15 @@ def flow_shares(layout: Layout, taper: float, draws: np.ndarray) -> np.ndarray:
     nodes = layout.nodes
     from_fovea = np.abs(nodes["place"] - FOVEA_MM)
     leaving = np.minimum(from_fovea, np.abs(nodes["place"])) > VIEW_RADIUS_MM - 2
-    loads = STEP_MM * np.interp(from_fovea, *_DEMAND) * np.where(nodes["twig"], 0.5, 1)
-    loads += (nodes["onward"] == 0) * (_TIP_LOAD_MM * ~nodes["twig"] + _BEYOND_LOAD_MM * leaving * np.minimum(nodes["room"], 3))
+    loads = STEP_MM * np.interp(from_fovea, *_DEMAND) * np.where(nodes["twig"], 0.7, 1)
+    loads += (nodes["onward"] == 0) * (
+        _TIP_LOAD_MM * ~nodes["twig"] + _BEYOND_LOAD_MM * leaving * np.minimum(nodes["room"], 3)
+    )
     least = np.zeros(len(nodes))
     for guide in VEIN_ARCADES + ARTERY_ARCADES:
-        least[layout.firsts[guide] : layout.lasts[guide]] = _ARCADE_LEAST_SHARE if guide in VEIN_ARCADES else 0.4
+        least[layout.firsts[guide] : layout.lasts[guide]] = (
+            _ARCADE_LEAST_SHARE if guide in VEIN_ARCADES else 0.4
+        )
     return _shares(nodes, loads, least, taper, draws)
 
 
@@ -39,7 +43,9 @@ def _shares(
         onward, branch = nodes[number].onward, nodes[number].branch
         if branch:
             loads[number] += loads[onward] + loads[branch]
-            share = 1 / (1 + (loads[branch] / loads[onward]) ** _SHARE_POWER * np.exp(_LOAD_SD * draws[branch]))
+            share = 1 / (
+                1 + (loads[branch] / loads[onward]) ** _SHARE_POWER * np.exp(_LOAD_SD * draws[branch])
+            )
             if nodes[nodes[nodes[number].parent].parent].parent < 0:
                 share = min(max(share, _HALF_SHARES[0]), _HALF_SHARES[1])
             shares[onward] = max(share, least[number])

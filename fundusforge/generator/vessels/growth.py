@@ -63,11 +63,11 @@ _ROUNDS = (
     _Round(2.8, 2, 0.14, 0.75, 9.0, 0.20, 0.70, 0.0, 0.0),
     _Round(2.1, 2, 0.16, 0.80, 3.0, 0.24, 0.60, 0.0, 0.2),
     _Round(1.6, 1, 0.30, 0.95, 2.0, 0.30, 2.00, 0.0, 0.5),
-    _Round(1.2, 1, 0.45, 1.05, 1.7, 0.34, 2.40, 0.1, 0.7),
-    _Round(0.9, 0, 0.55, 1.15, 1.3, 0.38, 3.60, 0.4, 0.8),
-    _Round(0.66, 0, 0.65, 1.20, 1.2, 0.42, 4.0, 0.7, 1.0),
-    _Round(0.45, 0, 0.8, 1.25, 1.1, 0.45, 4.0, 0.9, 1.0),
-    _Round(0.23, 0, 0.65, 1.30, 1.1, 0.50, 3.60, 1.0, 1.0),
+    _Round(1.25, 1, 0.45, 1.05, 1.7, 0.32, 2.40, 0.1, 0.7),
+    _Round(0.95, 0, 0.70, 1.20, 1.3, 0.32, 5.0, 0.3, 0.8),
+    _Round(0.70, 0, 0.80, 1.25, 1.2, 0.34, 5.0, 0.6, 1.0),
+    _Round(0.50, 0, 0.80, 1.30, 1.1, 0.36, 4.5, 0.9, 1.0),
+    _Round(0.26, 0, 0.55, 1.35, 1.15, 0.36, 2.5, 1.0, 1.0),
 )
 _TRUNK = _Round(3.0, 2, 1.0, 0.0, 0.0, 0.22, 1.2, 0.0, 0.0)
 
@@ -212,7 +212,9 @@ def _follow(retina: _Retina, first: int, course: np.ndarray, parent: int, kind: 
         row, column = _cell(place)
         other = retina.nearest[1 - kind, row, column]
         turn += 2.5 * _avoiding(heading, _from_nearest(nodes, other, place), nodes[other].heading, 0.4)
-        heading = _turned(heading, STEP_MM * turn + round_.wander * STEP_MM**0.5 * retina.normals[draw + step])
+        heading = _turned(
+            heading, STEP_MM * turn + round_.wander * STEP_MM**0.5 * retina.normals[draw + step]
+        )
     _attach(retina, first, end, parent, kind, 9.0, 1.1 * round_.gap_mm)
     return end
 
@@ -247,8 +249,16 @@ def _sprout(retina: _Retina, count: int, round_: _Round, salt: int, twigs: bool)
         aligned = (flow[row, column] * heading.conjugate() ** 2).real
         if round_.flow == 0 and not is_tip and uniforms[draw + 3] > 0.55 + 2 * aligned:
             continue
-        reach = gap * round_.reach * (0.55 + 0.9 * uniforms[draw + 2]) * (1 + (1.0 if round_.flow else 2.5) * max(aligned, 0))
-        end, good, room = count, count, 0.0
+        reach = (
+            gap
+            * round_.reach
+            * (0.55 + 0.9 * uniforms[draw + 2])
+            * (1 + (1.0 if round_.flow else 2.5) * max(aligned, 0))
+        )
+        end, good, room, least = count, count, 0.0, 0.0 if is_tip else 0.9 * gap
+        if round_.flow == 0 and not twigs:  # where small vessels share a direction, they run close and long
+            gap *= 1 - min(1.6 * max(aligned - 0.08, 0), 0.55)
+        keep_out = max(0.8 * gap, 1.2) if round_.flow else FOVEAL_ZONE_MM * (1.1 + uniforms[draw + 5])
         curl = _CURL * normals[draw + _LONGEST - 1] / np.sqrt(gap)
         for step in range(1, min(int(reach / STEP_MM) + 2, _LONGEST)):
             place += STEP_MM * heading
@@ -258,7 +268,7 @@ def _sprout(retina: _Retina, count: int, round_: _Round, salt: int, twigs: bool)
             if clearance < min((0.33 if round_.flow == 2 else 0.45) * travelled - 0.03, 0.55 * gap):
                 break
             from_fovea = place - FOVEA_MM
-            if _length(complex(0.8 * from_fovea.real, from_fovea.imag)) < max(1.1 * FOVEAL_ZONE_MM, 0.8 * gap, 1.2 * (round_.flow > 0)):
+            if _length(complex(0.8 * from_fovea.real, from_fovea.imag)) < keep_out:
                 break
             if min(_length(place), _length(from_fovea)) > VIEW_RADIUS_MM:
                 break
@@ -272,16 +282,26 @@ def _sprout(retina: _Retina, count: int, round_: _Round, salt: int, twigs: bool)
             nodes[end].place, nodes[end].heading, end = place, heading, end + 1
             if apart > 0.17:
                 good, room = end, max(room, min(clearance, 0.25 * gap + 1.6 * apart))
-            bend = round_.pull * (flow[row, column] * heading.conjugate() ** 2).imag * min(travelled / gap * 2, 1)
-            curl += STEP_MM * (_CURL * 3 * normals[draw + _LONGEST - 1 - step] - 0.5 * curl) / gap
-            bend += curl + 1.0 * _cross(heading, away) / clearance * max(1 - clearance / (1.2 * gap), 0) / gap
-            bend += 1.5 * _cross(heading, from_fovea) * max(1 / _length(from_fovea) - 0.4 / round_.gap_mm, 0) * (round_.flow > 0)
+            bend = (
+                round_.pull
+                * (flow[row, column] * heading.conjugate() ** 2).imag
+                * min(travelled / gap * 2, 1)
+            )
+            curl += STEP_MM * (_CURL * 2 * normals[draw + _LONGEST - 1 - step] - 0.5 * curl) / gap
+            bend += curl + 0.7 * _cross(heading, away) / clearance * max(1 - clearance / (1.2 * gap), 0) / gap
+            bend += (
+                1.5
+                * _cross(heading, from_fovea)
+                * max(1 / _length(from_fovea) - 0.4 / round_.gap_mm, 0)
+                * (round_.flow > 0)
+            )
             bend += 2.5 * _avoiding(heading, aside, nodes[other].heading, 0.4)
-            bend += 0.8 * _cross(heading, aside) / apart * max(1 - apart / (0.7 * gap), 0) / gap
+            bend += 0.6 * _cross(heading, aside) / apart * max(1 - apart / (0.7 * gap), 0) / gap
+            bend *= 0.4 if twigs else 1
             heading = _turned(heading, STEP_MM * bend + round_.wander * STEP_MM**0.5 * normals[draw + step])
-        if room >= gap * (0.7 if is_tip else 1) and good > count + 1:
-            rank = min(room / spacing * (1.4 if is_tip else 1), 1.3 * round_.gap_mm, start.room)
-            _attach(retina, count, good, parent, kind, rank, 1.1 * gap)
+        if room >= gap * (0.7 if is_tip else 1) and good > count + max(least / STEP_MM, 1):
+            rank = min(room / gap * round_.gap_mm * (1.4 if is_tip else 1), 1.3 * round_.gap_mm, start.room)
+            _attach(retina, count, good, parent, kind, rank, 1.1 * spacing * round_.gap_mm)
             for number in range(count, good):
                 nodes[number].twig = twigs
             count = good

@@ -16,7 +16,7 @@ VESSEL_PARAMETERS = {
         1.0, "x", 0, 4, "SD of the spline's control points from the midline"
     ),
     "vessels.control_spacing_mm": Parameter(
-        lognormal(0.222, 0.09), "mm", 0.15, 1, "Mean distance between those control points"
+        lognormal(0.222, 0.2), "mm", 0.15, 1, "Mean distance between those control points"
     ),
     "vessels.upper_arcade_mm": Parameter(FITTED, "mm", 0.4, 1.6, "a in y^2 = 4ax, for the superior arcade"),
     "vessels.lower_arcade_mm": Parameter(FITTED, "mm", 0.4, 1.6, "a in y^2 = 4ax, for the inferior arcade"),

@@ -31,7 +31,9 @@ def draw_guides(vein_arcades_mm: np.ndarray, trees: Numbers, rng: np.random.Gene
     """The guides of both trees, each after its parent."""
     vein_fork = complex(rng.normal(-0.16, 0.07), rng.normal(0, 0.12))
     artery_fork = vein_fork + complex(-rng.uniform(0.08, 0.22), rng.normal(0, 0.14))
-    openness = trees.artery_arcade.ratio * np.exp(trees.artery_arcade.log_sd * rng.normal(size=2).clip(-1.6, 1.3))
+    openness = trees.artery_arcade.ratio * np.exp(
+        trees.artery_arcade.log_sd * rng.normal(size=2).clip(-1.6, 1.3)
+    )
     guides: list[Guide] = []
     for kind, fork, ratios in ((1, vein_fork, vein_arcades_mm / ARCADE_MM), (0, artery_fork, openness)):
         stem = fork + STEP_MM * np.exp(1j * rng.normal(0, 0.4)) * np.arange(_STEM_NODES)[::-1]

@@ -15,7 +15,7 @@ from fundusforge.generator.vessels.bending import forked, kinked, proportioned, 
 from fundusforge.generator.vessels.calibres import flow_shares, flows_from_root
 from fundusforge.generator.vessels.centrelines import splined
 from fundusforge.generator.vessels.growth import Layout, grow
-from fundusforge.generator.vessels.trunks import STEP_MM, VEIN_ARCADES, draw_guides
+from fundusforge.generator.vessels.trunks import VEIN_ARCADES, draw_guides
 from fundusforge.geometry.graph import ARTERY, VEIN, VesselGraph
 from fundusforge.geometry.morphometry import ZONE_B_RADII, central_equivalent
 
@@ -24,11 +24,9 @@ KIND_NAMES = {ARTERY: "artery", VEIN: "vein"}
 # Our own choices, set so that masks of phantoms measure like HRF's.
 _ARCADES = "vessels.upper_arcade_mm", "vessels.lower_arcade_mm"
 _OWN_ARCADE = 0.8
-_TIP_MM, _TIP_SHARE = 0.45, 0.5  # a tip narrows over about this length, to this share
 _GIRTH = ((0.25, 0.9, 1.8), (0.74, 0.88, 1.0))  # by mm from the disc's centre; vessels narrow into the nerve
 _STEM_SHARE = 0.82  # a stem dives into the nerve, and shows this much of its calibre
-_VARIATION_NODES = 2  # between independent calibres along a vessel
-_SLOPE = 1.05  # of the control points' offsets, per square root of (arc over chord - 1)
+_SLOPE = 0.95  # of the control points' offsets, per square root of (arc over chord - 1)
 _ROOM_SHARE = 0.85  # of vessels.gap_mm; a vessel that filled a smaller gap is left out
 _MOST_TWIGS_PER_MM = 4.0
 
@@ -85,13 +83,15 @@ def grow_vasculature(
     places = winding(nodes, places, girths, slope, drawn["vessels.control_spacing_mm"], offsets)
 
     exponents = np.array([drawn[f"vessels.{name}_exponent"] for name in KIND_NAMES.values()])
-    calibres = flows ** (1 / exponents)[nodes["kind"]] * np.interp(np.abs(nodes["place"]), *_GIRTH)
+    calibres = flows ** (1 / exponents)[nodes["kind"]]
     calibres[flows > 0.9] *= _STEM_SHARE
-    kept = _kept(nodes, _ROOM_SHARE * drawn["vessels.gap_mm"], drawn["vessels.twigs_per_mm"], rng.random(len(nodes)))
+    kept = _kept(
+        nodes, _ROOM_SHARE * drawn["vessels.gap_mm"], drawn["vessels.twigs_per_mm"], rng.random(len(nodes))
+    )
     pieces = np.where(np.abs(nodes["place"]) < 1.3, 4, np.where(girths > 0.25, 2, 3))
-    relief = 1 + drawn["vessels.calibre_variation"] * _swelling(nodes, swellings)
-    relief *= _tips(nodes, kept)
-    vessels = _segmented(layout, kept, places, calibres * relief, pieces)
+    relief = 1 + drawn["vessels.calibre_variation"] * 0.7 * (swellings + swellings[nodes["parent"]])
+    relief *= np.interp(np.abs(nodes["place"]), *_GIRTH)
+    vessels = _segmented(layout, kept, places, calibres, relief, pieces)
     return replace(vessels, graph=_calibrated(vessels.graph, drawn, disc.radius_mm))
 
 
@@ -111,24 +111,13 @@ def _kept(nodes: np.ndarray, least_room_mm: float, twigs_per_mm: float, chances:
     return kept
 
 
-@njit(cache=True, nogil=True)
-def _tips(nodes: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """Factors on the calibre that narrow each vessel toward its tip."""
-    missing = np.full(len(nodes), 1 - _TIP_SHARE)
-    for number in range(len(nodes) - 1, -1, -1):
-        node = nodes[number]
-        if node.onward and kept[node.onward]:
-            missing[number] = missing[node.onward] * (1 - STEP_MM / _TIP_MM)
-    return 1 - missing
-
-
-def _swelling(nodes: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    """Unit noise along the vessels, which vanishes at the forks."""
-    return (draws + draws[nodes["parent"]]) * (np.sqrt(0.5) * ~nodes["closed"])
-
-
 def _segmented(
-    layout: Layout, kept: np.ndarray, places: np.ndarray, calibres: np.ndarray, pieces: np.ndarray
+    layout: Layout,
+    kept: np.ndarray,
+    places: np.ndarray,
+    calibres: np.ndarray,
+    relief: np.ndarray,
+    pieces: np.ndarray,
 ) -> Vasculature:
     """The arteries' segments, then the veins'. Segment s ends at node s, and the roots' nodes come last."""
     nodes = layout.nodes
@@ -136,7 +125,12 @@ def _segmented(
     numbers = np.full(len(order) + 1, -1)
     numbers[order] = np.arange(len(order))
     points, widths, offsets, parents, firsts = splined(
-        numbers[nodes["parent"][order]], kept[order], places[order], calibres[order], pieces[order]
+        numbers[nodes["parent"][order]],
+        kept[order],
+        places[order],
+        calibres[order],
+        relief[order],
+        pieces[order],
     )
     firsts, count = order[firsts], len(parents)
     starts = np.where(parents < 0, count - 1 + np.cumsum(parents < 0), parents)
@@ -157,7 +151,7 @@ def _segmented(
 def _calibrated(graph: VesselGraph, drawn: Drawn, disc_radius_mm: float) -> VesselGraph:
     """Widths in mm that give the drawn CRAE and CRVE, and level off toward the least calibre."""
     least_mm = np.float32(drawn["vessels.least_calibre_um"] / 1000)
-    inner = graph.select(np.hypot(*graph.points[graph.offsets[:-1]].T) < ZONE_B_RADII[0] * disc_radius_mm)
+    inner = graph.select(np.hypot(*graph.points[graph.offsets[:-1]].T) < ZONE_B_RADII[1] * disc_radius_mm)
     widths = []
     for kind, name in KIND_NAMES.items():
         stem_mm = wanted_mm = drawn[f"fitted.{name}_equivalent_mm"]

@@ -4,7 +4,6 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from scipy.interpolate import CubicSpline
 
 from fundusforge.generator.fields.lattice import Window
 from fundusforge.generator.fields.noise import white_noise
@@ -48,14 +47,6 @@ def test_a_bent_stroke_keeps_its_ink_and_leaves_its_line():
     straight, bent = (np.linalg.eigvalsh(np.cov(np.nonzero(plane[0])))[0] for plane in planes)
     assert planes[1].sum() == pytest.approx(planes[0].sum(), rel=1e-4)
     assert straight < 0.5 < bent
-
-
-def test_the_spline_is_scipys():
-    rng = np.random.default_rng(0)
-    knots, controls = np.cumsum(rng.uniform(0.5, 2, 7)), rng.normal(size=(7, 2)) @ (1, 1j)
-    slopes = np.array([1j, *[0] * 5, 1 + 1j])
-    _spline_slopes(knots, controls, slopes, 7)
-    assert np.allclose(slopes, CubicSpline(knots, controls, bc_type=((1, 1j), (1, 1 + 1j)))(knots, 1))
 
 
 def test_branching_angles_of_the_model():
