@@ -78,7 +78,7 @@ def grow_vasculature(
     arcades = np.array([drawn[key] for key in _ARCADES])
     places = proportioned(nodes["place"], drawn["eye.disc_fovea_mm"], disc.radius_mm, own, arcades)
     places = kinked(nodes, places, girths)
-    places = forked(nodes, places, girths, trees.angle_gain * drawn["vessels.branching_scale"], angles)
+    places = forked(nodes, places, girths, trees.angle_gain * drawn["vessels.branching_scale"] ** 0.5, angles)
     slope = _SLOPE * np.sqrt(drawn["fitted.excess_length"]) * drawn["vessels.tortuosity_scale"]
     places = winding(nodes, places, girths, slope, drawn["vessels.control_spacing_mm"], offsets)
 
@@ -88,7 +88,7 @@ def grow_vasculature(
     kept = _kept(
         nodes, _ROOM_SHARE * drawn["vessels.gap_mm"], drawn["vessels.twigs_per_mm"], rng.random(len(nodes))
     )
-    pieces = np.where(np.abs(nodes["place"]) < 1.3, 4, np.where(girths > 0.25, 2, 3))
+    pieces = np.where(np.abs(nodes["place"]) < 1.3, 4, np.where((girths > 0.25) & (nodes["kind"] == 0), 2, 3))
     relief = 1 + drawn["vessels.calibre_variation"] * 0.7 * (swellings + swellings[nodes["parent"]])
     relief *= np.interp(np.abs(nodes["place"]), *_GIRTH)
     vessels = _segmented(layout, kept, places, calibres, relief, pieces)
