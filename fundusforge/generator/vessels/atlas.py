@@ -34,7 +34,7 @@ def table_weights(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def axial_table(flow: Numbers) -> np.ndarray:
-    """A class's directions as complex numbers: twice the turn from the disc's ray, as long as its coherence."""
+    """A class's flow as complex numbers: twice the turn from the disc's ray, as long as the coherence."""
     return np.multiply(flow.coherence, np.exp(2j * np.radians(flow.turn_deg)))
 
 

@@ -88,7 +88,7 @@ def grow_vasculature(
     kept = _kept(
         nodes, _ROOM_SHARE * drawn["vessels.gap_mm"], drawn["vessels.twigs_per_mm"], rng.random(len(nodes))
     )
-    pieces = np.where(np.abs(nodes["place"]) < 1.3, 4, np.where((girths > 0.25) & (nodes["kind"] == 0), 2, 3))
+    pieces = np.where(np.abs(nodes["place"]) < 1.3, 4, np.where(girths > 0.25, 2, 3))
     relief = 1 + drawn["vessels.calibre_variation"] * 0.7 * (swellings + swellings[nodes["parent"]])
     relief *= np.interp(np.abs(nodes["place"]), *_GIRTH)
     vessels = _segmented(layout, kept, places, calibres, relief, pieces)
