@@ -4,6 +4,7 @@ from .benchmark.curriculum import train_networks as train_networks
 from .benchmark.demo import demo as demo
 from .benchmark.realism.validation import validate as validate
 from .benchmark.release.publishing import publish as publish
+from .benchmark.scoring.checking import check_submission as check_submission
 from .benchmark.scoring.job import score as score
 from .benchmark.scoring.table2 import table2 as table2
 from .benchmark.scoring.tasks.catalogue import score_prediction as score_prediction

@@ -7,7 +7,6 @@ from fundusforge.datasets.formats.pictures import StrPath
 from fundusforge.datasets.sources import Source, open_dataset
 from fundusforge.datasets.types import Dataset
 from fundusforge.errors import InputError
-from fundusforge.generator.verification import redrawn
 
 
 def unblind(data: Source, key: StrPath) -> Dataset:
@@ -36,8 +35,10 @@ def unblind(data: Source, key: StrPath) -> Dataset:
     shared = next((index for index, name in enumerate(dataset.ids) if name in secrets.ids), None)
     if shared is None:
         return under_blind_ids(dataset, secrets)
+    from fundusforge.generator.phantoms import Phantoms
+
     try:
-        regenerated = under_blind_ids(redrawn(secrets.description), secrets)
+        regenerated = under_blind_ids(Phantoms.from_description(secrets.description), secrets)
         if not np.array_equal(regenerated[dataset.ids[shared]].image, dataset.photograph(shared).image):
             raise InputError("this machine draws other photographs from their seed")
     except InputError as error:

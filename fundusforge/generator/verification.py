@@ -1,10 +1,9 @@
 """Whether a file still holds what was written, and whether its recipe still gives those phantoms."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -92,23 +91,15 @@ def verify(
     return Verification(len(dataset), regenerated, problems, changed, obstacles)
 
 
-def redrawn(description: Mapping[str, Any], profile: str | Path | None = None) -> Dataset:
-    """The phantoms of a stored description. If this version would draw others, the error says why."""
-    from fundusforge.generator.phantoms import Phantoms, phantoms
-
-    if "seed" not in description:
-        raise InputError("no single seed is recorded")
-    if (revision := description.get("revision")) != phantoms(1).description.get("revision"):
-        maker = "Fundusforge 0.1.0" if revision is None else f"revision {revision} of the generator"
-        raise InputError(f"the phantoms come from {maker}, and this version draws other eyes from their seed")
-    return Phantoms.from_description(description, profile=profile)
-
-
 def _twins(dataset: Dataset, count: int, profile: str | Path | None) -> tuple[Dataset | None, dict[int, int]]:
     """The phantoms of a dataset's recipe, and the place among them of ``count`` of its samples."""
     if not count:
         return None, {}
-    originals, ids = redrawn(dataset.description, profile), dataset.ids
+    from fundusforge.generator.phantoms import Phantoms
+
+    if "seed" not in dataset.description:
+        raise InputError("it records no single seed")
+    originals, ids = Phantoms.from_description(dataset.description, profile), dataset.ids
     chosen = np.linspace(0, len(ids) - 1, min(count, len(ids))).round().astype(int).tolist()
     return originals, dict(zip(chosen, _positions(originals, [ids[i] for i in chosen]), strict=True))
 

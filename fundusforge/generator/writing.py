@@ -39,9 +39,19 @@ def generate(
     resume
         Keep what an interrupted call finished. With no ``seed``, that call's seed is used again.
     overwrite
-        Replace an existing file, once the new one is whole.
+        Replace an earlier dataset file, once the new one is whole.
     workers, scheduler
         The number of processes (default: all cores), or the address of a Dask cluster.
+
+    Returns
+    -------
+    Dataset
+        The file, opened.
+
+    Examples
+    --------
+    >>> fundusforge.generate("eyes.h5", 2, seed=1, camera="160x128", workers=1)
+    <Hdf5Dataset of 2 samples>
     """
     output = Path(output)
     refuse_existing(output, overwrite or resume, ours=is_dataset)

@@ -1,13 +1,18 @@
 """What a release holds once its phantoms are written: the input of its datasheet and metadata."""
 
 import datetime
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fundusforge.benchmark.release.recipe import Release
 from fundusforge.datasets.hdf5.reader import Hdf5Dataset
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,15 @@ class Contents:
         """Whether the phantoms hold pieces of patients' photographs."""
         return any(description["profile"]["real_tiles"] for description in self.descriptions)
 
-    def name_of(self, path: Path) -> str:
-        """A file's name within the release."""
-        return path.relative_to(self.folder).as_posix()
+    @cached_property
+    def tables(self) -> "dict[str, pd.DataFrame]":
+        """What the public files say of each sample, by split."""
+        return {name: dataset.to_dataframe() for name, dataset in self.public.items()}
+
+    @cached_property
+    def version(self) -> str:
+        """The recipe's. "auto" stands for the generator's revision and a hash of every pixel and label."""
+        if self.release.version != "auto":
+            return self.release.version
+        content = "".join(dataset.content_hash() for dataset in self.public.values())
+        return f"{self.descriptions[0]['revision']}.0.0+{hashlib.sha256(content.encode()).hexdigest()[:8]}"

@@ -1,6 +1,5 @@
 """The files that archives and citation managers read: an index, checksums, Croissant and CFF."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,14 +9,15 @@ from fundusforge.benchmark.release.contents import Contents
 from fundusforge.benchmark.release.recipe import Author
 from fundusforge.datasets.formats.tables import write_table
 from fundusforge.datasets.hdf5.reader import open_hdf5
+from fundusforge.datasets.hdf5.releases import CHECKSUMS, INDEX, sha256
 
-INDEX, CROISSANT, CITATION, CHECKSUMS = "index.csv", "croissant.json", "CITATION.cff", "SHA256SUMS"
+CROISSANT, CITATION = "croissant.json", "CITATION.cff"
 _INDEX_COLUMNS = {
     "image": "The sample's ID, which names its group under /samples in the HDF5 file.",
     "split": "The split that the sample belongs to.",
     "file": "The HDF5 file that holds the sample.",
 }
-_MEDIA_TYPES = {".h5": "application/x-hdf5", ".csv": "text/csv"}
+_MEDIA_TYPES = {".h5": "application/x-hdf5", ".csv": "text/csv", ".parquet": "application/x-parquet"}
 # The JSON-LD context that Croissant 1.0 prescribes.
 _CROISSANT_TERMS = (
     *("citeAs", "column", "equivalentProperty", "extract", "field", "fileProperty", "fileObject", "fileSet"),
@@ -43,13 +43,17 @@ _CONTEXT = {
 def write_metadata(contents: Contents) -> None:
     """Write the four files. The checksums cover everything else in the folder, so call this last."""
     folder = contents.folder
-    for name in (CROISSANT, CHECKSUMS):  # An interrupted call may have left them.
-        (folder / name).unlink(missing_ok=True)
+    for path in (
+        folder / CROISSANT,
+        folder / CHECKSUMS,
+        *folder.glob(".*.tmp.*"),
+    ):  # from an interrupted call
+        path.unlink(missing_ok=True)
     _write_index(contents)
     (folder / CITATION).write_text(_citation_file(contents), "utf-8")
-    digests = {contents.name_of(path): _sha256(path) for path in sorted(folder.rglob("*")) if path.is_file()}
+    digests = {path.name: sha256(path) for path in sorted(folder.iterdir())}
     (folder / CROISSANT).write_text(json.dumps(_croissant(contents, digests), indent=1), "utf-8")
-    digests[CROISSANT] = _sha256(folder / CROISSANT)
+    digests[CROISSANT] = sha256(folder / CROISSANT)
     lines = (f"{digest}  {name}\n" for name, digest in digests.items())
     (folder / CHECKSUMS).write_text("".join(lines), "utf-8", newline="\n")
 
@@ -58,18 +62,13 @@ def citation(contents: Contents) -> str:
     """The release as one line of a reference list."""
     release = contents.release
     authors = "; ".join(author.name for author in release.authors)
-    line = f"{authors} ({contents.date.year}). {release.heading}, version {release.version}."
+    line = f"{authors} ({contents.date.year}). {release.heading}, version {contents.version}."
     return f"{line} {release.url}" if release.url else line
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _write_index(contents: Contents) -> None:
     rows = (
-        {"image": sample_id, "split": split, "file": contents.name_of(header.path)}
+        {"image": sample_id, "split": split, "file": header.path.name}
         for split, dataset in contents.public.items()
         for header in dataset.headers
         for sample_id in open_hdf5(header.path).ids
@@ -86,7 +85,7 @@ def _citation_file(contents: Contents) -> str:
         "type": "dataset",
         "title": release.heading,
         "abstract": release.description,
-        "version": release.version,
+        "version": contents.version,
         "date-released": contents.date.isoformat(),
         "license": release.licence,
         "url": release.url,
@@ -125,7 +124,7 @@ def _croissant(contents: Contents, digests: Mapping[str, str]) -> dict[str, Any]
         "conformsTo": "http://mlcommons.org/croissant/1.0",
         "name": release.name,
         "description": release.description,
-        "version": release.version,
+        "version": contents.version,
         "license": f"https://spdx.org/licenses/{release.licence}.html",
         "url": release.url,
         "datePublished": contents.date.isoformat(),

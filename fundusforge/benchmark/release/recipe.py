@@ -2,7 +2,7 @@
 
 import datetime
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
 from pydantic import (
@@ -19,6 +19,7 @@ from fundusforge.datasets.formats.documents import read_checked_toml
 from fundusforge.datasets.formats.pictures import StrPath
 from fundusforge.errors import InputError
 from fundusforge.generator.phantoms import Phantoms, phantoms
+from fundusforge.generator.profile import BUNDLED as BUNDLED_PROFILES
 
 BUNDLED = Path(__file__).parent / "recipes"
 
@@ -44,7 +45,9 @@ class Split(_Table):
 
     n: Count
     population: Text = "healthy"
-    camera: Text = "hrf"
+    profile: Text | None = None
+    camera: Text | None = None  # by default the profile's own
+    exact: bool = True  # whether a mixture has exactly its proportions
     overrides: dict[str, Any] = Field({}, alias="set")
     seed: Text | None = None
     hidden: bool = False
@@ -74,6 +77,7 @@ class Release(_Table):
     seed: Text | None = None
     profile: Text | None = None
     samples_per_file: Count = 250  # 3 GB of `hrf` phantoms, well under the archives' limits for one file
+    archives: list[Literal["huggingface", "zenodo"]] = ["huggingface", "zenodo"]
     splits: dict[Name, Split] = Field(min_length=1)
     validation: Comparison = Comparison()
     _folder: Path = PrivateAttr(Path())
@@ -96,8 +100,13 @@ class Release(_Table):
 
     @model_validator(mode="after")
     def _known_split(self) -> Self:
-        if self.validated_split not in self.splits:
-            raise ValueError(f"validation.split is {self.validated_split}, but there is no such split")
+        if self.validation.split and self.validation.split not in self.splits:
+            raise ValueError(f"validation.split is {self.validation.split}, but there is no such split")
+        names = ["all", *map(hub_name, self.splits)]  # The Hub keeps "all" for itself.
+        if "huggingface" in self.archives and len(set(names)) < len(names):
+            raise ValueError(
+                "for Hugging Face, no split may be named all, and no two may differ only in - and _"
+            )
         return self
 
     @property
@@ -110,34 +119,35 @@ class Release(_Table):
         """The splits that are published with their truth."""
         return [name for name, split in self.splits.items() if not split.hidden]
 
-    @property
-    def validated_split(self) -> str:
-        """The chosen split, or else the first healthy one, a public one if possible."""
-        names = self.public_splits or list(self.splits)
-        return self.validation.split or min(names, key=lambda name: self.splits[name].population != "healthy")
-
     def located(self, path: str) -> Path:
         """Where a path of the recipe leads."""
         return self._folder / path
 
-    def phantoms(self, name: str, seed: str | None = None, camera: str | None = None) -> Phantoms:
+    def phantoms(self, name: str, seed: str | None = None) -> Phantoms:
         """A split's phantoms. A public split's seed follows from the release's; a hidden one's is drawn."""
         split = self.splits[name]
         derived = None if split.hidden else f"{self.seed or self.name}/{name}"
+        profile = split.profile or self.profile
         try:
             return phantoms(
                 split.n,
                 seed=seed or split.seed or derived,
                 population=self._name_or_file(split.population),
-                camera=camera or self._name_or_file(split.camera),
+                camera=self._name_or_file(split.camera or "hrf"),
                 overrides=split.overrides,
-                profile=self.located(self.profile) if self.profile else None,
+                profile=profile if profile in (None, *BUNDLED_PROFILES) else self.located(str(profile)),
+                exact=split.exact,
             )
         except InputError as error:
             raise InputError(f"Split {name}: {error}") from error
 
     def _name_or_file(self, name: str) -> str | Path:
         return self.located(name) if name.lower().endswith(".toml") else name
+
+
+def hub_name(split: str) -> str:
+    """A split's name on Hugging Face, which allows no hyphen in one."""
+    return split.replace("-", "_")
 
 
 def bundled_recipes() -> list[str]:

@@ -1,7 +1,7 @@
 """``fundusforge export``."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -15,6 +15,10 @@ def command(
     format: Annotated[
         str, Option(metavar="NAME", help="fundusforge, drive, nnunet, nnunet-artery-vein or huggingface.")
     ] = "fundusforge",
+    labels: Annotated[
+        Literal["exact", "observer"],
+        Option(help="The exact vessel masks, or as the profile's observers would draw them."),
+    ] = "exact",
     blind: Annotated[bool, Option("--blind", help="Photographs alone, under random IDs.")] = False,
     key: Annotated[
         Path | None, Option(help="Where --blind puts its private key. Default: DIR.key.json.")
@@ -32,6 +36,7 @@ def command(
         dataset,
         folder,
         format=format,
+        labels=labels,
         blind=blind,
         key=key,
         allow_real_tiles=allow_real_tiles,

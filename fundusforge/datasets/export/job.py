@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 from fundusforge.datasets.export import blinding, layouts
 from fundusforge.datasets.formats.outputs import new_folder, refuse_filled
 from fundusforge.datasets.formats.pictures import StrPath
+from fundusforge.datasets.observers import as_observed
 from fundusforge.datasets.sources import Source, open_dataset
 from fundusforge.datasets.types import Dataset
 from fundusforge.errors import InputError
@@ -25,6 +27,7 @@ def export(
     folder: StrPath,
     *,
     format: str = "fundusforge",
+    labels: Literal["exact", "observer"] = "exact",
     blind: bool = False,
     key: StrPath | None = None,
     allow_real_tiles: bool = False,
@@ -40,6 +43,8 @@ def export(
         A new or empty folder, which is filled only once the export is whole.
     format
         "fundusforge", "drive", "nnunet", "nnunet-artery-vein" or "huggingface".
+    labels
+        "exact" truth, or the vessel masks as the profile's "observer" would draw them.
     blind, key
         Write only the photographs, under random IDs. The private key to them goes to ``key``, by default
         ``FOLDER.key.json`` beside the folder.
@@ -63,8 +68,12 @@ def export(
         raise InputError(f"Unknown format {format!r}; choose from {', '.join(FORMATS)}")
     if key and not blind:
         raise InputError("Only a blind export has a key; add --blind")
+    if labels not in ("exact", "observer"):
+        raise InputError(f"Unknown labels {labels!r}; choose exact or observer")
+    if blind and labels == "observer":
+        raise InputError("A blind export has no labels; give --labels observer to `score`")
     refuse_filled(folder)
-    dataset = open_dataset(data)
+    dataset = as_observed(open_dataset(data)) if labels == "observer" else open_dataset(data)
     blinding.refuse_real_tiles(dataset, allow_real_tiles)
     key_path = blinding.private_path(folder, key, ".key.json") if blind else None
     if key_path:

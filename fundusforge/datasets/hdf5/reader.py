@@ -1,5 +1,6 @@
 """Reading the HDF5 format of docs/format.md. One file or many shards open as one dataset."""
 
+import hashlib
 import json
 import os
 from bisect import bisect_right
@@ -17,7 +18,7 @@ import numpy as np
 
 from fundusforge.datasets.formats.journal import Journal
 from fundusforge.datasets.formats.pictures import StrPath
-from fundusforge.datasets.hdf5.arrays import DamageError, member, read_arrays
+from fundusforge.datasets.hdf5.arrays import CHECKSUMS, DamageError, member, read_arrays
 from fundusforge.datasets.hdf5.samples import (
     PHOTOGRAPH_NAMES,
     Arrays,
@@ -102,6 +103,15 @@ class Hdf5Dataset(Dataset):
     @property
     def paths(self) -> Sequence[Path]:
         return [header.path for header in self.headers]
+
+    def content_hash(self) -> str:
+        """A SHA-256 of every sample's checksums, which changes with any pixel or label."""
+        digest = hashlib.sha256()
+        for path in self.paths:
+            with _opened(path) as file:
+                for raw in _id_list(file)[()].tolist():
+                    digest.update(member(member(file, "samples"), _checked_id(raw)).attrs[CHECKSUMS])
+        return digest.hexdigest()
 
     def sample(self, index: int) -> Sample:
         return self._read(index, to_sample)
@@ -207,9 +217,15 @@ def _opened(path: Path) -> Iterator[h5py.File]:
         if journal_of(path).folder.is_dir():
             raise InputError(f"{path} is unfinished: repeat the command that wrote it, with --resume")
         raise InputError(f"{path}: no such file")
-    # Finished files never change, so there is nothing to lock, and cluster file systems often cannot.
-    with _blaming(f"{path} is damaged, truncated or not a dataset"), h5py.File(path, locking=False) as file:
-        yield file
+    with _blaming(f"{path} is damaged, truncated or not a dataset"):
+        try:  # Finished files need no lock, and cluster file systems often have none.
+            file = h5py.File(path, locking=False)
+        except OSError as error:
+            if "locking" not in str(error):
+                raise
+            file = h5py.File(path)  # The user has it open in h5py, and HDF5 wants the same setting.
+        with file:
+            yield file
 
 
 @contextmanager

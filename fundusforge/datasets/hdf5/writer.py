@@ -33,7 +33,7 @@ from fundusforge.datasets.hdf5.reader import (
 )
 from fundusforge.datasets.hdf5.samples import is_file_name, to_arrays
 from fundusforge.datasets.hdf5.shards import WHOLE, Shard
-from fundusforge.datasets.types import Dataset
+from fundusforge.datasets.types import Dataset, Sample
 from fundusforge.errors import InputError
 from fundusforge.parallel import ordered_map
 
@@ -57,9 +57,24 @@ def write_dataset(
 ) -> None:
     """Write ``dataset``, or one ``shard`` of it, to ``path``, which appears only once it is whole.
 
-    ``resume`` keeps the samples that an interrupted call finished, and does nothing if that call's file is
-    already whole. ``overwrite`` replaces an existing file, and without ``resume`` discards unfinished work.
-    The other options are those of `fundusforge.parallel.ordered_map`.
+    Parameters
+    ----------
+    path, dataset, shard
+        The HDF5 file, the samples, and which run of them to write.
+    resume
+        Keep the samples that an interrupted call finished. Nothing is done if that call's file is whole.
+    overwrite
+        Replace an earlier dataset file. Without ``resume``, this also discards unfinished work.
+    workers, scheduler
+        The number of processes (default: all cores), or the address of a Dask cluster.
+    progress
+        The label of a progress bar.
+
+    Examples
+    --------
+    >>> fundusforge.write_dataset("one.h5", fundusforge.phantoms(5, seed=0, camera="160x128")[3:4])
+    >>> fundusforge.open_dataset("one.h5")
+    <Hdf5Dataset of 1 sample>
     """
     path = Path(path)
     refuse_existing(path, overwrite or resume, ours=is_dataset, inputs=dataset)
@@ -136,8 +151,11 @@ def _is_written(path: Path, plan: Mapping[str, Any]) -> bool:
 
 
 def _pack(dataset: Dataset, index: int) -> bytes:
+    return packed(dataset.sample(index))
+
+
+def packed(sample: Sample) -> bytes:
     """One sample as a complete HDF5 file."""
-    sample = dataset.sample(index)
     try:
         arrays = to_arrays(sample)
     except DamageError as error:

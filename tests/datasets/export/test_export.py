@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fundusforge import InputError, export, import_dataset, open_dataset, unblind, write_dataset
+from fundusforge import InputError, export, import_dataset, open_dataset, phantoms, unblind, write_dataset
 from fundusforge.datasets.export.blinding import is_guessable, read_key
 from fundusforge.datasets.export.job import FORMATS
+from fundusforge.datasets.observers import Observer, as_observed
+from fundusforge.datasets.renaming import Renamed
 
 
 def pixels(path):
@@ -127,3 +129,32 @@ def test_random_seeds_are_not():
     rng = random.Random(0)
     for number in (rng.getrandbits(128) for _ in range(2000)):
         assert not any(map(is_guessable, (str(number), hex(number), str(uuid.UUID(int=number)))))
+
+
+def described(dataset, **description):
+    return Renamed(dataset, range(len(dataset)), dataset.ids, description)
+
+
+def test_patients_pixels_are_exported_only_when_asked_for(tmp_path, toys, cli):
+    tiles = {"profile": {"real_tiles": True}}
+    write_dataset(tmp_path / "a.h5", described(toys(), **tiles), workers=1)
+    for data in (tmp_path / "a.h5", described(toys(), parts=[{}, {"parts": [tiles]}])):
+        with pytest.raises(InputError, match="--allow-real-tiles"):
+            export(data, tmp_path / "out")
+    assert (
+        cli("export", tmp_path / "a.h5", tmp_path / "out", "--allow-real-tiles", "--workers", 1).returncode
+        == 0
+    )
+
+
+def test_observer_labels_change_the_vessels_alone(tmp_path, cli):
+    eyes = phantoms(1, seed=0, camera="320x256")
+    observed = described(eyes, observer=vars(Observer(1.5, 0, 25)))
+    write_dataset(tmp_path / "a.h5", observed, workers=1)
+    assert cli("export", tmp_path / "a.h5", tmp_path / "out", "--labels", "observer").returncode == 0
+    read, exact = open_dataset(tmp_path / "out")[0], eyes[0]
+    np.testing.assert_array_equal(read.truth.vessels, as_observed(observed)[0].truth.vessels)
+    assert (read.truth.vessels != exact.truth.vessels).any()
+    np.testing.assert_equal((read.image, read.truth.disc), (exact.image, exact.truth.disc))
+    with pytest.raises(InputError, match="no observer"):
+        export(described(eyes), tmp_path / "none", labels="observer")
