@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, overload
 
 import numpy as np
 
+from fundusforge.errors import InputError
 from fundusforge.geometry.graph import VesselGraph
 from fundusforge.geometry.landmarks import Landmarks
 
@@ -247,7 +248,10 @@ class Dataset(Sequence[Sample]):
     def _repr_png_(self) -> bytes | None:
         from fundusforge.datasets.galleries import preview
 
-        return preview(self) if len(self) else None
+        try:
+            return preview(self)
+        except InputError:  # It is empty, or holds truth alone.
+            return None
 
     @property
     @abstractmethod

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 from importlib.resources import files
 from itertools import groupby
 from typing import Any
@@ -14,9 +15,10 @@ from fundusforge.benchmark.release.contents import Contents
 from fundusforge.benchmark.release.hub import licence_fields, parquet_files
 from fundusforge.benchmark.release.metadata import citation
 from fundusforge.benchmark.release.realism import validate_release
-from fundusforge.benchmark.release.recipe import hub_name
+from fundusforge.benchmark.release.recipe import Release, hub_name
 from fundusforge.benchmark.report.page import Table, markdown_text
 from fundusforge.datasets.diagnoses import GRADE_LEVELS
+from fundusforge.datasets.formats.documents import read_toml
 from fundusforge.datasets.formats.pictures import write_png
 from fundusforge.datasets.galleries import gallery
 from fundusforge.datasets.hdf5.releases import DATASHEET, GALLERY
@@ -37,7 +39,7 @@ def write_datasheet(contents: Contents, workers: int | None) -> None:
     compared, validation = validate_release(contents, workers)
     checks = groupby(validation.rows if validation else (), lambda row: row.check)
     environment = Environment(undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
-    environment.filters |= {"text": markdown_text, "json": json.dumps}
+    environment.filters |= {"text": markdown_text, "json": partial(json.dumps, ensure_ascii=False)}
     page = environment.from_string(files(__package__).joinpath("datasheet.md").read_text("utf-8")).render(
         contents=contents,
         release=release,
@@ -71,7 +73,7 @@ def _card(contents: Contents) -> dict[str, Any]:
 
 def _eyes_table(contents: Contents) -> Table:
     """Each kind of eye and its share. Of a hidden split only the recipe's shares are told, not its counts."""
-    rows, meanings = [], populations()
+    rows = []
     for name, dataset in contents.labelled.items():
         described: Mapping[str, Any] = dataset.description
         amounts: Counter[str] = Counter()
@@ -83,8 +85,19 @@ def _eyes_table(contents: Contents) -> Table:
         for kind, amount in amounts.most_common():
             share = f"{100 * amount / amounts.total():.3g}%"
             counted = [f"about {share}", "withheld"] if hidden else [share, f"{amount:,}"]
-            rows.append([name, kind, meanings.get(kind, "The authors' own recipe."), *counted])
+            rows.append([name, kind, _meaning(contents.release, name, kind), *counted])
     return Table(["Split", "Kind of eye", "Meaning", "Share", "Eyes"], rows, text_columns=3)
+
+
+def _meaning(release: Release, name: str, kind: str) -> str:
+    """What a kind of eye is, in the words of its recipe, and what the split changes about it."""
+    split, meaning = release.splits[name], populations().get(kind)
+    if (own := release.located(split.population)).name == f"{kind}.toml":
+        meaning = read_toml(own).get("description")
+    changes = "" if split.hidden else f": {json.dumps(split.overrides)}"
+    return (meaning or "A recipe of the authors'.") + (
+        f" The split sets other values{changes}." if split.overrides else ""
+    )
 
 
 def _grades_table(contents: Contents) -> Table:

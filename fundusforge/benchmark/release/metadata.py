@@ -6,17 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from fundusforge.benchmark.release.contents import Contents
+from fundusforge.benchmark.release.hub import column_types
 from fundusforge.benchmark.release.recipe import Author
 from fundusforge.datasets.formats.tables import write_table
 from fundusforge.datasets.hdf5.reader import open_hdf5
 from fundusforge.datasets.hdf5.releases import CHECKSUMS, INDEX, sha256
 
 CROISSANT, CITATION = "croissant.json", "CITATION.cff"
-_INDEX_COLUMNS = {
-    "image": "The sample's ID, which names its group under /samples in the HDF5 file.",
-    "split": "The split that the sample belongs to.",
-    "file": "The HDF5 file that holds the sample.",
-}
+_INDEX_COLUMNS = ("image", "split", "file")
+_DATA_TYPES = {"string": "sc:Text", "int64": "sc:Integer", "float64": "sc:Float", "image": "sc:ImageObject"}
 _MEDIA_TYPES = {".h5": "application/x-hdf5", ".csv": "text/csv", ".parquet": "application/x-parquet"}
 # The JSON-LD context that Croissant 1.0 prescribes.
 _CROISSANT_TERMS = (
@@ -73,7 +71,7 @@ def _write_index(contents: Contents) -> None:
         for header in dataset.headers
         for sample_id in open_hdf5(header.path).ids
     )
-    write_table(contents.folder / INDEX, rows, list(_INDEX_COLUMNS), overwrite=True)
+    write_table(contents.folder / INDEX, rows, _INDEX_COLUMNS, overwrite=True)
 
 
 def _citation_file(contents: Contents) -> str:
@@ -118,7 +116,7 @@ def _croissant(contents: Contents, digests: Mapping[str, str]) -> dict[str, Any]
         )
         for one in release.authors
     ]
-    described = {
+    described: dict[str, Any] = {
         "@context": _CONTEXT,
         "@type": "sc:Dataset",
         "conformsTo": "http://mlcommons.org/croissant/1.0",
@@ -136,8 +134,16 @@ def _croissant(contents: Contents, digests: Mapping[str, str]) -> dict[str, Any]
             for name, digest in digests.items()
             if Path(name).suffix in _MEDIA_TYPES
         ],
-        "recordSet": [_index_records()],
+        "recordSet": [
+            _records("samples", {"fileObject": {"@id": INDEX}}, dict.fromkeys(_INDEX_COLUMNS, "string"))
+        ],
     }
+    if "huggingface" in release.archives:
+        files = {"@type": "cr:FileSet", "@id": "parquet", "name": "parquet", "includes": "*.parquet"}
+        described["distribution"].append({**files, "encodingFormat": _MEDIA_TYPES[".parquet"]})
+        described["recordSet"].append(
+            _records("pictures", {"fileSet": {"@id": "parquet"}}, column_types(contents))
+        )
     return _given(described)
 
 
@@ -153,20 +159,21 @@ def _file_object(folder: Path, name: str, digest: str) -> dict[str, str]:
     }
 
 
-def _index_records() -> dict[str, Any]:
+def _records(name: str, source: Mapping[str, Any], columns: Mapping[str, str]) -> dict[str, Any]:
+    """A table whose first column is its key. Parquet holds a picture as the ``bytes`` of a PNG file."""
     fields = [
         {
             "@type": "cr:Field",
-            "@id": f"samples/{column}",
+            "@id": f"{name}/{column}",
             "name": column,
-            "description": meaning,
-            "dataType": "sc:Text",
-            "source": {"fileObject": {"@id": INDEX}, "extract": {"column": column}},
+            "dataType": _DATA_TYPES[kind],
+            "source": {**source, "extract": {"column": column}}
+            | ({"transform": {"jsonPath": "bytes"}} if kind == "image" else {}),
         }
-        for column, meaning in _INDEX_COLUMNS.items()
+        for column, kind in columns.items()
     ]
-    key = {"@id": "samples/image"}
-    return {"@type": "cr:RecordSet", "@id": "samples", "name": "samples", "key": key, "field": fields}
+    key = {"@id": fields[0]["@id"]}
+    return {"@type": "cr:RecordSet", "@id": name, "name": name, "key": key, "field": fields}
 
 
 def _given(fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -192,6 +192,7 @@ def test_the_datasheet_has_figures_credit_and_text_as_text(published):
         "| train | dr\\_grade | 3 | 0 |",
         "tiny/train",
         "withheld",
+        "The split sets other values.",
         "Müller, Zoë",
         r"# A \<b\>tiny\</b\>: \*one\*",
     ):
@@ -209,6 +210,11 @@ def test_mlcroissant_accepts_the_metadata_and_reads_its_records(published):
     dataset = mlcroissant.Dataset(published.folder / "croissant.json")
     assert not dataset.metadata.ctx.issues.warnings
     assert [row["samples/split"] for row in dataset.records("samples")] == [b"train"] * 3 + [b"test-a"] * 3
+    pictures = {row["pictures/id"].decode(): row for row in dataset.records("pictures")}
+    sample = open_dataset(published.folder / "train")[0]
+    np.testing.assert_array_equal(pictures[sample.id]["pictures/image"], sample.image)
+    np.testing.assert_array_equal(pictures[sample.id]["pictures/disc"], sample.truth.disc * 255)
+    assert len(pictures) == 6
 
 
 @pytest.mark.parametrize(
