@@ -11,6 +11,8 @@ from fundusforge import InputError, Prediction, open_dataset, score, score_predi
 from fundusforge.benchmark.scoring.tasks.catalogue import FIXED_TASKS
 from fundusforge.datasets.folders.writer import truth_as_prediction, write_sample, write_tables
 from fundusforge.datasets.formats.pictures import write_png
+from fundusforge.datasets.observers import Observer, as_observed
+from fundusforge.datasets.renaming import Renamed
 from fundusforge.generator.phantoms import phantoms
 
 
@@ -213,3 +215,37 @@ def test_answers_in_memory_may_be_bare_masks(eyes):
     assert score_prediction(eyes[0], eyes[0].truth.cup, "cup")["cup_dice"] == 1
     with pytest.raises(InputError, match="Unknown part 'vesels'"):
         score_prediction(eyes[0], None, ["vesels"])
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_idrids_area_follows_its_definition(eyes, binary):
+    true = np.stack([eye.truth.lesions["haemorrhage"] for eye in eyes])
+    grey = np.uint8(np.random.default_rng(0).integers(0, 129, true.shape) + 127 * np.roll(true, 3, axis=2))
+    grey = np.uint8(255) * (grey > 160) if binary else grey
+    called = [grey.astype(int) >= level for level in range(0, 257, 8)]
+    recall = [mask[true].mean() for mask in called]
+    precision = [true[mask].mean() if mask.any() else 1 for mask in called]
+    given = {eye.id: {"haemorrhage": own} for eye, own in zip(eyes, grey, strict=True)}
+    scores = score(eyes, {"mine": given, "blank": {"eye_0": {"haemorrhage": grey[0] * 0}}}, workers=1)
+    assert scores.mean("pooled_haemorrhage_pr_auc_idrid") == pytest.approx(metrics.auc(recall, precision))
+    assert scores.mean("pooled_haemorrhage_pr_auc_idrid", "blank") == pytest.approx(true.mean())
+
+
+def test_observer_labels_are_scored_on_request_and_reported_beside_exact_ones(eyes, tmp_path):
+    drawn = Renamed(eyes, range(2), eyes.ids[:2], {"observer": vars(Observer(1.5))})
+    given = {"mine": {eye.id: eye.truth.vessels for eye in as_observed(drawn)}}
+    exact = score(drawn, given, tmp_path, worst=0, workers=1)
+    observed = score(drawn, given, labels="observer", workers=1)
+    assert exact.mean("vessels_dice") == observed.mean("vessels_dice_exact") < 0.9
+    assert observed.mean("vessels_dice") == exact.mean("vessels_dice_observer") == 1
+    assert "observer labels compare with published" in (tmp_path / "report.html").read_text("utf-8")
+    with pytest.raises(InputError, match="observer"):
+        score(eyes, given, labels="observer", workers=1)
+
+
+def test_scores_show_briefly_and_come_as_tables(eyes, exported):
+    scores = score(eyes, exported, tasks="cup", workers=1)
+    assert repr(scores) == "<Scores of exported on the dataset: images=8, tasks=1>"
+    assert len(repr(scores["exported"])) < 80 and "<table" in scores._repr_html_()
+    assert scores.to_dataframe().set_index("metric").loc["cup_dice", "mean"] == 1
+    assert scores.to_dataframe(per_image=True)["image"].tolist() == eyes.ids

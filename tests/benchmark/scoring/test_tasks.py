@@ -119,3 +119,24 @@ def test_a_mask_of_another_size_is_resized_only_if_asked_and_never_stretched(eye
     for shape in ((160, 160), (200, 160)):
         with pytest.raises(InputError, match="aspect ratio"):
             score_prediction(eye, Prediction(vessels=np.ones(shape, bool)), resize=True)
+
+
+def test_a_speck_does_not_move_the_cup_to_disc_ratio(eye):
+    cup = eye.truth.cup.copy()
+    cup[5:8, 150] = True
+    assert score_prediction(eye, Prediction(disc=eye.truth.disc, cup=cup))["cup_cdr_error"] == 0
+
+
+def test_pixels_that_the_truth_ignores_count_for_nothing(eye):
+    ignored = np.broadcast_to(np.arange(200) > 125, eye.truth.fov.shape)
+    masks = {
+        "vessels": eye.truth.vessels & ~ignored,
+        "haemorrhage": eye.truth.lesions["haemorrhage"] & ~ignored,
+    }
+    truth = replace(eye.truth, vessels=masks["vessels"], lesions=masks, ignored=dict.fromkeys(masks, ignored))
+    wrong = np.roll(masks["vessels"], -1, axis=1)
+    given = {"vessels": wrong | ignored, "haemorrhage": masks["haemorrhage"] | ignored}
+    values = score_prediction(replace(eye, truth=truth), given)
+    background = eye.truth.fov & ~ignored & ~masks["vessels"]
+    assert values["vessels_fpr"] == pytest.approx(wrong[background].mean())
+    assert values["haemorrhage_f1"] == values["haemorrhage_pr_auc"] == 1
