@@ -64,6 +64,7 @@ def plot(
     label, for one legend beneath all panels.
     """
     from matplotlib.figure import Figure
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
     from matplotlib.lines import Line2D
 
     columns = min(columns, len(panels))
@@ -71,16 +72,17 @@ def plot(
     labels = list(legend or ())
     across = max(int(width / (0.5 + _LETTER_INCHES * max(map(len, labels), default=0))), 1)
     with _styled():
+        layout = ConstrainedLayoutEngine()
         figure = Figure(
-            (width, panel_inches[1] * rows + _LINE_INCHES * -(-len(labels) // across)), layout="constrained"
+            (width, panel_inches[1] * rows + _LINE_INCHES * -(-len(labels) // across)), layout=layout
         )
         for index, draw in enumerate(panels, start=1):
             draw(figure.add_subplot(rows, columns, index))
         if legend:
             keys = [Line2D([], [], color=shade, linewidth=2.5) for shade in legend.values()]
             figure.legend(keys, labels, loc="outside lower center", ncols=across)
-        figure.draw_without_rendering()
-        figure.set_layout_engine(None)  # One layout serves every format.
+        layout.execute(figure)
+        figure.set_layout_engine(None)  # That one layout serves every format.
         svg = io.BytesIO()
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
 

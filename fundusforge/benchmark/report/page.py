@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 Tone = Literal["", "good", "bad", "muted"]  # a good cell is set in bold
+_STEM_LETTERS = 80  # of a figure's file name
 
 
 @dataclass(frozen=True)
@@ -118,11 +120,14 @@ def write_page(path: Path, title: str, sections: Sequence[Section], subtitle: st
 
 def save_figures(folder: Path, sections: Sequence[Section]) -> None:
     """Write each plot that has a name to ``figures/NAME.pdf`` and ``figures/NAME.png`` in ``folder``."""
+    stems: Counter[str] = Counter()
     for block in blocks_in(sections):
-        if isinstance(block, Picture) and block.name and block.save:
+        if isinstance(block, Picture) and block.save:
+            stem = re.sub(r"[^a-z0-9_]+", "-", block.name.lower())[:_STEM_LETTERS].strip("-") or "figure"
+            stems[stem] += 1
             (folder / "figures").mkdir(exist_ok=True)
             for extension in ("pdf", "png"):
-                block.save(folder / "figures" / f"{block.name}.{extension}")
+                block.save(folder / "figures" / f"{stem}{f'--{stems[stem]}' * (stems[stem] > 1)}.{extension}")
 
 
 def blocks_in(blocks: Sequence[Block | Section]) -> Iterator[Block]:

@@ -268,6 +268,8 @@ class Scores:
         Each name of ``--task`` weighs the same, however many tasks it selects. An algorithm is last in a task
         that it did not enter.
         """
+        if len(self.algorithms) < 2:
+            return []
         groups, shared = defaultdict(list), False
         for task in self.distinct_tasks:
             headline = self.headline(task)

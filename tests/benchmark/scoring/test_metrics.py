@@ -3,6 +3,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 from scipy import ndimage, stats
+from scipy.ndimage import distance_transform_edt
 from scipy.spatial.distance import cdist
 from skimage.morphology import skeletonize
 from sklearn import metrics
@@ -120,9 +121,9 @@ def test_agreement_follows_the_analysis_of_variance():
     assert found.upper_limit == pytest.approx(differences.mean() + 1.96 * differences.std(ddof=1))
 
 
-def test_only_a_blob_far_thicker_than_a_vessel_is_hollowed_for_thinning():
-    mask = np.zeros((700, 1400), bool)
-    mask[:, :700] = mask[50:650, 750:1350] = True
-    removed = np.zeros_like(mask)
-    removed[300:400, 300:400] = True
-    assert np.array_equal(shapes.hollowed(mask), mask & ~removed)
+@pytest.mark.parametrize("share", [0.0005, 0.02, 0.5])
+def test_distances_are_exact_whether_near_or_far(share):
+    random = np.random.default_rng(0)
+    targets, points = random.random((90, 140)) < share, random.random((90, 140)) < 0.03
+    targets[:, 70:] = False
+    assert shapes.distances_to(targets, points) == pytest.approx(distance_transform_edt(~targets)[points])

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from typing import Any, Literal
 
 import cv2
@@ -98,7 +98,7 @@ class Case:
         """The circle of the field of view, from the true mask if there is one."""
         if self.truth.fov is None:
             return find_fov(self.sample.image)
-        return find_fov(cv2.cvtColor(self.truth.fov.view(np.uint8) * np.uint8(255), cv2.COLOR_GRAY2RGB))
+        return _circle_of(self.truth.fov.shape, np.packbits(self.truth.fov).tobytes())
 
     @cached_property
     def fov(self) -> np.ndarray:
@@ -225,6 +225,12 @@ class Task(ABC):
     def marks(self, case: Case, prediction: Prediction) -> Marks:
         """What a picture of this case's errors shows. Only a task with a ``picture_key`` has marks."""
         raise NotImplementedError
+
+
+@lru_cache(maxsize=4)  # A camera's field is the same in every picture.
+def _circle_of(shape: tuple[int, int], bits: bytes) -> FieldOfView:
+    mask = np.unpackbits(np.frombuffer(bits, np.uint8), count=math.prod(shape)).reshape(shape)
+    return find_fov(cv2.cvtColor(mask * np.uint8(255), cv2.COLOR_GRAY2RGB))
 
 
 def check_threshold(threshold: float) -> None:

@@ -10,7 +10,6 @@ from fundusforge.benchmark.scoring.metrics.pixels import Confusion, Ranking, at_
 from fundusforge.benchmark.scoring.metrics.shapes import (
     cl_dice,
     half_widths,
-    hollowed,
     pixel_points,
     surface_distances,
 )
@@ -28,7 +27,6 @@ from fundusforge.benchmark.scoring.tasks.base import (
 from fundusforge.benchmark.scoring.tasks.masks import mask_hints, pooled_ranking, ranking_tally
 from fundusforge.datasets.types import Prediction
 from fundusforge.geometry.graph import ARTERY, CROSSING, VEIN
-from fundusforge.geometry.skeleton import thin
 
 WIDTH_EDGES_PX = (2, 4, 8, 16)
 DISC_REGION_R, MACULA_REGION_R = 2.0, 3.0  # in disc radii; the macula is about 5.5 mm across
@@ -112,7 +110,7 @@ class Vessels(Task):
         mean_distance, hausdorff = surface_distances(true.mask, mask)
         values = {
             **_pixel_values(counts, ranks),
-            "vessels_cldice": cl_dice(true.mask, true.skeleton, mask, thin(hollowed(mask))),
+            "vessels_cldice": cl_dice(true.mask, true.skeleton, mask, _thin(mask)),
             "vessels_surface_distance_px": mean_distance,
             "vessels_hausdorff95_px": hausdorff,
             **_recalls(list(_WIDTHS), true.width_classes, mask[true.skeleton]),
@@ -208,6 +206,12 @@ class ArteryVein(Task):
         return Marks(scored & ~wrong, scored & (labels > 0))
 
 
+def _thin(mask: np.ndarray) -> np.ndarray:
+    from fundusforge.geometry.thinning import thin  # It loads numba, which no other task needs.
+
+    return thin(mask)
+
+
 def _pixel_values(counts: Confusion, ranks: Ranking) -> dict[str, float]:
     counted = {
         f"vessels_{name}": getattr(counts, name) for name in (*_COUNTED, "fpr", "precision", "accuracy")
@@ -222,7 +226,7 @@ def _recalls(names: list[str], classes: np.ndarray, found: np.ndarray) -> dict[s
 
 def _true_vessels(case: Case) -> _TrueVessels:
     mask, graph = case.truth.vessels & case.fov, case.truth.graph
-    skeleton = thin(mask)
+    skeleton = _thin(mask)
     if graph is not None and len(graph):
         widths = graph.widths[KDTree(graph.points, balanced_tree=False).query(pixel_points(skeleton))[1]]
     else:

@@ -1,0 +1,61 @@
+"""Thinning a mask to its skeleton, in a time that grows with the mask's area and not with the picture's."""
+
+import numpy as np
+from numba import njit
+
+# A neighbourhood's code has a bit for each neighbour, clockwise from the right. These are the codes at which
+# scikit-image's variant of Zhang and Suen's method departs from their rule, in each of the two passes.
+_DEPARTURES = (
+    (3, 5, 6, 7, 12, 20, 24, 28, 48, 52, 80, 88, 97, 208, 216),
+    (5, 6, 13, 20, 22, 48, 65, 67, 80, 96, 112, 129, 141, 192, 193),
+)
+_SET, _LOOK = 1, 2  # a pixel's state is _SET, plus _LOOK for each pass in which it must still be looked at
+
+
+def thin(mask: np.ndarray) -> np.ndarray:
+    """The 8-connected skeleton of an (H, W) mask: to the pixel, that of scikit-image's ``skeletonize``."""
+    # Pillow's booleans may hold 255, so they are compared, not viewed.
+    state = np.pad(np.ascontiguousarray(mask, bool).view(np.uint8) != 0, 1)
+    _peel(state.reshape(-1).view(np.uint8), np.flatnonzero(state), state.shape[1], _removable())
+    return np.ascontiguousarray(state[1:-1, 1:-1])
+
+
+def _removable() -> np.ndarray:
+    """(2, 256) whether each pass removes a pixel with each neighbourhood."""
+    bits = (np.arange(256) >> np.arange(8)[:, None] & 1).astype(bool)
+    right, below, left, above = bits[::2]
+    count, runs = bits.sum(axis=0), (bits & ~np.roll(bits, 1, axis=0)).sum(axis=0)
+    spared = np.array([right & below & (above | left), left & above & (right | below)])
+    departs = np.array([np.isin(np.arange(256), codes) for codes in _DEPARTURES])
+    return ((count >= 2) & (count <= 6) & (runs == 1) & ~spared) ^ departs
+
+
+@njit(cache=True, nogil=True)
+def _peel(state: np.ndarray, watched: np.ndarray, width: int, removable: np.ndarray) -> None:
+    """Thin a flat, padded mask in place. A pixel is watched for two passes after its neighbours change."""
+    steps = (1, width + 1, width, width - 1, -1, -width - 1, -width, -width + 1)
+    state[watched] = _SET + 2 * _LOOK
+    doomed, count, turn = np.empty_like(watched), len(watched), 0
+    while count:
+        kept = removed = 0
+        for pixel in watched[:count]:
+            code = 0
+            for bit in range(8):
+                code |= (state[pixel + steps[bit]] & _SET) << bit
+            if removable[turn, code]:
+                doomed[removed] = pixel
+                removed += 1
+                continue
+            state[pixel] = _SET if code == 255 else state[pixel] - _LOOK
+            if state[pixel] > _SET:
+                watched[kept] = pixel
+                kept += 1
+        state[doomed[:removed]] = 0
+        for pixel in doomed[:removed]:
+            for step in steps:
+                if state[pixel + step] == _SET:
+                    watched[kept] = pixel + step
+                    kept += 1
+                if state[pixel + step]:
+                    state[pixel + step] = _SET + 2 * _LOOK
+        count, turn = kept, 1 - turn
