@@ -134,7 +134,7 @@ def winding(
             ) / 6
             asides[number] += spline * (1 << octave) / (1 + ((octave - peak) / _BANDWIDTH) ** 2)
         from_fovea = node.place - FOVEA_MM
-        calm = min(0.15 + 0.5 * (from_fovea.real**2 + from_fovea.imag**2), 1) / (1.0 + 0.6 * girths[number])
+        calm = min(0.15 + 0.5 * (from_fovea.real**2 + from_fovea.imag**2), 1) / (0.9 + 1.1 * girths[number])
         move = 1j * node.heading * (asides[number] * slope * STEP_MM * calm)
         if starts:
             carried[number] = wound[node.parent] - places[node.parent] - move

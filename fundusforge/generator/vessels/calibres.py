@@ -8,7 +8,7 @@ from fundusforge.generator.vessels.growth import Layout
 from fundusforge.generator.vessels.trunks import ARTERY_ARCADES, STEP_MM, VEIN_ARCADES
 
 # Our own choices, set so that masks of phantoms measure like HRF's. A load is a length of vessel supplied.
-_TIP_LOAD_MM = 0.7
+_TIP_LOAD_MM = 0.6
 _BEYOND_LOAD_MM = 2.0  # what a vessel that leaves the scene goes on to supply, for each mm of its room
 _DEMAND = ((2.5, 8.0), (1.8, 0.6))  # for blood, by mm from the fovea
 _SHARE_POWER = 1.0  # daughters share the flow of their parent as this power of their loads
@@ -22,9 +22,10 @@ def flow_shares(layout: Layout, taper: float, draws: np.ndarray) -> np.ndarray:
     nodes = layout.nodes
     from_fovea = np.abs(nodes["place"] - FOVEA_MM)
     leaving = np.minimum(from_fovea, np.abs(nodes["place"])) > VIEW_RADIUS_MM - 2
-    loads = STEP_MM * np.interp(from_fovea, *_DEMAND) * np.where(nodes["twig"], 0.7, 1)
+    small = nodes["twig"] | (nodes["room"] < 0.52)
+    loads = STEP_MM * np.interp(from_fovea, *_DEMAND) * np.where(small, 0.7, 1)
     loads += (nodes["onward"] == 0) * (
-        _TIP_LOAD_MM * ~nodes["twig"] + _BEYOND_LOAD_MM * leaving * np.minimum(nodes["room"], 3)
+        _TIP_LOAD_MM * ~small + _BEYOND_LOAD_MM * leaving * np.minimum(nodes["room"], 3)
     )
     least = np.zeros(len(nodes))
     for guide in VEIN_ARCADES + ARTERY_ARCADES:

@@ -6,7 +6,7 @@ from numba import njit
 from fundusforge.generator.vessels.trunks import STEP_MM
 
 _MOST_PIECES = 4
-_TIP_MM, _TIP_SHARE = 0.6, 0.42  # a tip narrows over about this length, to this share
+_TIP_MM, _TIP_SHARE = 0.5, 0.48  # a tip narrows over about this length, to this share
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

@@ -25,10 +25,16 @@ from fundusforge.generator.vessels.trunks import STEP_MM, Guide
 FOVEAL_ZONE_MM = 0.38  # radius that no vessel enters
 
 _CAPACITY, _LONGEST = 20000, 190  # nodes of both trees, and of one vessel
-_FORK_SPACING = 1  # nodes kept free on each side of a bifurcation
+_DRAWS = 8192  # random numbers, of which each vessel reads the stretch that its starting node picks
+_THIN, _MEDIUM, _WIDE = range(3)
+
+# Our own choices, set so that masks of phantoms measure like HRF's.
 _LOOK_AHEAD = 9  # nodes; a trunk steers toward its guide this far on
-_DRAWS = 8192
-_CURL = 0.2
+_CURL, _CURL_SD = 0.3, 0.3  # SD of a vessel's curvature in 1/mm at a gap of 1 mm; SD of its logarithm by eye
+_COMB, _CLOSEST_COMB = 1.6, 0.45  # small vessels that share a direction leave a smaller gap, down to this
+_OWN_PUSH, _OTHER_PUSH, _VEER = 0.7, 0.6, 2.5  # radians per gap away from each kind; per mm out of a near miss
+_VEER_MM, _TOUCH_MM = 0.4, 0.16  # from a vessel of the other kind
+_NEAR_DISC_MM = 1.8
 
 NODE = np.dtype(
     [
@@ -55,21 +61,22 @@ class _Round(NamedTuple):
     wander: float  # SD of the turn over 1 mm
     pull: float  # toward the flow, radians per mm
     shyness: float  # chance of stopping short of a vessel of the other kind
-    local: float  # power of the atlas's spacing in the gap
+    local: float  # how far the gap follows the atlas's spacing
+    twigs: bool = False
 
 
-# Our own choices, set so that masks of phantoms measure like HRF's.
+_TRUNK = _Round(2.8, _WIDE, 1.0, 0.0, 0.0, 0.22, 1.2, 0.0, 0.0)
 _ROUNDS = (
-    _Round(2.8, 2, 0.14, 0.75, 9.0, 0.20, 0.70, 0.0, 0.0),
-    _Round(2.1, 2, 0.16, 0.80, 3.0, 0.24, 0.60, 0.0, 0.2),
-    _Round(1.6, 1, 0.30, 0.95, 2.0, 0.30, 2.00, 0.0, 0.5),
-    _Round(1.25, 1, 0.45, 1.05, 1.7, 0.32, 2.40, 0.1, 0.7),
-    _Round(0.95, 0, 0.70, 1.20, 1.3, 0.32, 5.0, 0.3, 0.8),
-    _Round(0.70, 0, 0.80, 1.25, 1.2, 0.34, 5.0, 0.6, 1.0),
-    _Round(0.50, 0, 0.80, 1.30, 1.1, 0.36, 4.5, 0.9, 1.0),
-    _Round(0.26, 0, 0.55, 1.35, 1.15, 0.36, 2.5, 1.0, 1.0),
+    _Round(2.8, _WIDE, 0.14, 0.75, 9.0, 0.20, 0.7, 0.0, 0.0),
+    _Round(2.0, _WIDE, 0.20, 0.80, 3.0, 0.24, 0.7, 0.0, 0.7),
+    _Round(1.6, _MEDIUM, 0.30, 0.95, 2.0, 0.32, 2.0, 0.0, 0.7),
+    _Round(1.25, _MEDIUM, 0.45, 1.05, 1.7, 0.36, 2.2, 0.1, 0.8),
+    _Round(0.98, _THIN, 0.70, 1.20, 1.3, 0.38, 4.5, 0.3, 0.9),
+    _Round(0.74, _THIN, 0.80, 1.25, 1.2, 0.40, 4.5, 0.6, 1.0),
+    _Round(0.54, _THIN, 0.80, 1.30, 1.0, 0.40, 4.5, 0.9, 1.0),
+    _Round(0.26, _THIN, 0.65, 1.35, 1.1, 0.38, 2.5, 1.0, 1.0, twigs=True),
+    _Round(0.36, _THIN, 0.30, 1.30, 1.3, 0.40, 4.5, 0.9, 1.0),  # shown only in the densest eyes
 )
-_TRUNK = _Round(3.0, 2, 1.0, 0.0, 0.0, 0.22, 1.2, 0.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -89,6 +96,7 @@ class _Retina(NamedTuple):
     spacings: np.ndarray
     normals: np.ndarray
     uniforms: np.ndarray
+    curl: float
 
 
 def grow(guides: list[Guide], trees: Numbers, rng: np.random.Generator) -> Layout:
@@ -100,6 +108,7 @@ def grow(guides: list[Guide], trees: Numbers, rng: np.random.Generator) -> Layou
         *atlas_maps(trees),
         rng.standard_normal(_DRAWS + _LONGEST),
         rng.random(_DRAWS + _LONGEST),
+        _CURL * rng.lognormal(0, _CURL_SD),
     )
     bounds = [0]
     for guide in guides:
@@ -107,7 +116,7 @@ def grow(guides: list[Guide], trees: Numbers, rng: np.random.Generator) -> Layou
         bounds.append(_follow(retina, bounds[-1], guide.course, parent, guide.kind, _TRUNK))
     count = bounds[-1]
     for number, round_ in enumerate(_ROUNDS):
-        count = _sprout(retina, count, round_, number, round_ is _ROUNDS[-1])
+        count = _sprout(retina, count, round_, number)
     return Layout(retina.nodes[:count], np.array(bounds[:-1]), np.array(bounds[1:]) - 1)
 
 
@@ -121,8 +130,13 @@ def _cross(first: complex, second: complex) -> float:
 
 
 @_inlined
+def _squared(vector: complex) -> float:
+    return vector.real**2 + vector.imag**2
+
+
+@_inlined
 def _length(vector: complex) -> float:
-    return np.sqrt(vector.real**2 + vector.imag**2) + 1e-9
+    return np.sqrt(_squared(vector)) + 1e-9
 
 
 @_inlined
@@ -149,12 +163,19 @@ def _from_nearest(nodes: np.ndarray, nearest: int, place: complex) -> complex:
 
 
 @_inlined
-def _avoiding(heading: complex, away: complex, their_heading: complex, range_mm: float) -> float:
+def _out_of_bounds(place: complex, keep_out_mm: float) -> bool:
+    from_fovea = place - FOVEA_MM
+    too_near = (0.8 * from_fovea.real) ** 2 + from_fovea.imag**2 < keep_out_mm**2
+    return too_near or min(_squared(place), _squared(from_fovea)) > VIEW_RADIUS_MM**2
+
+
+@_inlined
+def _veering(heading: complex, away: complex, their_heading: complex) -> float:
     """The turn per mm that keeps a vessel from lying on one of the other kind: it veers off, or crosses."""
     crossing = _cross(their_heading, heading)
     side = _cross(their_heading, away) + 0.45 * crossing  # where it is about to be
     along = (heading * their_heading.conjugate()).real
-    return np.sign(side) * along * abs(along) * max(1 - _length(away) / range_mm, 0)
+    return _VEER * np.sign(side) * along * abs(along) * max(1 - _length(away) / _VEER_MM, 0)
 
 
 @_kernel
@@ -211,7 +232,7 @@ def _follow(retina: _Retina, first: int, course: np.ndarray, parent: int, kind: 
         turn = round_.pull * (1 + 2 / (1 + 0.01 * step**2)) * _cross(heading, ahead) / _length(ahead)
         row, column = _cell(place)
         other = retina.nearest[1 - kind, row, column]
-        turn += 2.5 * _avoiding(heading, _from_nearest(nodes, other, place), nodes[other].heading, 0.4)
+        turn += _veering(heading, _from_nearest(nodes, other, place), nodes[other].heading)
         heading = _turned(
             heading, STEP_MM * turn + round_.wander * STEP_MM**0.5 * retina.normals[draw + step]
         )
@@ -220,89 +241,93 @@ def _follow(retina: _Retina, first: int, course: np.ndarray, parent: int, kind: 
 
 
 @_kernel
-def _sprout(retina: _Retina, count: int, round_: _Round, salt: int, twigs: bool) -> int:
+def _sprout(retina: _Retina, count: int, round_: _Round, salt: int) -> int:
     """One round. Returns the new count of nodes."""
-    nodes, nearest, spacings = retina.nodes, retina.nearest, retina.spacings
-    flow, normals, uniforms = retina.flows[round_.flow], retina.normals, retina.uniforms
-    before = count
-    for turn in range(2 * before):
-        # Tips come first. Great branches then start as near the root as they can, and the rest anywhere.
-        is_tip = turn < before
-        parent = turn % before if round_.flow == 2 or is_tip else turn * 104729 % before
-        start = nodes[parent]
-        if is_tip != (start.onward == 0) or (start.closed and not is_tip) or count + _LONGEST > _CAPACITY:
-            continue
-        draw, chance = _first_draw(parent, salt), round_.chance
-        if twigs:  # they favour the small vessels
+    nodes, uniforms, before = retina.nodes, retina.uniforms, count
+    # Tips come first. Great branches then start as near the root as they can, and the rest anywhere.
+    for parent in range(0 if round_.twigs else before):
+        if not nodes[parent].onward:
+            draw = _first_draw(parent, salt)
+            if round_.flow != _THIN or uniforms[draw] < 0.6:
+                count = _try(retina, count, round_, parent, nodes[parent].heading, draw)
+    parent, stride = 0, 1 if round_.flow == _WIDE else 104729 % before
+    for _ in range(before):
+        parent += stride - before * (parent + stride >= before)
+        start, draw, chance = nodes[parent], _first_draw(parent, salt), round_.chance
+        if round_.twigs:  # they favour vessels of middling size
             chance *= 1.3 if 0.7 < start.room < 2.2 else 0.6
-        elif round_.flow and _length(start.place) < 1.5:
-            chance *= 0.5
-        if uniforms[draw] > ((round_.flow or 0.6) * (not twigs) if is_tip else chance):
-            continue
-        place, heading, kind = start.place, start.heading, start.kind
-        if not is_tip:
-            angle = round_.angle * (1 + 0.18 * normals[draw]) * (1 if uniforms[draw + 1] < 0.5 else -1)
-            heading *= complex(np.cos(angle), np.sin(angle))
-        row, column = _cell(place + round_.gap_mm * heading)
-        spacing = 1 + round_.local * (spacings[row, column] - 1)
-        gap = round_.gap_mm * spacing
-        aligned = (flow[row, column] * heading.conjugate() ** 2).real
-        if round_.flow == 0 and not is_tip and uniforms[draw + 3] > 0.55 + 2 * aligned:
-            continue
-        reach = (
-            gap
-            * round_.reach
-            * (0.55 + 0.9 * uniforms[draw + 2])
-            * (1 + (1.0 if round_.flow else 2.5) * max(aligned, 0))
-        )
-        end, good, room, least = count, count, 0.0, 0.0 if is_tip else 0.9 * gap
-        if round_.flow == 0 and not twigs:  # where small vessels share a direction, they run close and long
-            gap *= 1 - min(1.6 * max(aligned - 0.08, 0), 0.55)
-        keep_out = max(0.8 * gap, 1.2) if round_.flow else FOVEAL_ZONE_MM * (1.1 + uniforms[draw + 5])
-        curl = _CURL * normals[draw + _LONGEST - 1] / np.sqrt(gap)
-        for step in range(1, min(int(reach / STEP_MM) + 2, _LONGEST)):
-            place += STEP_MM * heading
-            row, column = _cell(place)
-            away = _from_nearest(nodes, nearest[kind, row, column], place)
-            clearance, travelled = _length(away), step * STEP_MM
-            if clearance < min((0.33 if round_.flow == 2 else 0.45) * travelled - 0.03, 0.55 * gap):
-                break
-            from_fovea = place - FOVEA_MM
-            if _length(complex(0.8 * from_fovea.real, from_fovea.imag)) < keep_out:
-                break
-            if min(_length(place), _length(from_fovea)) > VIEW_RADIUS_MM:
-                break
-            if from_fovea.real > -1 and place.imag * np.sign(start.place.imag) < 0.3 * round_.gap_mm - 0.5:
-                break  # the raphe
-            other = nearest[1 - kind, row, column]
-            aside = _from_nearest(nodes, other, place)
-            apart = _length(aside)
-            if apart < 0.16 and _length(place) > 1.2 and uniforms[draw + 4] < round_.shyness:
-                break
-            nodes[end].place, nodes[end].heading, end = place, heading, end + 1
-            if apart > 0.17:
-                good, room = end, max(room, min(clearance, 0.25 * gap + 1.6 * apart))
-            bend = (
-                round_.pull
-                * (flow[row, column] * heading.conjugate() ** 2).imag
-                * min(travelled / gap * 2, 1)
-            )
-            curl += STEP_MM * (_CURL * 2 * normals[draw + _LONGEST - 1 - step] - 0.5 * curl) / gap
-            bend += curl + 0.7 * _cross(heading, away) / clearance * max(1 - clearance / (1.2 * gap), 0) / gap
-            bend += (
-                1.5
-                * _cross(heading, from_fovea)
-                * max(1 / _length(from_fovea) - 0.4 / round_.gap_mm, 0)
-                * (round_.flow > 0)
-            )
-            bend += 2.5 * _avoiding(heading, aside, nodes[other].heading, 0.4)
-            bend += 0.6 * _cross(heading, aside) / apart * max(1 - apart / (0.7 * gap), 0) / gap
-            bend *= 0.4 if twigs else 1
-            heading = _turned(heading, STEP_MM * bend + round_.wander * STEP_MM**0.5 * normals[draw + step])
-        if room >= gap * (0.7 if is_tip else 1) and good > count + max(least / STEP_MM, 1):
-            rank = min(room / gap * round_.gap_mm * (1.4 if is_tip else 1), 1.3 * round_.gap_mm, start.room)
-            _attach(retina, count, good, parent, kind, rank, 1.1 * spacing * round_.gap_mm)
-            for number in range(count, good):
-                nodes[number].twig = twigs
-            count = good
+        elif _squared(start.place) < _NEAR_DISC_MM**2:
+            chance *= 0.3 if round_.flow == _THIN else 0.45
+        if uniforms[draw] < chance and start.onward and not start.closed:
+            side = 1 if uniforms[draw + 1] < 0.5 else -1
+            angle = side * round_.angle * (1 + 0.18 * retina.normals[draw])
+            count = _try(retina, count, round_, parent, start.heading * complex(np.cos(angle), np.sin(angle)), draw)
     return count
+
+
+@_inlined
+def _try(retina: _Retina, count: int, round_: _Round, parent: int, heading: complex, draw: int) -> int:
+    """Walk a vessel from ``parent``, and add it if it fills a gap. Returns the new count of nodes."""
+    start, uniforms = retina.nodes[parent], retina.uniforms
+    is_tip, thin = start.onward == 0, round_.flow == _THIN
+    row, column = _cell(start.place + round_.gap_mm * heading)
+    aligned = (retina.flows[round_.flow, row, column] * heading.conjugate() ** 2).real
+    if count + _LONGEST > _CAPACITY or (thin and not is_tip and uniforms[draw + 3] > 0.55 + 2 * aligned):
+        return count
+    local_gap = gap = round_.gap_mm * (1 + round_.local * (retina.spacings[row, column] - 1))
+    combed = thin and _squared(start.place) > _NEAR_DISC_MM**2
+    reach = gap * round_.reach * (0.55 + 0.9 * uniforms[draw + 2]) * (1 + (2.5 if combed else 1) * max(aligned, 0))
+    if combed and not round_.twigs:
+        gap *= max(1 - _COMB * max(aligned - 0.08, 0), _CLOSEST_COMB)
+    end, room = _walk(retina, count, round_, parent, heading, gap, reach, draw)
+    room *= (1.4 if is_tip else 1) / gap
+    if room < 1 or end - count <= max(0 if is_tip else 0.9 * local_gap / STEP_MM, 1):
+        return count
+    room_mm = min(round_.gap_mm * min(room, 1.4), start.room)
+    _attach(retina, count, end, parent, start.kind, room_mm, 1.1 * local_gap)
+    for number in range(count, end):
+        retina.nodes[number].twig = round_.twigs
+    return end
+
+
+@_inlined
+def _walk(
+    retina: _Retina, first: int, round_: _Round, parent: int, heading: complex, gap: float, reach: float, draw: int
+) -> tuple[int, float]:
+    """Set the nodes from ``first`` on, until something is in the way. Returns their end and their most room."""
+    nodes, normals, thin = retina.nodes, retina.normals, round_.flow == _THIN
+    place, kind = nodes[parent].place, nodes[parent].kind
+    side, parting = np.sign(place.imag), 0.33 if round_.flow == _WIDE else 0.45
+    keep_out = FOVEAL_ZONE_MM * (1.1 + retina.uniforms[draw + 5]) if thin else max(0.8 * gap, 1.2)
+    shy = retina.uniforms[draw + 4] < round_.shyness
+    curl = retina.curl * normals[draw + _LONGEST - 1] / np.sqrt(gap)
+    end, room = first, 0.0
+    for step in range(1, min(int(reach / STEP_MM) + 2, _LONGEST)):
+        place += STEP_MM * heading
+        row, column = _cell(place)
+        away, travelled = _from_nearest(nodes, retina.nearest[kind, row, column], place), step * STEP_MM
+        clearance, from_fovea = _length(away), place - FOVEA_MM
+        if clearance < min(parting * travelled - 0.03, 0.55 * gap) or _out_of_bounds(place, keep_out):
+            break
+        if from_fovea.real > -1 and side * place.imag < 0.3 * round_.gap_mm - 0.5:
+            break  # the raphe
+        other = retina.nearest[1 - kind, row, column]
+        aside = _from_nearest(nodes, other, place)
+        apart = _length(aside)
+        if shy and apart < _TOUCH_MM and _squared(place) > 1.2**2:
+            break
+        nodes[first + step - 1].place, nodes[first + step - 1].heading = place, heading
+        if apart > _TOUCH_MM:
+            end, room = first + step, max(room, min(clearance, 0.25 * gap + 1.6 * apart))
+
+        curl += STEP_MM * (2 * retina.curl * normals[draw + _LONGEST - 1 - step] - 0.5 * curl) / gap
+        flow = retina.flows[round_.flow, row, column]
+        bend = curl + round_.pull * (flow * heading.conjugate() ** 2).imag * min(2 * travelled / gap, 1)
+        bend += _OWN_PUSH / gap * _cross(heading, away) * max(1 / clearance - 1 / (1.2 * gap), 0)
+        bend += _OTHER_PUSH / gap * _cross(heading, aside) * max(1 / apart - 1 / (0.7 * gap), 0)
+        bend += _veering(heading, aside, nodes[other].heading)
+        if not thin:  # larger vessels arch round the macula
+            bend += 1.5 * _cross(heading, from_fovea) * max(1 / _length(from_fovea) - 0.4 / round_.gap_mm, 0)
+        bend *= 0.4 if round_.twigs else 1
+        heading = _turned(heading, STEP_MM * bend + round_.wander * STEP_MM**0.5 * normals[draw + step])
+    return end, room

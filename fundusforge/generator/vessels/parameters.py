@@ -7,8 +7,8 @@ from fundusforge.generator.recipes.distributions import FITTED, Parameter, logno
 VESSEL_PARAMETERS = {
     "vessels.artery_scale": Parameter(1.0, "x", 0.4, 2.5, "Arterial calibres, against the profile's"),
     "vessels.vein_scale": Parameter(1.0, "x", 0.4, 2.5, "Venous calibres, against the profile's"),
-    "vessels.artery_exponent": Parameter(2.9, "", 1.8, 3.5, "k in r0^k = r1^k + r2^k, for arteries"),
-    "vessels.vein_exponent": Parameter(2.9, "", 1.8, 3.5, "k in r0^k = r1^k + r2^k, for veins"),
+    "vessels.artery_exponent": Parameter(3.0, "", 1.8, 3.5, "k in r0^k = r1^k + r2^k, for arteries"),
+    "vessels.vein_exponent": Parameter(3.0, "", 1.8, 3.5, "k in r0^k = r1^k + r2^k, for veins"),
     "vessels.least_calibre_um": Parameter(normal(13, 4.5), "um", 12, 40, "Calibres level off toward this"),
     "vessels.calibre_variation": Parameter(0.055, "", 0, 0.3, "Relative SD of the calibre along a vessel"),
     "vessels.branching_scale": Parameter(1.0, "x", 0.4, 1.5, "Branching angles, against the model's"),

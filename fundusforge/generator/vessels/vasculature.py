@@ -26,7 +26,7 @@ _ARCADES = "vessels.upper_arcade_mm", "vessels.lower_arcade_mm"
 _OWN_ARCADE = 0.8
 _GIRTH = ((0.25, 0.9, 1.8), (0.74, 0.88, 1.0))  # by mm from the disc's centre; vessels narrow into the nerve
 _STEM_SHARE = 0.82  # a stem dives into the nerve, and shows this much of its calibre
-_SLOPE = 0.95  # of the control points' offsets, per square root of (arc over chord - 1)
+_SLOPE = 1.0  # of the control points' offsets, per square root of (arc over chord - 1)
 _ROOM_SHARE = 0.85  # of vessels.gap_mm; a vessel that filled a smaller gap is left out
 _MOST_TWIGS_PER_MM = 4.0
 
