@@ -58,7 +58,7 @@ def draw_scene(profile: Profile, settings: Mapping[str, Setting], streams: Strea
     drawn = draw_parameters(settings, fitted, streams)
     disc = draw_disc(drawn, streams, profile.tissue)
     colours = np.maximum(np.exp(log_colours + _pigment(drawn, disc)) - COLOUR_FLOOR, 1)
-    vasculature = grow_vasculature(drawn, disc, streams, profile.tissue)
+    vasculature = grow_vasculature(drawn, disc, streams, profile.tissue, fitted)
     vasculature, lesions = draw_lesions(drawn, disc, vasculature, streams)
     vasculature = replace(vasculature, graph=bend_vessels(vasculature.graph, disc, streams, profile.tissue))
     return Scene(profile, streams, drawn, colours, disc, vasculature, lesions)

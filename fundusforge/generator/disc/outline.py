@@ -47,7 +47,6 @@ class Disc:
     lobes: int
     cup_shares: np.ndarray = field(default_factory=lambda: np.full(len(BEARINGS), 0.45))
     notches: tuple[tuple[float, float], ...] = ()
-    cup_centre_mm, cup_ratio = 0.1 + 0j, 0.4  # the trunks are laid round this cup, whatever the true one is
 
     @property
     def reach_mm(self) -> float:

@@ -13,7 +13,8 @@ from fundusforge.generator.vessels.trunks import STEP_MM
 ANGLE_SCATTER = 0.13  # relative SD of a branching angle
 
 # Our own choices, set so that masks of phantoms measure like HRF's. A girth is a calibre over the stem's.
-_KINK_MM = (0.12, 1.8)  # a fork bends its vessels over this length, plus that for each unit of girth
+_KINK_MM = (0.1, 2.2)  # a fork bends its vessels over this length, plus that for each unit of girth
+_KINK = 1.55  # the pull of a branch, against the model's
 _TURN_MM = (0.12, 0.9)  # likewise, a daughter returns to its course
 _OCTAVES = 4  # of control points, every 1, 2, 4 and 8 nodes
 _STIFFNESS = (0.25, 3.2)  # the spacing of a vessel's strongest bends, in the same form
@@ -63,7 +64,7 @@ def kinked(nodes: np.ndarray, places: np.ndarray, girths: np.ndarray) -> np.ndar
             ahead = _unit(places[node.onward] - places[node.parent])
             aside = (_unit(places[node.branch] - places[number]) * ahead.conjugate()).imag
             pulls[number] += (
-                1j * ahead * aside * 1.3 * STEP_MM * min(tensions[node.branch], tensions[node.onward])
+                1j * ahead * aside * _KINK * STEP_MM * min(tensions[node.branch], tensions[node.onward])
             )
         passed = tensions[number] / (tensions[number] + holds[number])
         holds[node.parent] += passed * holds[number]
@@ -134,7 +135,7 @@ def winding(
             ) / 6
             asides[number] += spline * (1 << octave) / (1 + ((octave - peak) / _BANDWIDTH) ** 2)
         from_fovea = node.place - FOVEA_MM
-        calm = min(0.15 + 0.5 * (from_fovea.real**2 + from_fovea.imag**2), 1) / (0.9 + 1.1 * girths[number])
+        calm = min(0.15 + 0.5 * (from_fovea.real**2 + from_fovea.imag**2), 1) / (0.85 + 1.5 * girths[number])
         move = 1j * node.heading * (asides[number] * slope * STEP_MM * calm)
         if starts:
             carried[number] = wound[node.parent] - places[node.parent] - move

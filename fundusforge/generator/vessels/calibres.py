@@ -10,7 +10,7 @@ from fundusforge.generator.vessels.trunks import ARTERY_ARCADES, STEP_MM, VEIN_A
 # Our own choices, set so that masks of phantoms measure like HRF's. A load is a length of vessel supplied.
 _TIP_LOAD_MM = 0.6
 _BEYOND_LOAD_MM = 2.0  # what a vessel that leaves the scene goes on to supply, for each mm of its room
-_DEMAND = ((2.5, 8.0), (1.8, 0.6))  # for blood, by mm from the fovea
+_DEMAND = ((2.5, 8.0), (2.0, 0.55))  # for blood, by mm from the fovea
 _SHARE_POWER = 1.0  # daughters share the flow of their parent as this power of their loads
 _LOAD_SD = 0.7  # of the logarithm of a side branch's load
 _ARCADE_LEAST_SHARE = 0.52  # so that the main vein is always the wider daughter

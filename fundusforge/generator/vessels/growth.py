@@ -30,10 +30,15 @@ _THIN, _MEDIUM, _WIDE = range(3)
 
 # Our own choices, set so that masks of phantoms measure like HRF's.
 _LOOK_AHEAD = 9  # nodes; a trunk steers toward its guide this far on
-_CURL, _CURL_SD = 0.3, 0.3  # SD of a vessel's curvature in 1/mm at a gap of 1 mm; SD of its logarithm by eye
+_CURL, _CURL_SD = 0.26, 0.3  # SD of a vessel's curvature in 1/mm at a gap of 1 mm; SD of its logarithm by eye
 _COMB, _CLOSEST_COMB = 1.6, 0.45  # small vessels that share a direction leave a smaller gap, down to this
-_OWN_PUSH, _OTHER_PUSH, _VEER = 0.7, 0.6, 2.5  # radians per gap away from each kind; per mm out of a near miss
+_OWN_PUSH, _OTHER_PUSH, _VEER = (
+    0.7,
+    0.6,
+    2.5,
+)  # radians per gap away from each kind; per mm out of a near miss
 _VEER_MM, _TOUCH_MM = 0.4, 0.16  # from a vessel of the other kind
+_RAPHE_MM = (0.05, 0.4)  # half the width of the bare strip beside the fovea
 _NEAR_DISC_MM = 1.8
 
 NODE = np.dtype(
@@ -65,7 +70,7 @@ class _Round(NamedTuple):
     twigs: bool = False
 
 
-_TRUNK = _Round(2.8, _WIDE, 1.0, 0.0, 0.0, 0.22, 1.2, 0.0, 0.0)
+_TRUNK = _Round(2.8, _WIDE, 1.0, 0.0, 0.0, 0.18, 1.2, 0.0, 0.0)
 _ROUNDS = (
     _Round(2.8, _WIDE, 0.14, 0.75, 9.0, 0.20, 0.7, 0.0, 0.0),
     _Round(2.0, _WIDE, 0.20, 0.80, 3.0, 0.24, 0.7, 0.0, 0.7),
@@ -97,6 +102,7 @@ class _Retina(NamedTuple):
     normals: np.ndarray
     uniforms: np.ndarray
     curl: float
+    raphe_mm: float
 
 
 def grow(guides: list[Guide], trees: Numbers, rng: np.random.Generator) -> Layout:
@@ -109,6 +115,7 @@ def grow(guides: list[Guide], trees: Numbers, rng: np.random.Generator) -> Layou
         rng.standard_normal(_DRAWS + _LONGEST),
         rng.random(_DRAWS + _LONGEST),
         _CURL * rng.lognormal(0, _CURL_SD),
+        rng.uniform(*_RAPHE_MM),
     )
     bounds = [0]
     for guide in guides:
@@ -120,8 +127,9 @@ def grow(guides: list[Guide], trees: Numbers, rng: np.random.Generator) -> Layou
     return Layout(retina.nodes[:count], np.array(bounds[:-1]), np.array(bounds[1:]) - 1)
 
 
-_kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-_inlined = njit(fastmath=True, error_model="numpy", forceinline=True)
+# These kernels allocate nothing, so they can do without the counting of references.
+_kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+_inlined = njit(fastmath=True, error_model="numpy", forceinline=True, _nrt=False)
 
 
 @_inlined
@@ -257,11 +265,13 @@ def _sprout(retina: _Retina, count: int, round_: _Round, salt: int) -> int:
         if round_.twigs:  # they favour vessels of middling size
             chance *= 1.3 if 0.7 < start.room < 2.2 else 0.6
         elif _squared(start.place) < _NEAR_DISC_MM**2:
-            chance *= 0.3 if round_.flow == _THIN else 0.45
+            chance *= 0.45 if round_.flow == _THIN else 0.35
         if uniforms[draw] < chance and start.onward and not start.closed:
             side = 1 if uniforms[draw + 1] < 0.5 else -1
             angle = side * round_.angle * (1 + 0.18 * retina.normals[draw])
-            count = _try(retina, count, round_, parent, start.heading * complex(np.cos(angle), np.sin(angle)), draw)
+            count = _try(
+                retina, count, round_, parent, start.heading * complex(np.cos(angle), np.sin(angle)), draw
+            )
     return count
 
 
@@ -276,9 +286,17 @@ def _try(retina: _Retina, count: int, round_: _Round, parent: int, heading: comp
         return count
     local_gap = gap = round_.gap_mm * (1 + round_.local * (retina.spacings[row, column] - 1))
     combed = thin and _squared(start.place) > _NEAR_DISC_MM**2
-    reach = gap * round_.reach * (0.55 + 0.9 * uniforms[draw + 2]) * (1 + (2.5 if combed else 1) * max(aligned, 0))
+    reach = (
+        gap
+        * round_.reach
+        * (0.55 + 0.9 * uniforms[draw + 2])
+        * (1 + (2.5 if combed else 1) * max(aligned, 0))
+    )
     if combed and not round_.twigs:
         gap *= max(1 - _COMB * max(aligned - 0.08, 0), _CLOSEST_COMB)
+    row, column = _cell(start.place + gap * heading)
+    if thin and retina.squared[start.kind, row, column] < (0.6 * gap / PITCH_MM) ** 2:
+        return count
     end, room = _walk(retina, count, round_, parent, heading, gap, reach, draw)
     room *= (1.4 if is_tip else 1) / gap
     if room < 1 or end - count <= max(0 if is_tip else 0.9 * local_gap / STEP_MM, 1):
@@ -292,9 +310,16 @@ def _try(retina: _Retina, count: int, round_: _Round, parent: int, heading: comp
 
 @_inlined
 def _walk(
-    retina: _Retina, first: int, round_: _Round, parent: int, heading: complex, gap: float, reach: float, draw: int
+    retina: _Retina,
+    first: int,
+    round_: _Round,
+    parent: int,
+    heading: complex,
+    gap: float,
+    reach: float,
+    draw: int,
 ) -> tuple[int, float]:
-    """Set the nodes from ``first`` on, until something is in the way. Returns their end and their most room."""
+    """Set the nodes from ``first`` on, until something is in the way. Returns their end, and their room."""
     nodes, normals, thin = retina.nodes, retina.normals, round_.flow == _THIN
     place, kind = nodes[parent].place, nodes[parent].kind
     side, parting = np.sign(place.imag), 0.33 if round_.flow == _WIDE else 0.45
@@ -309,7 +334,8 @@ def _walk(
         clearance, from_fovea = _length(away), place - FOVEA_MM
         if clearance < min(parting * travelled - 0.03, 0.55 * gap) or _out_of_bounds(place, keep_out):
             break
-        if from_fovea.real > -1 and side * place.imag < 0.3 * round_.gap_mm - 0.5:
+        overshoot = min(0.13 * from_fovea.real, 0.6) - retina.raphe_mm - 0.3 * (round_.gap_mm - 0.5)
+        if from_fovea.real > -0.8 and side * place.imag < -overshoot:
             break  # the raphe
         other = retina.nearest[1 - kind, row, column]
         aside = _from_nearest(nodes, other, place)

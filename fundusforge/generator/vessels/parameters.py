@@ -1,6 +1,6 @@
 """The parameters of the vessel trees."""
 
-from fundusforge.generator.recipes.distributions import FITTED, Parameter, lognormal, normal
+from fundusforge.generator.recipes.distributions import FITTED, Parameter, lognormal
 
 # Forks in HRF's masks have exponents near 3. Measured blood columns have 2.59 and 1.95 (PMC6024667), which
 # would leave the far vessels much thinner than those masks.
@@ -9,7 +9,7 @@ VESSEL_PARAMETERS = {
     "vessels.vein_scale": Parameter(1.0, "x", 0.4, 2.5, "Venous calibres, against the profile's"),
     "vessels.artery_exponent": Parameter(3.0, "", 1.8, 3.5, "k in r0^k = r1^k + r2^k, for arteries"),
     "vessels.vein_exponent": Parameter(3.0, "", 1.8, 3.5, "k in r0^k = r1^k + r2^k, for veins"),
-    "vessels.least_calibre_um": Parameter(normal(13, 4.5), "um", 12, 40, "Calibres level off toward this"),
+    "vessels.least_calibre_um": Parameter(lognormal(15, 0.38), "um", 8, 40, "Calibres level off toward this"),
     "vessels.calibre_variation": Parameter(0.055, "", 0, 0.3, "Relative SD of the calibre along a vessel"),
     "vessels.branching_scale": Parameter(1.0, "x", 0.4, 1.5, "Branching angles, against the model's"),
     "vessels.tortuosity_scale": Parameter(
@@ -23,5 +23,5 @@ VESSEL_PARAMETERS = {
     "vessels.gap_mm": Parameter(
         lognormal(0.675, 0.12), "mm", 0.42, 1.5, "Widest gap left to a vessel of each kind"
     ),
-    "vessels.twigs_per_mm": Parameter(lognormal(2.45, 0.4), "1/mm", 0, 4, "Short twigs along the vessels"),
+    "vessels.twigs_per_mm": Parameter(lognormal(2.3, 0.45), "1/mm", 0, 4, "Short twigs along the vessels"),
 }

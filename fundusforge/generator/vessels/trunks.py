@@ -62,7 +62,7 @@ def _arcade(fork: complex, side: int, a_mm: float, rng: np.random.Generator) -> 
     level = FOVEA_MM * _LEVELS_OFF[0] * np.exp(rng.normal(0, _LEVELS_OFF[1]))
     y = np.sqrt(4 * a_mm * x / (1 + (x / level) ** 4) ** 0.25)
     y *= np.exp(-rng.normal(*_TURN_BACK) / 4 * np.logaddexp(0, x - level - 1))
-    lean = rng.normal(0.05, 0.2) * y * np.exp(-((y / 2.6) ** 2))
+    lean = rng.normal(0.14, 0.22) * y * np.exp(-((y / 2.6) ** 2))
     return _even(fork + x + lean + 1j * side * y)
 
 

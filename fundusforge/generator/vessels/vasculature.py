@@ -26,8 +26,8 @@ _ARCADES = "vessels.upper_arcade_mm", "vessels.lower_arcade_mm"
 _OWN_ARCADE = 0.8
 _GIRTH = ((0.25, 0.9, 1.8), (0.74, 0.88, 1.0))  # by mm from the disc's centre; vessels narrow into the nerve
 _STEM_SHARE = 0.82  # a stem dives into the nerve, and shows this much of its calibre
-_SLOPE = 1.0  # of the control points' offsets, per square root of (arc over chord - 1)
-_ROOM_SHARE = 0.85  # of vessels.gap_mm; a vessel that filled a smaller gap is left out
+_SLOPE = 0.95  # of the control points' offsets, per square root of (arc over chord - 1)
+_ROOM_SHARE = 0.88  # of vessels.gap_mm; a vessel that filled a smaller gap is left out
 _MOST_TWIGS_PER_MM = 4.0
 
 
@@ -63,11 +63,11 @@ class Vasculature:
 
 
 def grow_vasculature(
-    drawn: Drawn, disc: Disc, streams: Streams, tissue: Numbers, fitted: Mapping[str, float] | None = None
+    drawn: Drawn, disc: Disc, streams: Streams, tissue: Numbers, fitted: Mapping[str, float]
 ) -> Vasculature:
     """Grow the seed's trees in the standard eye, bend them to this eye, and give them their calibres."""
     trees = tissue.trees
-    own = np.array([fitted[key] if fitted else ARCADE_MM for key in _ARCADES]).clip(0.4, 1.6)
+    own = np.array([fitted[key] for key in _ARCADES]).clip(0.4, 1.6)
     own = ARCADE_MM * (own / ARCADE_MM) ** _OWN_ARCADE
     layout = grow(draw_guides(own, trees, streams.generator("trunks")), trees, streams.generator("branches"))
     nodes, rng = layout.nodes, streams.generator("vessel shapes")
