@@ -14,15 +14,33 @@ from fundusforge.geometry.landmarks import Eye, Landmarks
 
 
 def mean_shape(image: np.ndarray | StrPath, eye: Eye) -> Landmarks:
-    """The bundled model's mean shape in a photograph's field of view, for an eye of known side."""
+    """The bundled model's mean shape in a photograph's field of view, for an eye of known side.
+
+    Parameters
+    ----------
+    image
+        A path or an array. Only its field of view is read.
+    eye
+        "left" or "right".
+
+    Returns
+    -------
+    Landmarks
+
+    Examples
+    --------
+    >>> shape = fundusforge.mean_shape(fundusforge.phantoms(1, seed=0, camera="200x200")[0].image, "left")
+    >>> bool(shape.disc[0] < shape.fovea[0])
+    True
+    """
     return placed_shape(_bundled_mean(), find_fov(as_image(image)), eye)
 
 
 def placed_shape(shape: np.ndarray, fov: FieldOfView, eye: Eye) -> Landmarks:
     """A (16, 2) shape of the model's frame, in a field of view."""
     centred = UPRIGHT_POSES[eye].to_view(shape) - (LAYOUT.canvas_px - 1) / 2
-    points = fov.centre + centred * fov.diameter_px / LAYOUT.field_px
-    return Landmarks(points, fov.contains(*points.T), eye, edge_radius(points))
+    points = fov.centre + centred * fov.unit * fov.diameter_px / LAYOUT.field_px
+    return Landmarks(points, fov.contains(*points.T), eye, edge_radius(points / fov.unit))
 
 
 @cache

@@ -12,7 +12,7 @@ RIM_PX = 2  # of a view's mask are dropped: resampling mixes the surround into t
 
 @dataclass(frozen=True)
 class Canvas:
-    """A photograph scaled so that its field of view has a set diameter, on a canvas centred on that field.
+    """A photograph scaled so that its field of view is round and has a set diameter.
 
     Attributes
     ----------
@@ -41,6 +41,11 @@ class Canvas:
         """(2,) pixels of the view per pixel of the photograph, in x and y."""
         return self.size / self.extent
 
+    @property
+    def zoom(self) -> float:
+        """The one scale for lengths. In a squashed photograph, a length is in pixels of the same area."""
+        return float(np.sqrt(self.scale.prod()))
+
     def from_picture(self, points: np.ndarray) -> np.ndarray:
         """(N, 2) points of the photograph, in the view."""
         return (points - self.origin + 0.5) * self.scale - 0.5 - self.corner
@@ -58,7 +63,7 @@ class Canvas:
     def restore(self, probability: np.ndarray) -> np.ndarray:
         """A float map of the view, as uint8 from 0 to 255 in the photograph's field of view."""
         levels = _window(cv2.convertScaleAbs(probability, alpha=255), -self.corner, self.size)
-        return self._pasted(_resize(levels, self.extent))
+        return self._pasted(_resize(levels, self.extent, cv2.INTER_LINEAR))
 
     def restore_labels(self, labels: np.ndarray) -> np.ndarray:
         """A uint8 label map of the view, in the photograph's field of view."""
@@ -76,13 +81,28 @@ class Canvas:
         return whole
 
 
-def standard_view(image: np.ndarray, fov: FieldOfView, diameter_px: int, canvas: tuple[int, int]) -> Canvas:
-    """The view of ``image`` with a field ``diameter_px`` across, on a canvas of this width and height."""
-    picture, reach = np.array(fov.shape[::-1]), fov.diameter_px / 2 + 2
-    origin = np.clip(fov.centre - reach, 0, picture - 1).astype(int)
-    extent = np.clip(fov.centre + reach + 1, origin + 1, picture).astype(int) - origin
-    size = np.maximum(1, np.rint(extent * diameter_px / fov.diameter_px)).astype(int)
-    corner = np.rint((fov.centre - origin + 0.5) * size / extent - np.array(canvas) / 2).astype(int)
+def standard_view(
+    image: np.ndarray,
+    fov: FieldOfView,
+    diameter_px: float,
+    canvas: tuple[int, int],
+    centre: np.ndarray | None = None,
+) -> Canvas:
+    """The view of ``image`` with a round field ``diameter_px`` across, on a canvas of this width and height.
+
+    The canvas is centred on the field, or on the photograph's point ``centre``.
+    """
+    centre = fov.centre if centre is None else centre
+    picture, scale = np.array(fov.shape[::-1]), diameter_px / fov.diameter_px / fov.unit
+    field, window = fov.unit * fov.diameter_px / 2, np.array(canvas) / scale / 2
+    low, high = (
+        np.maximum(fov.centre - field, centre - window),
+        np.minimum(fov.centre + field, centre + window),
+    )
+    origin = np.clip(low - 2, 0, picture - 1).astype(int)
+    extent = np.clip(high + 3, origin + 1, picture).astype(int) - origin
+    size = np.maximum(1, np.rint(extent * scale)).astype(int)
+    corner = np.rint((centre - origin + 0.5) * size / extent - np.array(canvas) / 2).astype(int)
     frame = Canvas(image, np.empty(canvas[::-1], bool), fov, origin, extent, size, corner)
     x, y = frame.to_picture(np.arange(max(canvas))[:, None]).T
     field = fov.contains(x[: canvas[0]], y[: canvas[1], None])
@@ -103,11 +123,13 @@ def nearest_cells(points: np.ndarray, stride: int, side: int) -> tuple[np.ndarra
     return y, x
 
 
-def _resize(plane: np.ndarray, size: np.ndarray | tuple[int, ...]) -> np.ndarray:
-    width, height = map(int, size)
-    return cv2.resize(
-        plane, (width, height), interpolation=cv2.INTER_AREA if width < plane.shape[1] else cv2.INTER_CUBIC
-    )
+def _resize(plane: np.ndarray, size: np.ndarray, enlarging: int = cv2.INTER_CUBIC) -> np.ndarray:
+    """Averages along an axis that shrinks, and interpolates along one that grows."""
+    shrunk = np.minimum(size, plane.shape[1::-1])
+    for step, method in ((shrunk, cv2.INTER_AREA), (size, enlarging)):
+        if tuple(step) != plane.shape[1::-1]:
+            plane = cv2.resize(plane, step.tolist(), interpolation=method)
+    return plane
 
 
 def _window(plane: np.ndarray, corner: np.ndarray, size: np.ndarray | tuple[int, ...]) -> np.ndarray:

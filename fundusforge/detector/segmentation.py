@@ -6,42 +6,47 @@ from pathlib import Path
 
 import numpy as np
 
-from fundusforge.datasets.folders.writer import layer_path, write_prediction
+from fundusforge.datasets.folders.writer import write_prediction
 from fundusforge.datasets.formats.outputs import new_folder
-from fundusforge.datasets.formats.pictures import StrPath, as_image, write_png
+from fundusforge.datasets.formats.pictures import StrPath
+from fundusforge.datasets.formats.tables import Row
 from fundusforge.datasets.sources import Source, open_dataset
-from fundusforge.datasets.types import Dataset, Prediction
+from fundusforge.datasets.types import Photograph, Prediction
 from fundusforge.detector.classical.features import even_green, filter_bank
 from fundusforge.detector.classical.filters import FILTERS, green_darkness, response_probability
-from fundusforge.detector.networks.masks import all_masks, vessel_probability
-from fundusforge.detector.networks.runtime import layout_maps, paper_view, vessel_maps
+from fundusforge.detector.networks.masks import Segmentation
+from fundusforge.detector.networks.runtime import check_networks
 from fundusforge.detector.paper.model import load_model
-from fundusforge.detector.tally import Tally
+from fundusforge.detector.reading import Fundus, Picture, read_fundus
+from fundusforge.detector.tally import Tally, attempt
 from fundusforge.errors import InputError
-from fundusforge.geometry.fov import find_fov
+from fundusforge.geometry.fov import FieldOfView, find_fov
 from fundusforge.parallel import ordered_map
 
-Segmenter = Callable[[np.ndarray], np.ndarray]
+Segmenter = Callable[[Fundus], np.ndarray]
 
 
-def filter_probabilities(image: np.ndarray, names: list[str]) -> Iterator[np.ndarray]:
+def filter_probabilities(
+    image: np.ndarray, names: list[str], field: FieldOfView | None = None
+) -> Iterator[np.ndarray]:
     """The probability map of each named classical filter, with the photograph prepared only once."""
-    field = find_fov(image)
+    field = field or find_fov(image)
     darkness = green_darkness(image, field)
     for name in names:
         yield response_probability(FILTERS[name](darkness), field)
 
 
-def _filtered(name: str, image: np.ndarray) -> np.ndarray:
-    return next(filter_probabilities(image, [name]))
+def _filtered(name: str, fundus: Fundus) -> np.ndarray:
+    return next(filter_probabilities(fundus.image, [name], fundus.fov))
 
 
-def _by_network(image: np.ndarray) -> np.ndarray:
-    return vessel_probability(vessel_maps(image, find_fov(image)))
+def _by_network(fundus: Fundus) -> np.ndarray:
+    found = Segmentation(fundus.image, fundus.layout, fundus.networks)
+    return found.view.restore(found.coverage)
 
 
-def _by_classifier(image: np.ndarray) -> np.ndarray:
-    view = paper_view(image, find_fov(image))
+def _by_classifier(fundus: Fundus) -> np.ndarray:
+    view = fundus.layout.view
     return view.restore(load_model().classifier.probability(filter_bank(even_green(view))) * view.mask)
 
 
@@ -53,29 +58,58 @@ METHODS: dict[str, Segmenter] = {
 }
 
 
-def segment(image: np.ndarray | StrPath, method: str = DEFAULT_METHOD) -> np.ndarray:
+def segment(image: Picture, method: str = DEFAULT_METHOD) -> np.ndarray:
     """Find the vessels of one photograph.
 
     Parameters
     ----------
     image
-        A path, or an RGB, RGBA or grey array.
+        A path, a `Sample`, or an RGB, RGBA or grey array.
     method
-        A key of METHODS.
+        "network", "classifier", or the name of a classical filter, such as "line" or "frangi".
 
     Returns
     -------
     (H, W) uint8
         The probability of vessel, from 0 to 255: a pixel of 128 or more is one. 0 outside the field of view.
+
+    Raises
+    ------
+    InputError
+        If `detect` would refuse the picture.
+
+    Examples
+    --------
+    >>> vessels = fundusforge.segment(fundusforge.phantoms(1, seed=0, camera="400x400")[0]) >= 128
+    >>> bool(0.02 < vessels.mean() < 0.2)
+    True
     """
-    return METHODS[_method_name(method)](as_image(image))
+    return METHODS[_method_name(method)](read_fundus(image))
 
 
-def segment_all(image: np.ndarray | StrPath, networks: str | Path | None = None) -> Prediction:
-    """The vessels, artery and vein, disc and cup of one photograph, by the bundled networks or a folder's."""
-    image = as_image(image)
-    fov = find_fov(image)
-    return all_masks(vessel_maps(image, fov, networks), layout_maps(paper_view(image, fov), networks))
+def segment_all(image: Picture, networks: str | Path | None = None) -> Prediction:
+    """Find the vessels, their kinds, the disc and the cup of one photograph.
+
+    Parameters
+    ----------
+    image
+        As for `segment`.
+    networks
+        A folder of networks, in place of the bundled ones.
+
+    Returns
+    -------
+    Prediction
+        ``vessels`` as `segment` gives them, the labels ``artery_vein``, and the masks ``disc`` and ``cup``.
+
+    Examples
+    --------
+    >>> found = fundusforge.segment_all(fundusforge.phantoms(1, seed=0, camera="400x400")[0])
+    >>> bool(found.cup.sum() < found.disc.sum())
+    True
+    """
+    fundus = read_fundus(image, networks)
+    return Segmentation(fundus.image, fundus.layout, networks).prediction()
 
 
 def segment_images(
@@ -88,33 +122,48 @@ def segment_images(
 ) -> Tally:
     """Write ``folder/vessels/ID.png`` for each photograph, and by default the rest of `segment_all` too.
 
-    ``folder`` must be absent or empty. If no photograph can be read, nothing is written.
+    Parameters
+    ----------
+    images
+        Files, folders or a dataset.
+    folder
+        It must be absent or empty. If every photograph fails, nothing is written.
+    method, networks
+        As for `segment` and `segment_all`.
+    workers
+        Processes; by default one for each core.
+
+    Returns
+    -------
+    Tally
+        With ``count`` and ``failures``.
+
+    Examples
+    --------
+    >>> fundusforge.segment_images(fundusforge.phantoms(1, seed=0, camera="400x400"), "masks").failures
+    {}
     """
     method = _method_name(method)
     if networks is not None and method != DEFAULT_METHOD:
         raise InputError(f"The method {method!r} uses no networks")
+    check_networks(networks)
     dataset = open_dataset(images)
     with new_folder(Path(folder)) as partial_folder:
-        task = partial(_segment_to_files, dataset, method, networks, partial_folder)
-        reasons = ordered_map(task, range(len(dataset)), workers=workers, progress="Segmenting")
-        failures = {image_id: reason for image_id, reason in zip(dataset.ids, reasons, strict=True) if reason}
-        if failures and len(failures) == len(dataset):
-            raise InputError(next(iter(failures.values())))
-    return Tally(len(dataset), failures)
 
+        def write(photograph: Photograph) -> Row:
+            if method == DEFAULT_METHOD:
+                found = segment_all(photograph, networks)
+            else:
+                found = Prediction(vessels=segment(photograph, method))
+            write_prediction(partial_folder, photograph.id, found)
+            return {"status": "ok", "note": ""}
 
-def _segment_to_files(
-    dataset: Dataset, method: str, networks: str | Path | None, folder: Path, index: int
-) -> str | None:
-    try:
-        photograph = dataset.photograph(index)
-        if method == DEFAULT_METHOD:
-            write_prediction(folder, photograph.id, segment_all(photograph.image, networks))
-        else:
-            write_png(layer_path(folder, "vessels", photograph.id), segment(photograph.image, method))
-    except InputError as error:
-        return str(error)
-    return None
+        task = partial(attempt, dataset, write)
+        rows = ordered_map(task, range(len(dataset)), workers=workers, progress="Segmenting")
+        tally = Tally([{**row, "image": name} for name, row in zip(dataset.ids, rows, strict=True)])
+        if tally.failures and len(tally.failures) == tally.count:
+            raise InputError("{}: {}".format(*next(iter(tally.failures.items()))))
+    return tally
 
 
 def _method_name(method: str) -> str:

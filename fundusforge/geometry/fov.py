@@ -18,7 +18,7 @@ SURROUND_UNEVENNESS = 25
 SURROUND_CHROMA = 30  # grey levels between its channels; a surround is black, grey or white
 GLOW_SHARES = (0.12, 0.25, 0.45)  # of the retina's contrast: levels to try, above the glow beyond the rim
 WHITE_LEVEL = 235  # in blue
-CIRCLE_TRIES = 300
+CIRCLE_TRIES, OUTLINE_POINTS = 150, 160
 CIRCLE_TOLERANCE_PX = 1.5  # at the search size
 LEAST_RIM_SHARE = 0.3  # of the outline must lie on the circle
 LEAST_ELLIPSE_SHARE = 0.7  # and on an ellipse, which could more easily follow a shadow
@@ -268,6 +268,7 @@ def _consensus(points: np.ndarray) -> _Oval | None:
     """
     if len(points) < 20:
         return None
+    points = points[:: len(points) // OUTLINE_POINTS + 1]
     on_circle, on_ellipse = (_most_agreeing(points, round_) for round_ in (True, False))
     if on_ellipse.mean() >= max(LEAST_ELLIPSE_SHARE, on_circle.mean() - 0.02):
         circle, ellipse = (_fit(points[on_ellipse], round_) for round_ in (True, False))

@@ -27,6 +27,12 @@ class VesselGraph:
         The node numbers of each segment's first and last point.
     kinds : (S,) uint8
         ARTERY, VEIN or UNKNOWN.
+
+    Examples
+    --------
+    >>> graph = fundusforge.phantoms(1, seed=0, camera="200x160")[0].truth.graph
+    >>> graph.points[graph.span(0)].shape[1]
+    2
     """
 
     points: np.ndarray

@@ -33,6 +33,12 @@ class Landmarks:
         NaN where unknown.
     arch : two (N, 2) arrays, or None
         The whole superior and inferior main vein, from the disc outward.
+
+    Examples
+    --------
+    >>> landmarks = fundusforge.phantoms(1, seed=0, camera="200x160")[0].truth.landmarks
+    >>> landmarks.points.shape, landmarks.disc.shape
+    ((16, 2), (2,))
     """
 
     points: np.ndarray

@@ -30,7 +30,15 @@ def central_equivalent(graph: VesselGraph, kind: int, disc: np.ndarray, disc_rad
 
 
 def zone_widths(graph: VesselGraph, disc: np.ndarray, disc_radius: float) -> dict[int, np.ndarray]:
-    """The widths of the arteries and of the veins that enter zone B.
+    """The widths of the arteries and of the veins that enter zone B."""
+    segments, widths, _ = zone_segments(graph, disc, disc_radius)
+    return {kind: widths[graph.kinds[segments] == kind] for kind in KIND_NAMES}
+
+
+def zone_segments(
+    graph: VesselGraph, disc: np.ndarray, disc_radius: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The segments that enter zone B, their widths, and (P,) which of the graph's points lie in the zone.
 
     A vessel counts once, where it enters the zone: a trunk that divides inside the zone is measured before
     it divides. Its width is the mean over that segment's points in the zone.
@@ -42,7 +50,7 @@ def zone_widths(graph: VesselGraph, disc: np.ndarray, disc_radius: float) -> dic
     counts = np.add.reduceat(in_zone.astype(np.int32), starts)
     chosen = entering & (counts > 0)
     widths = np.add.reduceat(graph.widths * in_zone, starts)[chosen] / counts[chosen]
-    return {kind: widths[graph.kinds[chosen] == kind] for kind in KIND_NAMES}
+    return np.flatnonzero(chosen), widths, in_zone
 
 
 def zone_in_view(fov: np.ndarray, disc: np.ndarray, disc_radius_px: float) -> float:

@@ -50,6 +50,14 @@ def trace_vessels(mask: np.ndarray, artery_vein: np.ndarray | None = None) -> Ve
     VesselGraph
         In pixels, with points about one pixel apart. As in a phantom's graph, a crossing is no node.
         Segments point either way.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> mask = np.zeros((40, 100), bool)
+    >>> mask[18:23] = True
+    >>> round(float(np.median(fundusforge.trace_vessels(mask).widths)))
+    5
     """
     lines, widths, nodes, kinds = [], [], [], []
     for kind, part in _split_kinds(np.asarray(mask, dtype=bool), artery_vein).items():

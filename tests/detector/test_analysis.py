@@ -1,10 +1,11 @@
 import csv
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
-from fundusforge import InputError, analyse, measure, open_dataset, phantoms, segment
+from fundusforge import InputError, analyse, measure, measure_images, open_dataset, phantoms, segment
 
 
 def dice(first, second):
@@ -17,8 +18,13 @@ def sample():
     return phantoms(1, seed="analysis", camera="1100x900", overrides=overrides)[0]
 
 
-def test_every_part_agrees_with_the_truth(sample):
-    found, truth = analyse(sample.image, sample.um_per_px), sample.truth
+@pytest.fixture(scope="module")
+def found(sample):
+    return analyse(sample)
+
+
+def test_every_part_agrees_with_the_truth(sample, found):
+    truth = sample.truth
     assert dice(found.vessels > 127, truth.vessels) > 0.8
     assert dice(found.disc, truth.disc) > 0.9
     assert dice(found.cup, truth.cup) > 0.75
@@ -42,8 +48,47 @@ def test_microns_need_a_scale_that_is_known_or_stated(cli, sample, tmp_path):
     assumed = row("assumed.csv", "--assume-disc-mm", sample.parameters["disc.diameter_mm"])
     assert (plain["scale"], plain["crae_um"], assumed["scale"]) == ("unknown", "", "assumed")
     assert float(assumed["crae_um"]) == pytest.approx(float(plain["crae_px"]) * sample.um_per_px, rel=0.08)
-    with pytest.raises(InputError, match="above 0"):
-        measure(sample.image, -1)
+
+
+@pytest.mark.parametrize(
+    ("scale", "cause"),
+    [
+        ({"um_per_px": 0.0188}, "microns per pixel, not 0.0188"),
+        ({"um_per_px": 18_800}, "not 18800"),
+        ({"um_per_px": -1}, "not -1"),
+        ({"um_per_px": 3}, "makes the disc 0.* mm wide"),
+        ({"assume_disc_mm": 1840}, "mm, not 1840"),
+    ],
+)
+def test_a_scale_that_fits_no_eye_is_refused(sample, scale, cause):
+    with pytest.raises(InputError, match=cause):
+        measure(sample.image, **scale)
+
+
+def test_a_squashed_picture_gives_the_same_eye_in_its_own_pixels(sample, found):
+    size, scale = (640, 900), np.array([640 / 1100, 1])
+    squashed = analyse(cv2.resize(sample.image, size, interpolation=cv2.INTER_AREA), sample.um_per_px)
+    assert squashed.landmarks.eye == found.landmarks.eye
+    assert squashed.landmarks.points[:2] == pytest.approx(found.landmarks.points[:2] * scale, abs=5)
+    assert dice(squashed.disc, cv2.resize(found.disc.view(np.uint8), size) > 0) > 0.93
+    assert dice(squashed.vessels > 127, cv2.resize(found.vessels, size) > 127) > 0.8
+    for column in ("avr", "vertical_cdr", "vessel_density", "tortuosity"):
+        assert squashed.measurements[column] == pytest.approx(found.measurements[column], rel=0.12)
+    assert "crae_um" not in squashed.measurements
+
+
+def test_calibres_are_withheld_where_the_picture_cuts_the_zone(sample, tmp_path):
+    marks, cut = sample.truth.landmarks, sample.image.copy()
+    cut[: round(marks.disc[1] - 1.5 * marks.disc_radius_px)] = 0
+    for name, image in (("cut", cut), ("whole", sample.image)):
+        Image.fromarray(image).save(tmp_path / f"{name}.png")
+    table = measure_images(tmp_path, overlays=tmp_path / "seen", workers=1).to_dataframe()
+    cut, whole = table.loc["cut"], table.loc["whole"]
+    assert (whole["status"], whole["zone_in_view"], whole["veins_used"] >= 4) == ("ok", 1, True)
+    assert (cut["status"], cut["veins_used"]) == ("partial", 0) and "measuring zone" in cut["note"]
+    assert cut["zone_in_view"] == pytest.approx(0.705, abs=0.03)
+    assert cut[["crae_px", "crve_px", "avr"]].isna().all() and cut["tortuosity"] > 1
+    assert {path.name for path in (tmp_path / "seen").iterdir()} == {"cut.png", "whole.png"}
 
 
 def test_real_vessels(real_data):
@@ -61,4 +106,5 @@ def test_blurred_vessels_are_not_measured(cli, tmp_path, fault):
     assert cli("measure", tmp_path / "eye.png", "-o", tmp_path / "out.csv").returncode == 0
     row = next(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
     assert row["crve_px"] == row["tortuosity"] == "" and "blurred" in row["note"]
+    assert row["status"] == "partial"
     assert 0 < float(row["vertical_cdr"]) < 1

@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -98,6 +99,47 @@ def test_a_picture_without_a_border(sample):
 def test_what_is_no_fundus_is_refused(picture):
     with pytest.raises(InputError, match="fundus photograph"):
         detect(picture)
+
+
+@pytest.mark.parametrize("part", [np.s_[:, :], np.s_[110:390, 60:500]], ids=["whole", "without rims"])
+def test_a_montage_is_refused(sample, part):
+    with pytest.raises(InputError, match="montage"):
+        detect(np.hstack([sample.image[part], sample.image[part][:, ::-1]]))
+
+
+def test_too_wide_a_field_is_named():
+    sample = eye(camera="500x500", camera__field_deg=60)
+    outside = ~cv2.erode(sample.truth.fov.view(np.uint8), None, iterations=6).view(bool)
+    middle = np.where(outside[..., None], np.median(sample.image[~outside], axis=0), sample.image)
+    wide = np.pad(middle, ((350, 350), (350, 350), (0, 0)), mode="edge").astype(np.uint8)
+    with pytest.raises(InputError, match=r"too wide a field: about 1[3-7]0 degrees"):
+        detect(wide * cv2.circle(np.zeros_like(wide), (600, 600), 590, (1, 1, 1), -1))
+    assert detect(sample).eye == "left"
+
+
+def test_a_very_red_and_a_scarred_eye_are_found(sample):
+    scarred, (x, y) = sample.image.copy(), sample.truth.landmarks.fovea.astype(int).tolist()
+    cv2.ellipse(scarred, (x + 40, y), (130, 170), 20, 0, 360, (235, 215, 170), -1)
+    for image in ((sample.image * (1.15, 0.12, 0.03)).clip(0, 255).astype(np.uint8), scarred):
+        assert errors_in_radii(detect(image), sample)[0] < 0.5
+
+
+def test_a_picture_squashed_to_a_square(sample):
+    found = detect(cv2.resize(sample.image[60:440], (224, 224), interpolation=cv2.INTER_AREA))
+    points = (found.points + 0.5) * (640 / 224, 380 / 224) + (-0.5, 59.5)
+    assert found.eye == "left"
+    assert errors_in_radii(replace(found, points=points), sample)[:2].max() < 0.4
+
+
+def test_overwrite_replaces_only_an_earlier_table(cli, sample, tmp_path):
+    photo, table = tmp_path / "eye.png", tmp_path / "out.csv"
+    Image.fromarray(sample.image).save(photo)
+    assert [cli("detect", photo, "-o", table, "--overwrite").returncode for _ in range(2)] == [0, 0]
+    table.write_text(table.read_text().replace("status,note", "status,note,my remarks"))
+    for command, path in (("detect", photo), ("detect", table), ("measure", table), ("train", photo)):
+        before = path.read_bytes()
+        assert cli(command, photo, "-o", path, "--overwrite").returncode == 2
+        assert path.read_bytes() == before
 
 
 def test_an_unknown_system_names_the_known_ones(sample):

@@ -1,10 +1,12 @@
 import cv2
 import numpy as np
 import pytest
+from skimage.data import astronaut
 
 from fundusforge import InputError, phantoms, segment
 from fundusforge.datasets.formats.pictures import read_mask, read_probability, write_png
 from fundusforge.detector.classical.filters import FILTERS
+from fundusforge.detector.segmentation import filter_probabilities
 
 
 def fundus(diameter):
@@ -28,21 +30,27 @@ def dice(found, true):
 def test_every_filter_finds_vessels_at_any_size_and_nothing_at_the_rim(diameter):
     image, vessels, field = fundus(diameter)
     near = cv2.dilate(vessels.view(np.uint8), np.ones((diameter // 50,) * 2, np.uint8)) > 0
-    for method in FILTERS:
-        probability = segment(image, method)
+    for method, probability in zip(FILTERS, filter_probabilities(image, list(FILTERS)), strict=True):
         assert probability.dtype == np.uint8
         assert dice(probability >= 128, vessels) > 0.7, method
         assert not (probability[~near] >= 128).any(), method
         assert np.mean(probability[~field]) < 0.1
 
 
-@pytest.mark.parametrize("shape", [(2, 2, 3), (3, 40), (60, 50, 4)])
+@pytest.mark.parametrize("shape", [(2, 2, 3), (3, 40, 3), (60, 50, 3)])
 @pytest.mark.parametrize("level", [0, 120])
 def test_a_blank_picture_has_no_vessels(shape, level):
-    for method in FILTERS:
-        probability = segment(np.full(shape, level, np.uint8), method)
+    for probability in filter_probabilities(np.full(shape, level, np.uint8), list(FILTERS)):
         assert probability.shape == shape[:2]
         assert probability.max() < 128
+
+
+@pytest.mark.parametrize("method", ["network", "classifier", "line"])
+def test_what_is_no_fundus_is_not_segmented(cli, tmp_path, method):
+    write_png(tmp_path / "portrait.png", astronaut())
+    result = cli("segment", tmp_path / "portrait.png", "-o", tmp_path / "out", "--method", method)
+    assert result.returncode and "portrait: not a fundus" in result.stderr
+    assert not (tmp_path / "out").exists()
 
 
 def test_an_unknown_method_lists_the_known_ones():
@@ -56,13 +64,13 @@ def test_the_line_detector_on_a_real_photograph(real_data):
 
 
 def test_the_command_goes_on_past_a_broken_file_and_never_overwrites(cli, tmp_path):
-    image = fundus(200)[0]
+    image = phantoms(1, seed=0, camera="300x300")[0].image
     write_png(tmp_path / "in/eye.png", image)
     (tmp_path / "in/broken.png").write_text("no picture")
     arguments = ("segment", tmp_path / "in", "-o", tmp_path / "out", "--method", "sato", "--workers", 1)
     result = cli(*arguments)
     assert result.returncode == 1
-    assert "broken.png" in result.stderr
+    assert "broken.png" in result.stderr and "for 1 photograph; 1 of 2" in result.stderr
     assert np.array_equal(read_probability(tmp_path / "out/vessels/eye.png"), segment(image, "sato"))
     assert cli(*arguments).returncode == 2
 

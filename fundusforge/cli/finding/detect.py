@@ -5,16 +5,14 @@ from typing import Annotated
 
 from typer import Option
 
-from fundusforge.cli.finding.batches import Images, Model, Networks, Optimiser, conclude
+from fundusforge.cli.finding.batches import Images, Model, Networks, Optimiser, Overlays, conclude
 from fundusforge.cli.options import Match, Overwrite, Workers
 
 
 def command(
     images: Images,
     output: Annotated[Path, Option("-o", "--output", metavar="landmarks.csv", help="The table to write.")],
-    overlays: Annotated[
-        Path | None, Option(metavar="DIR", help="A new folder for a picture of each.")
-    ] = None,
+    overlays: Overlays = None,
     system: Annotated[str, Option(help="networks, or 1 to 6 for the paper's systems.")] = "networks",
     optimiser: Optimiser = "simplex",
     model: Model = None,

@@ -5,15 +5,16 @@ from typing import Annotated
 
 from typer import Option
 
-from fundusforge.cli.finding.batches import Images, Networks, conclude
+from fundusforge.cli.finding.batches import Images, Networks, Overlays, conclude
 from fundusforge.cli.options import Match, Overwrite, Workers
 
 
 def command(
     images: Images,
     output: Annotated[Path, Option("-o", "--output", metavar="measurements.csv", help="The table to write.")],
+    overlays: Overlays = None,
     um_per_px: Annotated[
-        float | None, Option(help="The scale. Default: the dataset's, if it has one.")
+        float | None, Option(help="The scale, in microns per pixel. Default: the dataset's, if it has one.")
     ] = None,
     assume_disc_mm: Annotated[
         float | None, Option(help="With no scale, take the disc to be this wide; 1.84 is usual.")
@@ -23,13 +24,14 @@ def command(
     workers: Workers = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Measure CRAE, CRVE, AVR, tortuosity, vessel density and the cup/disc ratio."""
+    """Measure CRAE, CRVE, AVR, tortuosity, density, fractal dimension and the cup/disc ratio."""
     from fundusforge.datasets.sources import open_dataset
     from fundusforge.detector.batch import measure_images
 
     outcome = measure_images(
         open_dataset(images, match),
         output,
+        overlays=overlays,
         um_per_px=um_per_px,
         assume_disc_mm=assume_disc_mm,
         networks=networks,

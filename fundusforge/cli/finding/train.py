@@ -30,9 +30,11 @@ def command(
 ) -> None:
     """Train the paper's landmark detector, or the networks."""
     from fundusforge.benchmark.curriculum import detector_phantoms, train_networks
+    from fundusforge.datasets.formats.archives import is_archive
     from fundusforge.datasets.formats.outputs import refuse_existing
     from fundusforge.datasets.sources import open_dataset
     from fundusforge.detector.paper.training import train
+    from fundusforge.detector.resources import MODEL_FORMAT
 
     if data and n is not None:
         raise InputError(
@@ -56,7 +58,7 @@ def command(
         return
     if steps or batch or resume:
         raise InputError("--steps, --batch and --resume are for training a --network")
-    refuse_existing(output, overwrite)
+    refuse_existing(output, overwrite, ours=is_archive(MODEL_FORMAT[0]), inputs=dataset)
     model = train(detector_phantoms(n, seed) if dataset is None else dataset, seed=seed, workers=workers)
     model.save(output, overwrite=overwrite)
     used, offered = model.record["used"], model.record["samples"]

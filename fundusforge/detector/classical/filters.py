@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from fundusforge.geometry.fov import FieldOfView
+from fundusforge.geometry.smoothing import masked_blur
 
 WORKING_FIELD_PX = 1100  # larger photographs are reduced to this; the finest vessels are then 1 px wide
 BACKGROUND_PX = 52  # side of the median that erases vessels: five times the widest one
@@ -76,7 +77,7 @@ def green_darkness(image: np.ndarray, field: FieldOfView) -> Darkness:
     """Prepare an (H, W, 3) uint8 photograph for the filters."""
     shrink = min(WORKING_FIELD_PX / field.diameter_px, 1.0)
     unit = shrink * field.diameter_px / WORKING_FIELD_PX
-    size = [max(round(side * shrink), 1) for side in image.shape[1::-1]]
+    size = [max(round(side), 1) for side in shrink / field.unit * image.shape[1::-1]]
     green = cv2.resize(image[..., 1].astype(np.float32), size, interpolation=cv2.INTER_AREA)
     lit = cv2.resize(field.mask.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)
     lit = cv2.erode(lit, _disc(2 * max(round(RIM_PX * unit), 2) + 1)).astype(np.float32)
@@ -161,8 +162,7 @@ def _background(green: np.ndarray, lit: np.ndarray, unit: float) -> np.ndarray:
     size = [max(side // step, 1) for side in green.shape[::-1]]
     window = max(int(BACKGROUND_PX * unit / step) | 1, 3)
     sums, weights = (cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in (green * lit, lit))
-    spread_sums, spread_weights = (cv2.GaussianBlur(plane, (0, 0), window / 4) for plane in (sums, weights))
-    filled = sums + (1 - weights) * spread_sums / np.maximum(spread_weights, 1e-6)
+    filled = sums + (1 - weights) * masked_blur(sums / np.maximum(weights, 1e-6), weights, window / 4)
     median = cv2.medianBlur(cv2.convertScaleAbs(filled), window).astype(np.float32)
     return cv2.resize(cv2.GaussianBlur(median, (0, 0), 1), green.shape[::-1])
 

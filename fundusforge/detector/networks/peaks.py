@@ -30,10 +30,14 @@ def mode(layout: Layout, row: int, expected: np.ndarray | None = None, spread_px
     return np.array([place.real, place.imag])
 
 
-def probability_near(layout: Layout, row: int, point: np.ndarray, radius_px: float) -> float:
-    """The probability of a landmark's lying near ``point``. The canvas's edge stands for all beyond it."""
-    point = np.clip(point, 0, len(layout.view.mask) - 1)
-    return float(np.exp(layout.heat[row][np.abs(_cell_centres(layout) - complex(*point)) <= radius_px]).sum())
+def joint_probability(layout: Layout, points: np.ndarray, radius_px: float) -> float:
+    """The heat maps' probability that the disc and the fovea lie near the first two ``points``.
+
+    The canvas's edge stands for all beyond it.
+    """
+    places = np.clip(points[:2], 0, len(layout.view.mask) - 1) @ np.array([1, 1j])
+    near = np.abs(_cell_centres(layout) - places[:, None, None]) <= radius_px
+    return min(1.0, float((np.exp(layout.heat[:2]) * near).sum(axis=(1, 2)).prod()))
 
 
 def _cell_centres(layout: Layout) -> np.ndarray:
@@ -72,7 +76,7 @@ class Ellipse:
 def disc_region(layout: Layout) -> np.ndarray:
     """(h, w) bool: the part of the disc map that holds the disc's centre; empty if none does."""
     centre = anchor(layout, DISC)
-    regions = cv2.connectedComponents((layout.probability(specification.DISC) > 0.5).view(np.uint8))[1]
+    regions = cv2.connectedComponents(layout.mask(specification.DISC).view(np.uint8))[1]
     if not inside(centre[None], regions > 0)[0]:
         return np.zeros(regions.shape, bool)
     return regions == regions[round(centre[1]), round(centre[0])]

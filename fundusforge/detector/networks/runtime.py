@@ -1,6 +1,7 @@
 """Running the networks with ONNX Runtime."""
 
 import math
+import os
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -13,8 +14,8 @@ from fundusforge.detector.canvas import Canvas, standard_view
 from fundusforge.detector.networks.specification import (
     COARSEST_STRIDE,
     LAYOUT,
+    NETWORKS,
     VESSEL,
-    VESSELS,
     VOTE_STRIDE,
     VOTE_UNIT_PX,
     Specification,
@@ -22,6 +23,9 @@ from fundusforge.detector.networks.specification import (
 from fundusforge.detector.resources import BUNDLED
 from fundusforge.errors import InputError
 from fundusforge.geometry.fov import FieldOfView
+from fundusforge.parallel import threads
+
+LEAST_GREEN = 0.3  # of the red level: the reddest cast that the networks were trained on
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,10 @@ class Maps:
     def probability(self, plane: int) -> np.ndarray:
         """(h, w) float32 for one plane of the specification. ARTERY and VEIN take a vessel as given."""
         return 0.5 + 0.5 * np.tanh(self.logits[plane - VESSEL] / 2)
+
+    def mask(self, plane: int) -> np.ndarray:
+        """(h, w) bool: where the `probability` is over a half."""
+        return self.logits[plane - VESSEL] > 0
 
 
 @dataclass(frozen=True)
@@ -56,17 +64,19 @@ class Layout(Maps):
     retina: float
 
 
-def vessel_maps(image: np.ndarray, fov: FieldOfView, networks: str | Path | None = None) -> Maps:
-    """Vessels, arteries and veins, by ``vessels.onnx`` of the folder ``networks`` or the bundled one."""
-    reach = (
-        np.maximum(fov.centre - fov.box[:2], fov.box[2:] - fov.centre) * VESSELS.field_px / fov.diameter_px
-    )
+def field_view(image: np.ndarray, fov: FieldOfView, diameter_px: float) -> Canvas:
+    """The view with a field of this diameter, on the least canvas that holds it and that a network takes."""
+    reach = np.maximum(fov.centre - fov.box[:2], fov.box[2:] - fov.centre) / fov.unit / fov.diameter_px
     width, height = (
-        COARSEST_STRIDE * max(2, math.ceil(min(2 * half + 8, VESSELS.canvas_px) / COARSEST_STRIDE))
+        COARSEST_STRIDE * max(2, math.ceil((min(2 * half, 1) * diameter_px + 8) / COARSEST_STRIDE))
         for half in reach
     )
-    view = standard_view(image, fov, VESSELS.field_px, (width, height))
-    return Maps(view, *_run(VESSELS, view, networks))
+    return standard_view(image, fov, diameter_px, (width, height))
+
+
+def mask_maps(specification: Specification, view: Canvas, networks: str | Path | None = None) -> Maps:
+    """The masks of a view, by the network of the folder ``networks`` or the bundled one."""
+    return Maps(view, _run(specification, view, networks)[0])
 
 
 def layout_maps(view: Canvas, networks: str | Path | None = None) -> Layout:
@@ -92,25 +102,50 @@ def paper_view(image: np.ndarray, fov: FieldOfView) -> Canvas:
 
 
 def _run(specification: Specification, view: Canvas, networks: str | Path | None) -> list[np.ndarray]:
-    picture = np.stack([*cv2.split(view.image), view.mask * np.uint8(255)])[None] / np.float32(255)
+    field = view.mask * np.uint8(255)
+    red, green, *_ = cv2.mean(view.image, field)
+    lift = max(1, LEAST_GREEN * red / max(green, 1))
+    picture = np.stack([*cv2.split(view.image), field])[None] * np.float32([1, lift, lift, 1]).reshape(
+        4, 1, 1
+    )
+    picture /= 255
     return [output[0] for output in load_network(specification, networks).run(None, {"picture": picture})]
 
 
+def check_networks(networks: str | Path | None) -> None:
+    """Raise `InputError` for a folder with no network or an unusable one, before any photograph is read."""
+    for specification in NETWORKS.values() if networks is not None else ():
+        load_network(specification, networks)
+
+
 def load_network(specification: Specification, networks: str | Path | None) -> Any:
-    """The runtime's session for one network of a folder. It is loaded once, until its file changes."""
-    path = Path(networks or BUNDLED) / f"{specification.name}.onnx"
-    if not path.is_file():
+    """The runtime's session for a folder's network, or for the bundled one if the folder has only others.
+
+    It is loaded once, until its file changes.
+    """
+    paths = {name: Path(networks or BUNDLED) / f"{name}.onnx" for name in NETWORKS}
+    path = paths[specification.name]
+    if not any(each.is_file() for each in paths.values()):
         raise InputError(f"{path} is missing; `fundusforge train --network {specification.name}` writes it")
-    return _session(path.resolve(), specification.name, path.stat().st_mtime_ns)
+    path = path if path.is_file() else BUNDLED / path.name
+    return _session(path.resolve(), specification.name, path.stat().st_mtime_ns, threads())
 
 
-@lru_cache(maxsize=4)
-def _session(path: Path, name: str, _modified: int) -> Any:
+def import_runtime() -> Any:
+    """ONNX Runtime with its telemetry off. Unless told before it loads, it reports its use to Microsoft."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
-    from onnxruntime.capi import onnxruntime_pybind11_state as failures
 
+    onnxruntime.disable_telemetry_events()  # For Windows' own tracing, and if the caller loaded it first.
+    return onnxruntime
+
+
+@lru_cache(maxsize=8)
+def _session(path: Path, name: str, _modified: int, thread_count: int) -> Any:
+    onnxruntime = import_runtime()
+    failures = onnxruntime.capi.onnxruntime_pybind11_state
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = max(1, cv2.getNumThreads())  # One in a worker process.
+    options.intra_op_num_threads = thread_count
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
         session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])

@@ -6,6 +6,7 @@ from fundusforge.geometry.landmarks import PAPER_FIELD_PX
 
 # The planes of a training example. A network reads those before VESSEL and predicts those from it on.
 RED, GREEN, BLUE, FIELD, VESSEL, ARTERY, VEIN, DISC, CUP, SUPERIOR_VEIN, INFERIOR_VEIN = range(11)
+LESION_KINDS = ("microaneurysm", "haemorrhage", "hard_exudate", "soft_exudate", "drusen")
 
 COARSEST_STRIDE = 32  # an input's sides are multiples of this
 HEAT_STRIDE = 4  # pixels to a cell of a heat map

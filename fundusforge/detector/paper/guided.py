@@ -15,6 +15,7 @@ from fundusforge.geometry.landmarks import ARCH, COUNT, FOVEA, Eye, inside, ray_
 
 WEIGHTS = Weights(thickness=0.25, orientation=0.25, sidm=0.25, heat=1.0)
 ARCH_SPREAD = 0.12  # of the distance from disc to fovea: how far an arch point may lie from the fitted shape
+TOLERANCE_SD = 0.25  # a rough shape will do, since it only says where to look in the heat maps
 RIM_DOUBT_PX = 12  # an arch point guessed so little beyond the rim may well be on it, and is put there
 
 
@@ -42,7 +43,7 @@ def _fit_shape(layout: Layout, model: DetectorModel, pose: Pose, optimiser: str)
     peaks = np.array([mode(layout, row) for row in range(COUNT)])
     seen = inside(peaks, layout.view.mask)[:, None]
     start = model.shape.parameters(np.where(seen, pose.to_model(peaks), model.shape.mean))
-    return energy.terms.points(OPTIMISERS[optimiser](energy, start).parameters)
+    return energy.terms.points(OPTIMISERS[optimiser](energy, start, TOLERANCE_SD).parameters)
 
 
 def _disc_edge(layout: Layout, disc: Ellipse, fovea: np.ndarray, fitted: np.ndarray) -> list[np.ndarray]:

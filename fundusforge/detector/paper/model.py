@@ -43,7 +43,22 @@ ModelSource = DetectorModel | str | Path | None
 
 
 def load_model(source: ModelSource = None) -> DetectorModel:
-    """The model in a file that `train` wrote; without one, the bundled model."""
+    """The model in a file that `train` wrote; without one, the bundled model.
+
+    Parameters
+    ----------
+    source
+        A path, a model that is already loaded, or None.
+
+    Returns
+    -------
+    DetectorModel
+
+    Examples
+    --------
+    >>> fundusforge.load_model().shape.mean.shape
+    (16, 2)
+    """
     if isinstance(source, DetectorModel):
         return source
     if source is None:

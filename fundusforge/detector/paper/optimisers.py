@@ -27,12 +27,12 @@ def lowest(*minima: Minimum) -> Minimum:
     return min(minima, key=lambda minimum: minimum.energy)
 
 
-def simplex(energy: Function, start: np.ndarray) -> Minimum:
+def simplex(energy: Function, start: np.ndarray, tolerance_sd: float = TOLERANCE_SD) -> Minimum:
     """Nelder and Mead's method."""
     corners = start + SIMPLEX_SIZE_SD * np.vstack([np.zeros(MODES), np.diag(np.where(start > 0, -1, 1))])
     options = {
         "initial_simplex": corners,
-        "xatol": TOLERANCE_SD,
+        "xatol": tolerance_sd,
         "fatol": np.inf,
         "maxfev": SIMPLEX_EVALUATIONS,
     }
@@ -40,14 +40,14 @@ def simplex(energy: Function, start: np.ndarray) -> Minimum:
     return Minimum(result.fun, result.x)
 
 
-def powell(energy: Function, start: np.ndarray) -> Minimum:
+def powell(energy: Function, start: np.ndarray, tolerance_sd: float = TOLERANCE_SD) -> Minimum:
     """Powell's method. Its bounded line searches may end above the start, which is then kept."""
-    result = optimize.minimize(energy, start, method="Powell", bounds=BOUNDS, options={"xtol": TOLERANCE_SD})
+    result = optimize.minimize(energy, start, method="Powell", bounds=BOUNDS, options={"xtol": tolerance_sd})
     return lowest(Minimum(result.fun, result.x), Minimum(energy(start), start))
 
 
-def annealing(energy: Function, start: np.ndarray) -> Minimum:
-    """Simulated annealing, with a fixed seed and no gradient steps."""
+def annealing(energy: Function, start: np.ndarray, tolerance_sd: float = TOLERANCE_SD) -> Minimum:
+    """Simulated annealing, with a fixed seed and no gradient steps. It runs its course, whatever the tolerance."""
     rng = np.random.default_rng(0)
     result = optimize.dual_annealing(
         energy, BOUNDS, maxfun=ANNEALING_EVALUATIONS, seed=rng, no_local_search=True, x0=start

@@ -46,6 +46,25 @@ def train(
 
     A sample needs all 16 landmarks, and is passed over without them; ``model.record`` has the counts. The
     vessel classifier is trained on the samples' vessel masks, and is the bundled one if they have none.
+
+    Parameters
+    ----------
+    data
+        From 10 to 2,000 samples, or the path of a dataset.
+    seed
+        Of the classifier's training.
+    workers
+        Processes; by default one for each core.
+
+    Returns
+    -------
+    DetectorModel
+        For the ``model`` of `detect`. Its ``save`` writes a file.
+
+    Examples
+    --------
+    >>> eyes = fundusforge.phantoms(100, seed=0, camera="drive")
+    >>> fundusforge.train(eyes).save("my.model")  # doctest: +SKIP
     """
     if isinstance(data, str | PathLike):
         data = open_dataset(data)

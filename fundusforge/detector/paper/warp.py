@@ -14,6 +14,21 @@ def warp_points(points: np.ndarray, source: np.ndarray, target: np.ndarray) -> n
     """Move (N, 2) points by the smooth map that takes the (K, 2) landmarks ``source`` to ``target``.
 
     Landmarks that are NaN in either set are ignored. At least three must remain, not on one line.
+
+    Parameters
+    ----------
+    points : (N, 2)
+    source, target : (K, 2)
+
+    Returns
+    -------
+    (N, 2) float
+
+    Examples
+    --------
+    >>> corners = [[0, 0], [10, 0], [0, 10]]
+    >>> fundusforge.warp_points([[5, 5]], corners, [[1, 0], [11, 0], [1, 10]]).round(3).tolist()
+    [[6.0, 5.0]]
     """
     source, target = np.asarray(source, np.float64), np.asarray(target, np.float64)
     known = np.isfinite(source + target).all(axis=1)
@@ -26,7 +41,26 @@ def warp_points(points: np.ndarray, source: np.ndarray, target: np.ndarray) -> n
 def warp_image(
     image: np.ndarray, source: np.ndarray, target: np.ndarray, shape: tuple[int, int] | None = None
 ) -> np.ndarray:
-    """Co-register: move an image's landmarks ``source`` to ``target``, in a frame of (height, width)."""
+    """Co-register: move an image's landmarks ``source`` to ``target``, as `warp_points` moves points.
+
+    Parameters
+    ----------
+    image : (H, W) or (H, W, 3)
+    source, target : (K, 2)
+    shape
+        The result's height and width; by default the image's.
+
+    Returns
+    -------
+    numpy.ndarray
+
+    Examples
+    --------
+    >>> image = fundusforge.phantoms(1, seed=0, camera="200x160")[0].image
+    >>> corners = [[0, 0], [100, 0], [0, 100]]
+    >>> fundusforge.warp_image(image, corners, [[0, 0], [50, 0], [0, 50]], (80, 100)).shape
+    (80, 100, 3)
+    """
     height, width = shape or image.shape[:2]
     step = GRID_STEP_PX
     y, x = (np.mgrid[-1 : height // step + 2, -1 : width // step + 2] + 0.5) * step - 0.5

@@ -1,6 +1,10 @@
 import json
+import os
+import subprocess
+import sys
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -10,6 +14,7 @@ from fundusforge.detector.networks.runtime import load_network
 from fundusforge.detector.networks.specification import LAYOUT, NETWORKS, VESSELS, Schedule
 from fundusforge.detector.networks.training.examples import Examples
 from fundusforge.detector.resources import BUNDLED
+from fundusforge.parallel import ordered_map, threads
 
 EYES = phantoms(4, seed="networks", camera="200x160")
 TINY = replace(LAYOUT, field_px=120, canvas_px=128, crop_px=128, widths=(8, 8, 8, 8, 48), dilations=(1,))
@@ -39,10 +44,36 @@ def test_a_missing_damaged_or_other_network_is_named(tmp_path):
             detect(EYES[0].image, networks=tmp_path)
 
 
+def test_telemetry_is_off_before_the_runtime_loads():
+    program = """if True:
+        import os, sys
+        def check(event, details):
+            if event == "import" and details[0] == "onnxruntime":
+                print(os.environ.get("ORT_DISABLE_TELEMETRY"))
+        sys.addaudithook(check)
+        from fundusforge.detector.networks import runtime
+        runtime.load_network(runtime.LAYOUT, None)
+    """
+    environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment).split() == [b"1"]
+
+
+def test_a_worker_runs_its_network_on_one_thread(monkeypatch):
+    def thread_count(_=None):
+        return load_network(LAYOUT, None).get_session_options().intra_op_num_threads
+
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(cv2, "getNumThreads", lambda: 64)  # as on macOS, where it ignores every limit
+    assert thread_count() == threads()
+    assert list(ordered_map(thread_count, [0], workers=1)) == [1]
+
+
 def test_the_stream_needs_no_pytorch():
     item, sample = TrainingStream(EYES)[1], EYES[1]
     assert item["image"].shape == (3, 160, 200)
     assert (np.maximum(item["arteries"], item["veins"])[0] == sample.truth.vessels).all()
+    assert (item["id"], item["grades"]["dr_grade"]) == (sample.id, 0)
+    assert item["lesions"]["microaneurysm"].shape == (1, 160, 200)
     assert len(list(TrainingStream(EYES))) == 4
 
 

@@ -14,11 +14,16 @@ def test_a_model_is_trained_saved_and_used(cli, tmp_path, monkeypatch):
     assert cli("train", "-o", path, "-n", 12, "--workers", 1).returncode == 0
     assert load_model(path).record["data"]["training"] is True
 
-    sample = detector_phantoms(1)[0]
+    sample = detector_phantoms(1, seed=1)[0]  # Training drew from seed 0.
     found, truth = detect(sample.image, system=1, model=path), sample.truth.landmarks
     assert found.eye == truth.eye
     assert np.hypot(*(found.disc - truth.disc)) < truth.disc_radius_px
     assert "already exists" in cli("train", "-o", path).stderr
+
+
+def test_a_model_of_format_1_opens(real_data):
+    model = load_model(real_data.parent / "released/0.1.0/small.model")
+    assert model.shape.mean == pytest.approx(load_model().shape.mean, abs=60)
 
 
 def test_too_few_samples_are_refused():

@@ -1,0 +1,95 @@
+"""Artery or vein, decided along the traced tree and not pixel by pixel.
+
+The skeleton is cut into short stretches. Each has the network's evidence for its kind, and pays a price for
+differing from the stretches that it joins. A minimum cut gives the labels of least total cost.
+"""
+
+from collections import defaultdict
+from itertools import combinations
+
+import cv2
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import breadth_first_order, maximum_flow
+
+from fundusforge.detector.networks import specification
+from fundusforge.detector.networks.runtime import Maps
+from fundusforge.geometry.graph import ARTERY, CROSSING, VEIN
+from fundusforge.geometry.skeleton import Branch, inscribed_radii, thin, vessel_branches
+
+CROSSING_LOGIT = 1.1  # a probability of 0.75 that a pixel is artery and that it is vein makes it a crossing
+STRETCH_PX = 16
+SURE_LOGIT = 5.0  # the most that one pixel's evidence counts
+# The price of a change of kind, as the length in disc radii of the sure evidence that would outweigh it.
+ALONG_PRICE, FORK_PRICE = 1.0, 0.3
+FIRM_LOGIT = 4.0  # a pixel that the network is surer of keeps its kind: two vessels may run side by side
+_UNITS = 10  # the cut takes whole numbers
+
+
+def pixel_kinds(maps: Maps) -> np.ndarray:
+    """(h, w) uint8: the network's ARTERY, VEIN or CROSSING for every pixel, supposing that it is vessel."""
+    artery, vein = _logits(maps)
+    kinds = np.uint8(VEIN) - (artery > vein).view(np.uint8)
+    kinds[np.minimum(artery, vein) > CROSSING_LOGIT] = CROSSING
+    return kinds
+
+
+def tree_kinds(maps: Maps, disc: np.ndarray, disc_radius_px: float) -> np.ndarray:
+    """`pixel_kinds`, made consistent along each vessel. On the disc, where all of them touch, they stay."""
+    kinds, mask = pixel_kinds(maps), maps.mask(specification.VESSEL).astype(np.uint8)
+    radii = inscribed_radii(mask)
+    cv2.circle(mask, np.rint(disc).astype(int).tolist(), round(disc_radius_px), 0, cv2.FILLED)
+    branches = vessel_branches(thin(mask), radii)
+    if not branches:
+        return kinds
+    stretches, links = _linked_stretches(branches)
+    x, y = np.concatenate(stretches).T
+    sizes = np.array([len(stretch) for stretch in stretches])
+    starts, (artery, vein) = np.cumsum(sizes) - sizes, _logits(maps)
+    evidence = np.add.reduceat(np.clip((artery[y, x] - vein[y, x]) / (2 * SURE_LOGIT), -1, 1), starts)
+    arterial = _least_cut(evidence, links[:, :2].astype(int), links[:, 2] * disc_radius_px)
+
+    widths = np.ceil(2 * np.add.reduceat(radii[y, x], starts) / sizes + 1).astype(int).tolist()
+    near = np.zeros((2, *mask.shape), np.uint8)
+    for stretch, width, kind in zip(
+        stretches, widths, np.where(arterial, ARTERY, VEIN).tolist(), strict=True
+    ):
+        cv2.polylines(near[kind - 1], [stretch[[0, len(stretch) // 2, -1]]], False, kind, width)
+    claimed = near[0] | near[1]
+    doubtful = (np.abs(artery - vein) < FIRM_LOGIT) & (kinds != CROSSING)
+    np.copyto(kinds, claimed, where=doubtful & ((claimed == ARTERY) | (claimed == VEIN)))
+    return kinds
+
+
+def _logits(maps: Maps) -> np.ndarray:
+    return maps.logits[specification.ARTERY - specification.VESSEL :][:2]
+
+
+def _linked_stretches(branches: list[Branch]) -> tuple[list[np.ndarray], np.ndarray]:
+    """The pixels of each stretch, and (N, 3) two stretches that join and the price of their differing."""
+    stretches: list[np.ndarray] = []
+    links, arms = [], defaultdict(list)
+    for branch in branches:
+        pixels, first = branch.pixels.astype(np.int32), len(stretches)
+        stretches += [pixels[at : at + STRETCH_PX + 1] for at in range(0, len(pixels) - 1, STRETCH_PX)]
+        links += [(at - 1, at, ALONG_PRICE) for at in range(first + 1, len(stretches))]
+        for node, at, arm in ((branch.first, first, pixels), (branch.last, len(stretches) - 1, pixels[::-1])):
+            way = complex(*(arm[:STRETCH_PX][-1] - arm[0]).tolist())
+            arms[node].append((at, way / (abs(way) or 1)))
+    for meeting in arms.values():
+        for (one, way), (other, other_way) in combinations(meeting, 2):
+            straightness = (1 - (way * other_way.conjugate()).real) / 2
+            links.append((one, other, FORK_PRICE * straightness**4))
+    return stretches, np.reshape(links, (-1, 3))
+
+
+def _least_cut(evidence: np.ndarray, pairs: np.ndarray, prices: np.ndarray) -> np.ndarray:
+    """(N,) bool: the labels that lose least, of ``evidence`` for True and ``prices`` of differing pairs."""
+    count = len(evidence)
+    source, sink, each = count, count + 1, np.arange(count)
+    tails = np.concatenate([np.where(evidence > 0, source, each), *pairs.T])
+    heads = np.concatenate([np.where(evidence > 0, each, sink), *pairs.T[::-1]])
+    costs = np.rint(_UNITS * np.concatenate([np.abs(evidence), prices, prices])).astype(np.int32)
+    capacities = csr_array((costs, (tails.astype(np.int32), heads.astype(np.int32))), shape=(count + 2,) * 2)
+    spare = (capacities - maximum_flow(capacities, source, sink).flow) > 0
+    return np.isin(each, breadth_first_order(spare, source, return_predecessors=False))
