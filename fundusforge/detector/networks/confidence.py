@@ -1,4 +1,8 @@
-"""How far to trust a disc and a fovea that were found."""
+"""How far to trust a disc and a fovea that were found.
+
+A network can be sure and wrong. So it looks a second time, at the picture mirrored, turned and without its
+colour, and an answer is only as good as the less certain of the two looks.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -15,21 +19,18 @@ SECOND_TURN_DEG = 12.0
 
 
 def confidence(layout: Layout, found: Landmarks, networks: str | Path | None) -> float:
-    return float(min(evidence(layout, found, networks)))
+    """The probability that the disc and the fovea lie within a disc radius of ``found``, or out of view."""
+    return min(two_looks(layout, found, networks))
 
 
-def evidence(layout: Layout, found: Landmarks, networks: str | Path | None) -> list[float]:
-    view = layout.view
+def two_looks(layout: Layout, found: Landmarks, networks: str | Path | None) -> tuple[float, float]:
+    """What each look's heat maps give for that probability."""
+    view, side = layout.view, len(layout.view.mask)
     points, radius_px = view.from_picture(found.points[:2]), found.disc_radius_px * view.zoom
-    side = len(view.mask)
     move = cv2.getRotationMatrix2D(((side - 1) / 2,) * 2, SECOND_TURN_DEG, 1)
     move[0] = (0, 0, side - 1) - move[0]
-    image, mask = (
-        cv2.warpAffine(part, move, (side, side)) for part in (view.image, view.mask.view(np.uint8))
-    )
-    grey = np.repeat(image[..., 1:2], 3, axis=2)
-    second = layout_maps(replace(view, image=grey, mask=mask > 0), networks)
-    return [
-        joint_probability(layout, points, radius_px),
-        joint_probability(second, points @ move[:, :2].T + move[:, 2], radius_px),
-    ]
+    parts = view.image[..., 1], view.mask.view(np.uint8)
+    green, mask = (cv2.warpAffine(part, move, (side, side)) for part in parts)
+    second = layout_maps(replace(view, image=cv2.merge([green] * 3), mask=mask > 0), networks)
+    moved = points @ move[:, :2].T + move[:, 2]
+    return joint_probability(layout, points, radius_px), joint_probability(second, moved, radius_px)

@@ -33,10 +33,11 @@ def mode(layout: Layout, row: int, expected: np.ndarray | None = None, spread_px
 def joint_probability(layout: Layout, points: np.ndarray, radius_px: float) -> float:
     """The heat maps' probability that the disc and the fovea lie near the first two ``points``.
 
-    The canvas's edge stands for all beyond it.
+    For a point out of view, anywhere out of view counts as near.
     """
-    places = np.clip(points[:2], 0, len(layout.view.mask) - 1) @ np.array([1, 1j])
-    near = np.abs(_cell_centres(layout) - places[:, None, None]) <= radius_px
+    near = np.abs(_cell_centres(layout) - (points[:2] @ np.array([1, 1j]))[:, None, None]) <= radius_px
+    cells = layout.view.mask[HEAT_STRIDE // 2 :: HEAT_STRIDE, HEAT_STRIDE // 2 :: HEAT_STRIDE]
+    near[~inside(points[:2], layout.view.mask)] |= ~cells
     return min(1.0, float((np.exp(layout.heat[:2]) * near).sum(axis=(1, 2)).prod()))
 
 

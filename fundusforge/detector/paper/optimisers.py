@@ -47,7 +47,7 @@ def powell(energy: Function, start: np.ndarray, tolerance_sd: float = TOLERANCE_
 
 
 def annealing(energy: Function, start: np.ndarray, tolerance_sd: float = TOLERANCE_SD) -> Minimum:
-    """Simulated annealing, with a fixed seed and no gradient steps. It runs its course, whatever the tolerance."""
+    """Simulated annealing, with a fixed seed and no gradient steps. It has no use for a tolerance."""
     rng = np.random.default_rng(0)
     result = optimize.dual_annealing(
         energy, BOUNDS, maxfun=ANNEALING_EVALUATIONS, seed=rng, no_local_search=True, x0=start
