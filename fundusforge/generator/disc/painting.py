@@ -20,6 +20,7 @@ from fundusforge.generator.scene import Scene
 
 _REACH_RADII = 1.5  # equation 2 and the halo have faded by here
 _MOST_DIMMING = 0.1  # layers drawn at random must not leave a side much darker than the retina
+_LEAST_PALLOR = 0.5  # nor a cup that does not show; as a share of the retina's light
 _TRUNK_MM = 0.15  # the trunks' course is smoothed over this
 
 
@@ -39,9 +40,10 @@ def paint_disc(canvas: np.ndarray, scene: Scene, view: View) -> tuple[np.ndarray
     shapes = dict(zip(RIM_LAYERS, rim_layers(rho, temporal, inside), strict=True))
     for name in ("halo", "side_halo"):
         shapes[name] *= scene.tissue.disc.margin.halo_gain
-    shapes["cup"] = inside * _paleness(scene, x, y, angles, depth)
+    paleness = inside * _paleness(scene, x, y, angles, depth)
+    peaks = np.maximum(scene.fitted_colour("disc_cup").ravel(), _LEAST_PALLOR * at_disc(scene.colours))
     for channel, plane in enumerate(colours):
-        rise = plateau(rho, scene.fitted_colour("disc_rise").item(channel))
+        rise = plateau(rho, scene.fitted_colour("disc_rise").item(channel)) + peaks.item(channel) * paleness
         for name, shape in shapes.items():
             rise += scene.fitted_colour(f"disc_{name}").item(channel) * shape
         plane += np.maximum(scene.drawn["disc.contrast"] * rise, -_MOST_DIMMING * plane)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import least_squares
 
+from fundusforge.errors import InputError
 from fundusforge.generator.disc.outline import LEAST_RISE, Disc, pallor, plateau, rim_layers, within_edge
 from fundusforge.generator.fields.lattice import Window
 from fundusforge.generator.learning.registration import Registered
@@ -13,6 +14,7 @@ from fundusforge.generator.profile import COLOUR_FLOOR, DISC_TRAITS
 _LEVEL = 1
 _REACH_RADII = 1.55
 _SURROUND_RADII = 1.25  # the retina's own colour is taken beyond this
+_LEAST_NODES = 30  # on the disc, and round it
 _CHANNEL_WEIGHTS = (0.35, 0.8, 1.0)  # about the slope of the tone curve on the disc
 _LOBES = (3, 4, 5)
 _FLAT_POWER = 2.5  # on the exponent of equation 3, for a pallor with a flat floor and a steep wall
@@ -39,6 +41,8 @@ def fit_disc(eye: Registered) -> DiscFit:
     used[1::2] = False
     x, y, colours, weights = (array[used].astype(np.float64) for array in (x, y, colours, weights))
     outer = np.hypot(x, y) > _SURROUND_RADII * radius
+    if min(outer.sum(), np.sum(np.hypot(x, y) < radius)) < _LEAST_NODES:
+        raise InputError(f"{eye.sample.id}: too little of its disc is in view to learn from")
     plane = np.column_stack([np.ones(len(x)), x, y])
     retina = np.linalg.lstsq(plane[outer], colours[outer])[0]
     return fit_disc_model(
