@@ -56,10 +56,10 @@ def _notches(glaucoma: float, streams: Streams) -> tuple[tuple[float, float], ..
 
 def waves(streams: Streams, name: str, orders: range = range(1, 6)) -> np.ndarray:
     """Smooth noise on BEARINGS, of unit variance and within 2. ``orders`` counts its waves in a turn."""
-    counts = np.array(orders)[:, None]
-    cosines, sines = streams.generator(name).normal(size=(2, len(orders), 1)) / np.sqrt(counts)
-    noise = np.sum(cosines * np.cos(counts * BEARINGS) + sines * np.sin(counts * BEARINGS), axis=0)
-    return 2 * np.tanh(0.6 * noise / np.sqrt(np.sum(1 / counts)))
+    counts, spectrum = np.array(orders), np.zeros(len(BEARINGS) // 2 + 1, complex)
+    spectrum[counts] = (1, 1j) @ streams.generator(name).normal(size=(2, len(orders))) / np.sqrt(counts)
+    noise = np.fft.irfft(spectrum, norm="forward") / (2 * np.sqrt(np.sum(1 / counts)))
+    return 2 * np.tanh(0.6 * np.append(noise, noise[0]))
 
 
 def cup_depth(cup_rho: np.ndarray, angles: np.ndarray, drawn: Drawn, streams: Streams) -> np.ndarray:

@@ -6,6 +6,7 @@ The cup's outline is the contour where the rim turns down. The pallor of equatio
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -53,6 +54,11 @@ class Disc:
         """The longer half axis."""
         return self.radius_mm * max(self.ovality, 1 / self.ovality) ** 0.5
 
+    @cached_property
+    def contour_mm(self) -> np.ndarray:
+        """At each of BEARINGS, the distance to the cup's outline."""
+        return np.hypot(*self.outline(BEARINGS).T) * self.cup_shares
+
     def radii(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """`rho` without the wobble."""
         return np.sqrt(x * x * self.ovality + y * y / self.ovality) / self.radius_mm
@@ -64,7 +70,7 @@ class Disc:
 
     def cup_rho(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """0 at the disc's centre and 1 on the cup's outline."""
-        return np.sqrt(x * x + y * y) / at_bearings(np.hypot(*self.cup_outline(BEARINGS).T), np.arctan2(y, x))
+        return np.sqrt(x * x + y * y) / at_bearings(self.contour_mm, np.arctan2(y, x))
 
     def outline(self, angles: np.ndarray) -> np.ndarray:
         """(N, 2) points of the disc's outline at polar angles."""

@@ -21,7 +21,7 @@ from fundusforge.generator.scene import Scene
 _REACH_RADII = 1.5  # equation 2 and the halo have faded by here
 _MOST_DIMMING = 0.1  # layers drawn at random must not leave a side much darker than the retina
 _LEAST_PALLOR = 0.5  # nor a cup that does not show; as a share of the retina's light
-_TRUNK_MM = 0.15  # the trunks' course is smoothed over this
+_TRUNK_MM = 0.15  # the pallor fades over this, across the trunks' course
 
 
 def paint_disc(canvas: np.ndarray, scene: Scene, view: View) -> tuple[np.ndarray, np.ndarray]:
@@ -37,18 +37,23 @@ def paint_disc(canvas: np.ndarray, scene: Scene, view: View) -> tuple[np.ndarray
     depth = cup_depth(cup_rho, angles, scene.drawn, scene.streams)
     # The nerve has none of the retina's pigment or pattern, but the camera's grain stays.
     colours += (at_disc(scene.colours)[:, None, None] - cv2.blur(colours.T, (5, 5)).T) * inside
-    shapes = dict(zip(RIM_LAYERS, rim_layers(rho, temporal, inside), strict=True))
-    for name in ("halo", "side_halo"):
-        shapes[name] *= scene.tissue.disc.margin.halo_gain
-    paleness = inside * _paleness(scene, x, y, angles, depth)
-    peaks = np.maximum(scene.fitted_colour("disc_cup").ravel(), _LEAST_PALLOR * at_disc(scene.colours))
-    for channel, plane in enumerate(colours):
-        rise = plateau(rho, scene.fitted_colour("disc_rise").item(channel)) + peaks.item(channel) * paleness
-        for name, shape in shapes.items():
-            rise += scene.fitted_colour(f"disc_{name}").item(channel) * shape
+    shapes = [*rim_layers(rho, temporal, inside), inside * _paleness(scene, x, y, angles, depth)]
+    for plane, (height, *weights) in zip(colours, _layer_colours(scene).tolist(), strict=True):
+        rise = sum(map(np.multiply, weights, shapes), plateau(rho, height))
         plane += np.maximum(scene.drawn["disc.contrast"] * rise, -_MOST_DIMMING * plane)
     add_disc_texture(DiscPatch(colours, x, y, angles, rho, inside, depth, view.mm_per_px), scene)
     return masks
+
+
+def _layer_colours(scene: Scene) -> np.ndarray:
+    """(3, 6) in each channel, the height of equation 2, of each of RIM_LAYERS, and of the pallor."""
+    rise, edge, slope, halo, side, cup = (
+        scene.fitted_colour(f"disc_{name}").ravel() for name in ("rise", *RIM_LAYERS, "cup")
+    )
+    gain, least = scene.tissue.disc.margin.halo_gain, _LEAST_PALLOR * at_disc(scene.colours)
+    return np.column_stack(
+        [rise, edge, slope, np.minimum(halo, gain * halo), gain * side, np.maximum(cup, least)]
+    )
 
 
 def _paleness(
@@ -71,7 +76,7 @@ def _paleness(
 
     heights = np.linspace(-disc.reach_mm, disc.reach_mm, 32)
     near = disc.radii(*graph.points.T) < 1
-    weights = np.exp(-0.5 * ((graph.points[near, 1] - heights[:, None]) / _TRUNK_MM) ** 2)
+    weights = np.exp(-0.5 * ((graph.points[near, 1] - heights[:, None]) / (2 * _TRUNK_MM)) ** 2)
     weights *= graph.widths[near] ** 3
     trunks = weights @ graph.points[near, 0] / (weights.sum(axis=1) + 1e-12)
     nasal = rising(0.5 + (np.interp(y, heights, trunks).astype(np.float32) - x) / _TRUNK_MM)
@@ -79,12 +84,15 @@ def _paleness(
 
 
 def sink_disc(canvas: np.ndarray, scene: Scene, view: View, coverage: np.ndarray) -> None:
-    """Redden the tissue beside the disc's vessels: the light that leaves it has passed through them."""
+    """Let the nerve scatter light, which softens its vessels and reddens the tissue beside them."""
     look = scene.tissue.disc.vessels
     (rows, columns), x, y = view.patch(0j, 1.2 * scene.disc.reach_mm)
     if not x.size:
         return
     blood = coverage[rows, columns] / np.float32(255)
-    blush = cv2.GaussianBlur(blood, (0, 0), look.blur_mm / view.mm_per_px) * (1 - 0.5 * blood)
-    blush *= rising((1.15 - scene.disc.radii(x, y)) / 0.3) * scene.drawn["vessels.contrast"]
-    canvas[:, rows, columns] /= 1 + blood_colour(scene) * (look.blush_share * blush)
+    scattered = look.scattered_share * rising((1.2 - scene.disc.radii(x, y)) / 0.3)
+    colours, sigma_px = canvas[:, rows, columns], look.blur_mm / view.mm_per_px
+    for plane in colours:
+        plane += scattered * (cv2.GaussianBlur(plane, (0, 0), sigma_px / 2) - plane)
+    blush = cv2.GaussianBlur(blood, (0, 0), sigma_px) * scene.drawn["vessels.contrast"]
+    colours /= 1 + blood_colour(scene) * (scattered * blush)

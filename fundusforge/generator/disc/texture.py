@@ -38,10 +38,10 @@ def add_disc_texture(patch: DiscPatch, scene: Scene) -> None:
     """Add all of it to the patch's colours."""
     look, rng, colours = scene.tissue.disc.texture, scene.streams.generator("disc texture"), patch.colours
     pores, capillaries = np.minimum(rng.lognormal(-0.2, 0.6, 2), 2).tolist()
-    coarse = _noise(rng, patch.x / look.mottle_mm, patch.y / look.mottle_mm)
+    coarse = _noise(rng, patch.x / (4 * look.pore_mm), patch.y / (4 * look.pore_mm))
     fine = _noise(rng, patch.x / look.pore_mm + 0.4 * coarse, patch.y / look.pore_mm)
     fine *= min(look.pore_mm / patch.mm_per_px / 2, 1)
-    blood = look.mottle_share * scene.drawn["disc.mottle"] * (coarse + fine / 2) * patch.inside
+    blood = look.mottle_share * scene.drawn["disc.mottle"] * (coarse + 0.7 * fine) * patch.inside
     # The lamina shows only where no nerve fibres cover it.
     lamina = patch.depth**4 * rising(0.5 + 0.3 * coarse) * min(pores * scene.drawn["disc.mottle"], 3)
     colours *= 1 - look.pore_share * lamina * np.tanh(fine - 0.3)
