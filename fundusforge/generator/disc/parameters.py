@@ -9,7 +9,7 @@ DISC_PARAMETERS = {
     "disc.pallor": Parameter(uniform(0.65, 0.9), "", 0.5, 1, "The pallor's diameter over the cup's"),
     "disc.glaucoma": Parameter(0.0, "", 0, 1, "Loss of rim, which notches the poles first"),
     "disc.contrast": Parameter(1.0, "x", 0, 3, "Brightness of the disc above the retina"),
-    "disc.mottle": Parameter(lognormal(0.9, 0.4), "x", 0, 4, "Texture on the disc"),
+    "disc.mottle": Parameter(lognormal(0.9, 0.3), "x", 0, 4, "Texture on the disc"),
     "disc.depth": Parameter(
         lognormal(0.9, 0.452), "x", 0, 4, "How far the deep parts of the disc are out of focus"
     ),

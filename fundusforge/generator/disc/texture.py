@@ -43,7 +43,7 @@ def add_disc_texture(patch: DiscPatch, scene: Scene) -> None:
     fine *= min(look.pore_mm / patch.mm_per_px / 2, 1)
     blood = look.mottle_share * scene.drawn["disc.mottle"] * (coarse + 0.7 * fine) * patch.inside
     # The lamina shows only where no nerve fibres cover it.
-    lamina = patch.depth**4 * rising(0.5 + 0.3 * coarse) * min(pores * scene.drawn["disc.mottle"], 3)
+    lamina = patch.depth**4 * rising(0.5 + 0.3 * coarse) * min(pores * scene.drawn["disc.mottle"], 1.8)
     colours *= 1 - look.pore_share * lamina * np.tanh(fine - 0.3)
     _paint_margin(patch, scene, coarse, fine)
     if patch.mm_per_px < 2 * look.capillary_mm:

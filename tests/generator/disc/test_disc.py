@@ -7,6 +7,7 @@ from fundusforge import phantoms
 from fundusforge.generator.disc.bending import bend_vessels
 from fundusforge.generator.disc.cup import cup_depth, draw_disc, healthy_cup_ratio
 from fundusforge.generator.disc.outline import BEARINGS, Disc, pallor, plateau
+from fundusforge.generator.disc.parameters import DISC_PARAMETERS
 from fundusforge.generator.disc.veiling import veil_vessels
 from fundusforge.generator.fields.streams import Streams
 from fundusforge.generator.profile import load_profile
@@ -131,3 +132,16 @@ def test_glaucoma_is_the_same_eye_with_a_larger_cup_and_no_dimmer_disc():
         assert second.truth.cup[first.truth.cup].all() and second.truth.cup.sum() > first.truth.cup.sum()
         rim = second.truth.disc & ~second.truth.cup & (first.truth.coverage == 0)
         assert second.image[rim].mean() > 0.98 * first.image[rim].mean()
+
+
+def test_a_small_change_of_a_disc_parameter_is_a_small_change_of_the_picture():
+    settings = {"camera.noise": 0, "camera.jpeg_quality": 0, "view.centre": 0, "camera.field_deg": 15}
+    settings |= {key: 0.7 if each.low < 0.7 else each.low + 0.4 for key, each in DISC_PARAMETERS.items()}
+
+    def picture(changes):
+        return phantoms(1, seed=7, camera="200x200", overrides=settings | changes)[0].image.astype(int)
+
+    plain = picture({})
+    for key in DISC_PARAMETERS:
+        nudged, moved = (abs(picture({key: settings[key] + step}) - plain).mean() for step in (0.002, 0.2))
+        assert nudged < 0.1 * moved, key
