@@ -10,7 +10,7 @@ from fundusforge.datasets.types import Truth
 from fundusforge.generator.disc.painting import paint_disc, sink_disc
 from fundusforge.generator.imaging.camera import photograph
 from fundusforge.generator.imaging.view import View
-from fundusforge.generator.lesions.painting import paint_lesions
+from fundusforge.generator.lesions.painting import LesionPainter
 from fundusforge.generator.retina.background import paint_background
 from fundusforge.generator.scene import Scene
 from fundusforge.generator.vessels.crossings import find_crossings
@@ -31,10 +31,12 @@ def paint(scene: Scene, view: View, graph: VesselGraph) -> tuple[np.ndarray, dic
     """The (3, H, W) canvas, and the parts of the truth that painting yields."""
     canvas = paint_background(scene, view)
     disc, cup = paint_disc(canvas, scene, view)
-    lesions, records = paint_lesions(canvas, scene, view)
+    lesions = LesionPainter(scene, view)
+    lesions.paint_behind(canvas, disc)
     labels = paint_vessels(canvas, scene, view, graph)
     sink_disc(canvas, scene, view, labels.coverage)
-    return canvas, vars(labels) | {"disc": disc, "cup": cup, "lesions": lesions, "lesion_records": records}
+    lesions.paint_in_front(canvas)
+    return canvas, vars(labels) | lesions.labels() | {"disc": disc, "cup": cup}
 
 
 def paint_eye(scene: Scene, view: View) -> tuple[np.ndarray, Truth]:

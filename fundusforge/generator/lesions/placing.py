@@ -1,132 +1,207 @@
-"""Where spots lie. Places are complex x + iy in the scene, and each spot depends only on those before it."""
+"""Where lesions lie. Places are complex x + iy in the scene.
+
+A place depends only on its own random numbers and on the places before it, and never on a lesion's size. The
+vessels move a lesion only as far as they move themselves.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
 
-import cv2
 import numpy as np
 from numba import njit
+from scipy.special import ndtri
 
 from fundusforge.generator.disc.outline import Disc
-from fundusforge.generator.fields.lattice import ORIGIN_MM, Window, pitch_mm
+from fundusforge.generator.fields.lattice import fibre_directions
 from fundusforge.generator.fields.streams import Streams
-from fundusforge.generator.lesions.forms import Form
-from fundusforge.geometry.graph import VesselGraph
+from fundusforge.generator.lesions.forms import Form, Place, forms
+from fundusforge.generator.lesions.parameters import LESION_PARAMETERS
+from fundusforge.generator.vessels.vasculature import Vasculature
 
-# Our own choices.
-_TRIES = 14  # a spot that finds no room in these lies where the last one fell
-_VESSEL_LEVEL = 2  # of the lattice that vessels are marked on
-_UNSEEN_SPREAD = 1.1  # a spread that was measured inside a field of view is this much too small
-_GAP_SD = 0.6  # of the logarithm of the distance at which a spot joins a cluster
-_GAP_GROWTH = 1.15 ** np.arange(_TRIES)  # from try to try, so that a crowded cluster spreads
-_RINGS, _RING_RADII_MM, _RING_SHARE = 2, (0.6, 1.6), 0.65  # exudates settle in rings round leaks
-_LEAK_SPREAD = 0.8  # the leaks' share of the exudates' spread; the rings make up the rest
-_CLEAR = 1.05  # a step from a neighbour is at least this much longer than the room that both need
-_ARCADE_MM, _ARCADE_DEG, _ARCADE_SD_DEG = (1.4, 5.5), 60, 28  # from the disc, and from the way to the fovea
-_SPARED_MM, _TREATED_MM = 2.3, 11.0  # laser spares the macula, and reaches past the widest view
+# Our own choices, set against IDRiD's masks where those show them.
+_GOLDEN, _BEARING_JITTER = 0.618034, 0.12  # in turns; bearings from the fovea fill the quadrants evenly
+_STEP_SD = 0.5  # of the logarithm of the distance at which a lesion joins another
+_LEAKS, _FIRST_LEAKS, _LESIONS_A_LEAK = 64, 2.5, 90  # more leaks open as the count rises
+_LEAK_SPREAD_MM, _RING_RADII_MM, _RING_WIDTH_MM = 1.9, (0.22, 1.1), 0.16
+_RING_GROWTH, _ARC_SD_RAD = 500, 1.0  # so many exudates double a ring's radius; they gather on one side of it
+_STAR_MM, _STAR_STRETCH = 1.7, 0.6  # within about this of the fovea, exudates follow Henle's radial fibres
+_ARCADE_MM, _ARCADE_DEG = (1.7, 3.8), (30, 85)  # from the disc, and from the way to the fovea
+_VEIN_MM = (1.6, 4.2)  # new vessels sprout from a main vein this far from the disc
+_TREATED_MM, _SPARED_FOVEA_MM, _SPARED_DISC_MM, _SPARED_VEIN_MM = 11.0, 3.2, 1.5, 0.35
+_FIRST_MM = 1.2  # from the middle of the retina between disc and fovea
+_SPARE_TRIES = 6  # candidates for each place that must keep a gap
+_HIDING_VESSEL_MM, _BESIDE_VESSEL_MM = 0.04, 0.04  # a microaneurysm lies this far from so wide a vessel
 
 
 @dataclass(frozen=True)
 class Anatomy:
-    """What lesions are placed by."""
+    """What lesions are placed by. ``level`` is the horizontal of the upright eye."""
 
     disc: Disc
     fovea_mm: float
-    graph: VesselGraph
-
-    @property
-    def disc_reach_mm(self) -> float:
-        """The radius of a circle that holds the disc."""
-        return self.disc.radius_mm * max(self.disc.ovality, 1 / self.disc.ovality) ** 0.5
+    level: complex
+    vasculature: Vasculature
 
     @cached_property
-    def vessel_map(self) -> np.ndarray:
-        """On the whole lattice at _VESSEL_LEVEL: 1 within about 0.08 mm of a centreline."""
-        window = Window().at_level(_VESSEL_LEVEL)
-        lines = np.zeros(window.shape, np.uint8)
-        lines[nearest_nodes(window, self.graph.points @ np.array([1, 1j], np.complex64))] = 1
-        return cv2.dilate(lines, np.ones((3, 3), np.uint8))
+    def points(self) -> np.ndarray:
+        """(P,) the points of the vessels' centrelines."""
+        return np.ascontiguousarray(self.vasculature.graph.points, np.float32).view(np.complex64)[:, 0]
+
+    @cached_property
+    def main_veins(self) -> list[np.ndarray]:
+        """The indices in `points` of the inferior and of the superior main vein, from the disc outward."""
+        offsets = self.vasculature.graph.offsets
+        return [
+            np.concatenate([np.arange(offsets[segment], offsets[segment + 1]) for segment in vein])
+            for vein in self.vasculature.main_veins[::-1]
+        ]
+
+    def disc_edge(self, bearings: np.ndarray) -> np.ndarray:
+        """The places on the disc's outline at polar angles."""
+        return self.disc.outline(bearings) @ np.array([1, 1j])
 
 
-def nearest_nodes(window: Window, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The row and column of the window's node that is nearest to each place."""
-    nodes = np.rint(window.to_nodes(np.stack([places.real, places.imag], axis=-1))).astype(np.intp)
-    rows, columns = window.shape
-    return np.clip(nodes[..., 1], 0, rows - 1), np.clip(nodes[..., 0], 0, columns - 1)
+def place_lesions(form: Form, count: int, anatomy: Anatomy, streams: Streams) -> np.ndarray:
+    """(count,) places; fewer if they must keep a gap and there is no room."""
+    place, rng = form.place, streams.generator(f"{form.key} places")
+    first, luck = rng.random(), rng.random((_SPARE_TRIES * count + 20 if place.gap_mm else count, 9)).T
+    places = _region(place, first, luck[:5], anatomy, streams)
+    if place.first_in_view:
+        places[0] = 0.55 * anatomy.fovea_mm + _FIRST_MM * np.sqrt(luck[1, 0]) * np.exp(2j * np.pi * first)
+    if place.joining:
+        earlier = np.where(luck[5] < place.joining, (luck[6] * np.arange(len(places))).astype(np.intp), -1)
+        _join(places, earlier, place.step_mm * np.exp(_STEP_SD * ndtri(luck[7]) + 2j * np.pi * luck[8]))
+    if place.off_vessels:
+        graph, points = anatomy.vasculature.graph, anatomy.points
+        wide = graph.widths > _HIDING_VESSEL_MM
+        wide[graph.offsets[1:] - 1] = False
+        at = np.flatnonzero(wide)
+        _step_aside(places, points[at], points[at + 1] - points[at], graph.widths[at] / 2 + _BESIDE_VESSEL_MM)
+    if place.gap_mm:
+        taken, allowed = np.zeros(0, complex), np.ones(len(places), bool)
+        if place.avoids:
+            other = forms()[place.avoids]
+            taken = place_lesions(other, int(LESION_PARAMETERS[other.key].high), anatomy, streams)
+        if place.region == "periphery":
+            allowed = _outside_arcades(places, anatomy)
+        places = places[_spaced(places, allowed, taken, place.gap_mm, count)]
+    return places
 
 
-def place_spots(
-    form: Form, radii: np.ndarray, earlier: tuple[np.ndarray, np.ndarray], anatomy: Anatomy, streams: Streams
-) -> np.ndarray:
-    """(N,) places for spots of ``radii``, off the disc and apart from the ``earlier`` places and radii."""
-    count, statistics, before = len(radii), form.statistics, len(earlier[0])
-    uniform = streams.generator(f"{form.count} places").random((count, _TRIES, 6)).transpose(2, 0, 1)
-    normal = streams.generator(f"{form.count} scatter").standard_normal((count, _TRIES, 3)).transpose(2, 0, 1)
-    fresh = _region(form, anatomy, uniform[:3], normal[:2], streams)
-    predecessors = before + np.arange(count)[:, None]
-    joins = (uniform[3, :, :1] < statistics.joining) & (predecessors > 0)
-    neighbours = np.where(joins, (uniform[4] * predecessors).astype(np.intp), -1)
-    steps = statistics.gap_mm * _GAP_GROWTH * np.exp(_GAP_SD * normal[2] + 2j * np.pi * uniform[5])
-    places = np.concatenate([earlier[0], np.empty(count, complex)])
-    room = form.spacing * np.concatenate([earlier[1], radii])
-    disc_mm = anatomy.disc_reach_mm + form.disc_margin_mm
-    vessels = anatomy.vessel_map if form.off_vessels else np.zeros((0, 0), np.uint8)
-    lattice = complex(*ORIGIN_MM), pitch_mm(_VESSEL_LEVEL)
-    _settle(places, room, np.where(joins, steps, fresh), neighbours, disc_mm, vessels, lattice)
-    return places[before:]
+def directions(place: Place, places: np.ndarray, turns: np.ndarray, anatomy: Anatomy) -> np.ndarray:
+    """(N,) the way in which each lesion is stretched. Its length is a further stretch, 1 for none."""
+    match place.along:
+        case "fibres":
+            return fibre_directions(places.real, places.imag, anatomy.fovea_mm)
+        case "level":
+            return np.full(len(places), anatomy.level)
+        case "star":
+            outward = places - anatomy.fovea_mm
+            pull = np.exp(-((np.abs(outward) / _STAR_MM) ** 4))
+            return (1 + _STAR_STRETCH * pull) * np.exp(
+                1j * (np.angle(outward) + np.pi * (turns - 0.5) * (1 - 0.9 * pull))
+            )
+        case "any":
+            return np.exp(2j * np.pi * turns)
 
 
-def _region(
-    form: Form, anatomy: Anatomy, uniform: np.ndarray, normal: np.ndarray, streams: Streams
-) -> np.ndarray:
-    """Places from the form's own region, one for each of three uniform and two normal numbers."""
-    across, down = (_UNSEEN_SPREAD * spread for spread in form.statistics.spread_mm)
-    scatter, turn = across * normal[0] + 1j * down * normal[1], np.exp(2j * np.pi * uniform[0])
-    match form.region:
-        case "macula":
-            return anatomy.fovea_mm + scatter
-        case "periphery":
-            squared = np.interp(uniform[1], (0, 1), (_SPARED_MM**2, _TREATED_MM**2))
-            return anatomy.fovea_mm + turn * np.sqrt(squared)
+def _region(place: Place, first: float, luck: np.ndarray, anatomy: Anatomy, streams: Streams) -> np.ndarray:
+    """A place in the form's region for each column of five uniform numbers. ``first`` is one more."""
+    index = np.arange(luck.shape[1])
+    bearings = np.exp(2j * np.pi * (first + _GOLDEN * index + _BEARING_JITTER * luck[0]))
+    scatter = np.sqrt(place.clear_mm**2 - 2 * place.spread_mm**2 * np.log1p(-luck[1])) * bearings
+    match place.region:
+        case "fovea" | "rings" | "plaques":
+            places = anatomy.fovea_mm + scatter
+            if place.region == "plaques" or place.leak_share:
+                at_leak = (luck[2] < place.leak_share) | (place.region == "plaques")
+                places = np.where(at_leak, anatomy.fovea_mm + _at_leaks(place.region, luck, streams), places)
+            # What falls on the disc is moved out to beside it.
+            rho = anatomy.disc.rho(places.real, places.imag)
+            return places * np.maximum(1, (1.1 + 0.3 * rho) / rho)
         case "arcades":
-            bearing = np.radians(np.sign(uniform[0] - 0.5) * _ARCADE_DEG + _ARCADE_SD_DEG * normal[0])
-            return np.interp(uniform[1], (0, 1), _ARCADE_MM) * np.exp(1j * bearing)
-        case "rings":
-            rng, ring = streams.generator("leaks"), (uniform[1] * _RINGS).astype(np.intp)
-            leaks = _LEAK_SPREAD * (rng.normal(0, across, _RINGS) + 1j * rng.normal(0, down, _RINGS))
-            on_ring = leaks[ring] + rng.uniform(*_RING_RADII_MM, _RINGS)[ring] * turn
-            return form.statistics.centre_mm + np.where(uniform[2] < _RING_SHARE, on_ring, scatter)
-        case "scattered":
-            return form.statistics.centre_mm + scatter
+            side = np.where(luck[2] < 0.5, 1j, -1j)
+            bearing = np.radians(np.interp(luck[3], (0, 1), _ARCADE_DEG))
+            return np.interp(luck[4], (0, 1), _ARCADE_MM) * np.exp(side * bearing) + scatter
+        case "periphery":
+            return anatomy.fovea_mm / 2 + _TREATED_MM * np.sqrt(luck[1]) * np.exp(2j * np.pi * luck[0])
+        case "veins":
+            away = np.interp(luck[3], (0, 1), _VEIN_MM)
+            veins = (anatomy.points[vein] for vein in anatomy.main_veins)
+            below, above = (np.interp(away, np.maximum.accumulate(np.abs(vein)), vein) for vein in veins)
+            return np.where(luck[2] < 0.5, below, above)
+        case "notches":
+            notches = np.array([bearing for bearing, _ in anatomy.disc.notches])
+            # A second lesion on one side lies nearer to the fovea's line.
+            return anatomy.disc_edge(notches[index % 2] * (1 - 0.35 * (index // 2))) + scatter
+        case "disc" | "crescent":
+            return scatter
+
+
+def _at_leaks(region: str, luck: np.ndarray, streams: Streams) -> np.ndarray:
+    """Offsets from the fovea: on the rings round the leaks, where those are densest, or inside them."""
+    index, eye = np.arange(luck.shape[1]), streams.generator("leaks").random((4, _LEAKS))
+    chosen = index if region == "plaques" else luck[3] ** 2 * (_FIRST_LEAKS + index / _LESIONS_A_LEAK)
+    x, y, size, side = eye[:, chosen.astype(np.intp) % _LEAKS]
+    leaks, radii = _LEAK_SPREAD_MM * (ndtri(x) + 1j * ndtri(y)), np.interp(size, (0, 1), _RING_RADII_MM)
+    if region == "plaques":
+        return leaks + radii * np.exp(2j * np.pi * side)
+    if region == "rings":
+        radii = radii * (1 + index / _RING_GROWTH) + _RING_WIDTH_MM * ndtri(luck[0])
+        return leaks + radii * np.exp(1j * (2 * np.pi * side + _ARC_SD_RAD * ndtri(luck[4])))
+    return leaks + radii * np.sqrt(luck[0]) * np.exp(2j * np.pi * luck[4])
+
+
+def _outside_arcades(places: np.ndarray, anatomy: Anatomy) -> np.ndarray:
+    """Whether each place is beyond the convex hull of the disc, the macula and the venous arcades."""
+    veins = anatomy.points[np.concatenate(anatomy.main_veins)[::4]]
+    ways = np.exp(2j * np.pi * np.arange(16) / 16)[:, None]
+    arches = (veins[veins.real < anatomy.fovea_mm + 1] * ways).real.max(axis=1, keepdims=True)
+    macula = anatomy.fovea_mm * ways.real + _SPARED_FOVEA_MM
+    hull = np.maximum(np.maximum(arches + _SPARED_VEIN_MM, macula), _SPARED_DISC_MM)
+    return ((places * ways).real > hull).any(axis=0)
 
 
 @njit(cache=True, nogil=True)
-def _settle(
-    places: np.ndarray,
-    room: np.ndarray,
-    tries: np.ndarray,
-    neighbours: np.ndarray,
-    disc_mm: float,
-    vessels: np.ndarray,
-    lattice: tuple[complex, float],
-) -> None:
-    """Fill the end of ``places`` with each one's first free try. With a neighbour, a try is a step."""
-    before = len(places) - len(tries)
-    for spot in range(before, len(places)):
-        for attempt in range(tries.shape[1]):
-            place, neighbour = tries[spot - before, attempt], neighbours[spot - before, attempt]
-            if neighbour >= 0:
-                shortest = _CLEAR * (room[spot] + room[neighbour])
-                place = places[neighbour] + place * max(1, shortest / abs(place))
-            free = abs(place) > disc_mm + room[spot]
-            places[spot] = place if free else place * (disc_mm + room[spot]) / abs(place)
-            node = (place - lattice[0]) / lattice[1] + (0.5 + 0.5j)
-            if 0 <= node.imag < vessels.shape[0] and 0 <= node.real < vessels.shape[1]:
-                free = free and not vessels[int(node.imag), int(node.real)]
-            other = 0
-            while free and other < spot:
-                gap = place - places[other]
-                free = gap.real**2 + gap.imag**2 > (room[spot] + room[other]) ** 2
-                other += 1
-            if free:
+def _join(places: np.ndarray, earlier: np.ndarray, steps: np.ndarray) -> None:
+    for at in range(1, len(places)):
+        if earlier[at] >= 0:
+            places[at] = places[earlier[at]] + steps[at]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _step_aside(places: np.ndarray, points: np.ndarray, ways: np.ndarray, clearances: np.ndarray) -> None:
+    """Move each place that is within the clearance of a centreline's point to the side of the nearest."""
+    for at, place in enumerate(places):
+        nearest, least = -1, 1.0
+        for point in range(len(points)):
+            if abs(place.real - points[point].real) < clearances[point]:
+                share = abs(place - points[point]) / clearances[point]
+                if share < least:
+                    nearest, least = point, share
+        if nearest >= 0:
+            way = ways[nearest] / max(abs(ways[nearest]), 1e-9)
+            offset = (place - points[nearest]) * way.conjugate()
+            places[at] = points[nearest] + way * complex(
+                offset.real, np.copysign(clearances[nearest], offset.imag)
+            )
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _spaced(places: np.ndarray, allowed: np.ndarray, taken: np.ndarray, gap: float, count: int) -> np.ndarray:
+    """Which places are the first ``count`` allowed ones that keep the gap.
+
+    One that is not allowed still takes its room, so that a change in what is allowed moves no other.
+    """
+    x, y = np.concatenate((taken.real, places.real)), np.concatenate((taken.imag, places.imag))
+    used, chosen = len(taken), np.zeros(len(places), np.bool_)
+    for at, place in enumerate(places):
+        crowding = 0
+        for other in range(used):
+            crowding += (x[other] - place.real) ** 2 + (y[other] - place.imag) ** 2 < gap * gap
+        if not crowding:
+            x[used], y[used], chosen[at] = place.real, place.imag, allowed[at]
+            used, count = used + 1, count - allowed[at]
+            if not count:
                 break
+    return chosen

@@ -1,23 +1,20 @@
-"""Spots: lesions whose outline is an ellipse, made ragged by shears that keep its area."""
+"""The lesions of one form in one eye: their places, grains and contrasts."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtri
 
-from fundusforge.generator.fields.lattice import fibre_directions
 from fundusforge.generator.fields.streams import Streams
-from fundusforge.generator.lesions.forms import Form, Look, forms
-from fundusforge.generator.lesions.placing import Anatomy, place_spots
-from fundusforge.generator.lesions.statistics import QUANTILES, REFERENCE_DIAMETER_MM
+from fundusforge.generator.lesions import shapes
+from fundusforge.generator.lesions.forms import QUANTILES, REFERENCE_DIAMETER_MM, Form, Place
+from fundusforge.generator.lesions.placing import Anatomy, directions, place_lesions
 from fundusforge.generator.recipes.parameters import Drawn
 
-SHEARS = 8
-_ELLIPSE_POWER = 0.8  # the shears supply the rest of a measured elongation
-_FAINTEST, _STRONGEST = 0.12, 1.15  # log contrast of green: just visible, and the brightest disc's
-_BLURRED_MM = 0.05  # IDRiD's blur is taken to have halved the contrast of a lesion this wide
-_TONE_GAINS = (1.6, 1.05, 1.0)  # the camera's tone curve flattens a change in each channel by about this
-_CONTRAST_LIMITS_SD = (-1.0, 1.7)  # the fitted scatter also holds the retina's own texture
+# Our own choices.
+_STRONGEST = 1.15  # log contrast of green: the brightest disc's
+_CONTRAST_QUANTILES = (0.06, 0.98)  # the scatter stops short of lesions that nobody would see
+_CRESCENT_RAD = (-0.4, 0.8)  # where atrophy is widest: temporal, and a little below
 
 
 @dataclass(frozen=True)
@@ -26,87 +23,79 @@ class Spots:
 
     Attributes
     ----------
-    places, axes : (N,) complex
-        The centre, and the long semi-axis.
-    elongations : (N,)
-    colours : (N, 3)
-        The logarithm of the colour at full density over the retina's.
+    places, directions : (N,) complex
+        Where each lies, and the unit direction of its texture.
+    grains : (G, 3) complex
+        As `shapes` builds them, lesion after lesion.
+    counts : (N,)
+        The number of grains in each.
+    contrasts : (N,)
+        The logarithm of its green at full density over the retina's.
     pigment : (N,)
-        How far dark pigment reaches from the centre, in radii.
-    luck : (N, SHEARS + 1, 2)
-        Uniform numbers: the bearing and phase of each shear, and where the texture is cut from.
+    cuts : (N, 2)
+        Uniform numbers: where its texture is cut from.
     """
 
-    kind: str
-    form: str
-    look: Look
+    form: Form
     places: np.ndarray
-    axes: np.ndarray
-    elongations: np.ndarray
-    colours: np.ndarray
+    directions: np.ndarray
+    grains: np.ndarray
+    counts: np.ndarray
+    contrasts: np.ndarray
     pigment: np.ndarray
-    luck: np.ndarray
+    cuts: np.ndarray
 
     @classmethod
-    def unpainted(cls, kind: str, places: np.ndarray, axes: np.ndarray, elongations: np.ndarray) -> "Spots":
-        """Plain ellipses that are labelled, and leave the picture alone."""
-        nothing = (np.zeros((len(places), *shape)) for shape in ((3,), (), (SHEARS + 1, 2)))
-        return cls(kind, "", Look(), places, axes, elongations, *nothing)
-
-    @property
-    def radii_mm(self) -> np.ndarray:
-        """(N,) of the circles that stand for them in packing."""
-        return _packing_radii(np.abs(self.axes), self.elongations)
+    def unpainted(cls, kind: str, stretches: list[np.ndarray]) -> "Spots":
+        """Stretches of vein, each given as its grains, that are labelled and leave the picture alone."""
+        counts = np.array([len(grains) for grains in stretches if len(grains)], np.intp)
+        form, none = Form("", kind, Place("veins")), np.zeros(len(counts))
+        grains = np.concatenate([np.zeros((0, 3), complex), *stretches])
+        return cls(form, none + 0j, none + 1 + 0j, grains, counts, none, none, np.zeros((len(counts), 2)))
 
 
-def draw_spots(drawn: Drawn, anatomy: Anatomy, streams: Streams) -> list[Spots]:
-    """Every form that the eye has. Raising a count adds lesions, and keeps the form's others."""
-    found: list[Spots] = []
-    for form in forms():
-        if count := round(drawn[form.count]):
-            kin = [spots for spots in found if spots.kind == form.kind]
-            found.append(_draw(form, count, kin, drawn, anatomy, streams))
-    return found
+def draw_spots(form: Form, drawn: Drawn, anatomy: Anatomy, streams: Streams) -> Spots | None:
+    """The eye's lesions of a form, if it has any. Raising the count adds lesions, and keeps the others."""
+    shape, look = form.shape, form.look
+    count = int(drawn[form.key] > 0) if shape.build == "crescent" else round(drawn[form.key])
+    if not count or not len(places := place_lesions(form, count, anatomy, streams)):
+        return None
+    luck = streams.generator(f"{form.key} looks").random((len(places), 7))
+    size, slenderness, turn, strength, load = luck[:, :5].T
+    knots = QUANTILES if len(shape.diameters_mm) > 2 else (0, 1)
+    diameters = np.exp(np.interp(size, knots, np.log(shape.diameters_mm)))
+    ways = directions(form.place, places, turn, anatomy)
+    stretches, ways = np.abs(ways) * np.interp(slenderness, (0, 1), shape.elongations), ways / np.abs(ways)
+    scale, rng = drawn["lesions.size_scale"], streams.generator(f"{form.key} grains")
+    match shape.build:
+        case "clump":
+            grains, counts = _set(shapes.clumps(shape, diameters, stretches, rng), places, scale * ways)
+        case "tuft":
+            grains, counts = _set(shapes.tufts(shape, diameters, rng), places, scale * ways)
+        case "boat":
+            grains, counts = _set(shapes.boats(diameters, stretches), places, scale * ways)
+        case "wedge":
+            grains, counts = shapes.wedges(shape, places, scale * diameters, anatomy.fovea_mm)
+            ways = places / np.abs(places)
+        case "crescent":
+            edges = anatomy.disc_edge(np.interp(turn, (0, 1), _CRESCENT_RAD) + np.array([0, np.pi / 2]))
+            grains, counts = shapes.crescent(edges, drawn[form.key], drawn["lesions.atrophy_deg"])
+            diameters[:] = drawn[form.key]
+            look = replace(look, fray=look.fray * drawn[form.key])
+    scatter = np.exp(look.contrast_sd * ndtri(np.interp(strength, (0, 1), _CONTRAST_QUANTILES)))
+    contrasts = look.contrast * scatter * (diameters / REFERENCE_DIAMETER_MM) ** look.contrast_power
+    contrasts *= 1 + (look.speck_mm / diameters) ** 2
+    contrasts = np.clip(drawn["lesions.contrast"] * contrasts, -_STRONGEST, _STRONGEST)
+    pigment = np.interp(load, (0, 1), look.pigment) * (drawn[form.pigment_key] if form.pigment_key else 1)
+    fading = min(drawn["lesions.contrast"], 1)
+    form = replace(form, look=replace(look, hiding=fading * look.hiding))
+    return Spots(form, places, ways, grains, counts, contrasts, fading * pigment, luck[:, 5:])
 
 
-def _packing_radii(lengths: np.ndarray, elongations: np.ndarray) -> np.ndarray:
-    """Between the long semi-axis and the radius of a circle of equal area."""
-    return lengths / elongations**0.25
-
-
-def _draw(
-    form: Form, count: int, kin: Sequence[Spots], drawn: Drawn, anatomy: Anatomy, streams: Streams
-) -> Spots:
-    statistics = form.statistics
-    luck = streams.generator(f"{form.count} shapes").random((count, SHEARS + 3, 2))
-    size, slenderness, bearing, pigment = luck[:, -2:].reshape(count, 4).T
-    diameters = np.exp(np.interp(size, QUANTILES, np.log(statistics.diameters_mm)))
-    diameters *= drawn["lesions.size_scale"]
-    elongations = np.interp(slenderness, QUANTILES, statistics.elongations) ** _ELLIPSE_POWER
-    lengths = diameters / 2 * np.sqrt(elongations)
-    earlier = np.hstack([[], *(s.places for s in kin)]), np.hstack([[], *(s.radii_mm for s in kin)])
-    places = place_spots(form, _packing_radii(lengths, elongations), earlier, anatomy, streams)
-    directions = np.exp(2j * np.pi * bearing)
-    if form.along_fibres:
-        directions = fibre_directions(places.real, places.imag, anatomy.fovea_mm)
-    return Spots(
-        form.kind,
-        form.name,
-        form.look,
-        places,
-        axes=lengths * directions,
-        elongations=elongations,
-        colours=_colours(form, diameters, drawn["lesions.contrast"], streams),
-        pigment=form.pigmented * np.maximum(drawn["lesions.laser_pigment"] - pigment, 0),
-        luck=luck[:, :-2],
-    )
-
-
-def _colours(form: Form, diameters: np.ndarray, contrast: float, streams: Streams) -> np.ndarray:
-    statistics, green = form.statistics, abs(form.statistics.colour[1])
-    normal = streams.generator(f"{form.count} colours").standard_normal(len(diameters))
-    measured = green * (diameters / REFERENCE_DIAMETER_MM) ** statistics.colour_power
-    measured *= np.exp(statistics.colour_sd * np.clip(normal, *_CONTRAST_LIMITS_SD))
-    unblurred = form.look.gain * measured * (1 + np.minimum(_BLURRED_MM / diameters, 2) ** 2)
-    strengths = np.minimum(contrast * np.maximum(unblurred, _FAINTEST), _STRONGEST)
-    return strengths[:, None] / green * statistics.colour * _TONE_GAINS
+def _set(built: shapes.Grains, places: np.ndarray, turns: np.ndarray) -> shapes.Grains:
+    """Turn, scale and move lesions that were built about the origin."""
+    (grains, counts), turns = built, np.repeat(turns, built[1])
+    grains[:, :2] *= turns[:, None]
+    grains[:, 0] += np.repeat(places, counts)
+    grains[:, 2].real *= np.abs(turns)
+    return grains, counts

@@ -1,56 +1,40 @@
-from dataclasses import replace
-
 import cv2
 import numpy as np
 import pytest
 
 from fundusforge import InputError, Sample, Truth, open_dataset, phantoms
-from fundusforge.generator.learning.lesions import fit_lesions
-from fundusforge.generator.lesions.statistics import QUANTILES, REFERENCE_DIAMETER_MM, bundled_statistics
-from fundusforge.generator.profile import COLOUR_FLOOR
-
-QUARTILES = [QUANTILES.index(quantile) for quantile in (0.25, 0.5, 0.75)]
+from fundusforge.generator.learning.lesions import measure_lesions
 
 
 def discs(*circles):
-    mask = np.zeros((800, 900), np.uint8)
+    mask = np.zeros((400, 500), np.uint8)
     for x, y, radius in circles:
         cv2.circle(mask, (x, y), radius, 1, -1)
     return mask > 0
 
 
-def test_known_circles_give_their_size_colour_and_place():
-    disc, lesions = discs((700, 400, 92)), discs((300, 449, 10), (340, 449, 20), (260, 449, 15))
-    image = discs((450, 400, 390))[..., None] * np.array([150, 80, 40], np.uint8)
+def test_known_circles_give_their_size_contrast_and_clusters():
+    lesions = discs((200, 200, 10), (240, 200, 20), (330, 260, 15))
+    image = discs((250, 200, 190))[..., None] * np.array([150, 80, 40], np.uint8)
     image[lesions] = (150, 120, 40)
-    sample = Sample("a", image, Truth(disc=disc, lesions={"hard_exudate": lesions}))
-    fitted = fit_lesions([sample])["hard_exudate"]
-    assert fitted.diameters_mm[QUARTILES[1]] == pytest.approx(0.3, rel=0.02)
-    assert fitted.colour == pytest.approx([0, np.log((120 + COLOUR_FLOOR) / (80 + COLOUR_FLOOR)), 0])
-    assert (fitted.centre_mm, fitted.spread_mm[1]) == pytest.approx((4.03, 0.04), abs=0.01)
-    assert (fitted.joining, fitted.gap_mm, *fitted.counts) == pytest.approx((2 / 3, 0.4, 3, 3, 3), abs=0.01)
-    with pytest.raises(InputError, match="a needs a mask of the disc"):
-        fit_lesions([replace(sample, truth=Truth(disc=disc))])
+    sample = Sample("a", image, Truth(lesions={"hard_exudate": lesions, "drusen": discs()}))
+    found = measure_lesions([sample], um_per_px=10)
+    exudates = found["hard_exudate"]
+    assert sorted(exudates["diameter_um"]) == pytest.approx([200, 300, 400], rel=0.02)
+    assert exudates["contrast"] == pytest.approx([0.5] * 3)
+    assert exudates["roughness"] == pytest.approx([1.15] * 3, abs=0.1)
+    assert (exudates["count"], sorted(exudates["cluster"]), found["drusen"]["count"]) == ([3], [1, 2], [0])
+    with pytest.raises(InputError, match="a needs a scale"):
+        measure_lesions([sample])
 
 
-def test_phantoms_give_back_idrids_sizes():
-    overrides = {"camera.width_px": 1072, "camera.height_px": 712, "camera.jpeg_quality": 0}
-    overrides |= {"lesions.soft_exudates": 10, "lesions.hard_exudates": 100}
-    fitted = fit_lesions(
-        phantoms(3, seed=0, population="diabetic-severe", camera="idrid", overrides=overrides)
-    )
-    for kind, real in bundled_statistics().items():
-        areas = (np.array(fitted[kind].diameters_mm) / real.diameters_mm)[QUARTILES] ** 2
-        assert (np.abs(np.log(areas)) < np.log(1.5)).all(), kind
-        size = real.diameters_mm[QUARTILES[1]] / REFERENCE_DIAMETER_MM  # soft exudates are never that small
-        ours, theirs = (one.colour[1] * size**one.colour_power for one in (fitted[kind], real))
-        assert 0.5 < ours / theirs < 2, kind
-
-
-def test_real_masks_resemble_the_bundled_statistics(real_data):
-    fitted = fit_lesions(open_dataset(real_data / "IDRiD" / "lesions", "*_25"))
-    for kind, bundled in bundled_statistics().items():
-        assert fitted[kind].diameters_mm[QUARTILES[1]] == pytest.approx(
-            bundled.diameters_mm[QUARTILES[1]], 0.6
-        )
-        assert fitted[kind].colour[1] * bundled.colour[1] > 0
+def test_phantoms_have_the_sizes_and_outlines_of_photographs_that_were_held_out(real_data):
+    real = measure_lesions(open_dataset(real_data / "IDRiD" / "lesions")[1::4], 920 / 261)
+    counts = {"lesions.microaneurysms": 100, "lesions.dot_haemorrhages": 70, "lesions.hard_exudates": 250}
+    made = measure_lesions(phantoms(1, seed=0, camera="idrid", overrides=counts))
+    for kind in ("microaneurysm", "haemorrhage", "hard_exudate"):
+        for measure in ("diameter_um", "roughness"):
+            assert 1 / 1.3 < np.median(made[kind][measure]) / np.median(real[kind][measure]) < 1.3, (
+                kind,
+                measure,
+            )

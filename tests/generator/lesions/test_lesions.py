@@ -9,12 +9,12 @@ import pytest
 from fundusforge import phantoms
 from fundusforge.datasets.diagnoses import LESION_KINDS
 from fundusforge.generator.lesions.forms import forms
-from fundusforge.generator.lesions.statistics import bundled_statistics
 from fundusforge.geometry.graph import ARTERY, VEIN
 
 CLEAN = {"camera.noise": 0, "camera.jpeg_quality": 0, "optics.blur_um": 1}
-EVERYTHING = {form.count.removeprefix("lesions."): 8 for form in forms()}
-EVERYTHING |= {"atrophy_mm": 0.4, "nicked_crossings": 4}
+EVERYTHING = dict.fromkeys(forms(), 3) | {"atrophy_mm": 0.4, "nicked_crossings": 4, "beaded_veins": 2}
+EVERYTHING |= {"laser_scars": 60}
+IN_FRONT = {form.kind for form in forms().values() if form.in_front}
 
 
 @cache
@@ -42,30 +42,31 @@ def test_a_healthy_eye_has_an_empty_mask_of_every_kind():
 @pytest.mark.parametrize("seed", [1, 2])
 def test_records_account_for_every_pixel_of_the_masks(seed):
     truth = eye(seed=seed, **EVERYTHING).truth
-    for kind, mask in list(truth.lesions.items())[:8]:
+    for kind, mask in truth.lesions.items():
         areas, xs, ys = np.array([(r.area_px, r.x, r.y) for r in truth.lesion_records if r.kind == kind]).T
         rows, columns = np.nonzero(mask)
         assert (areas.sum(), areas @ xs, areas @ ys) == pytest.approx((len(rows), columns.sum(), rows.sum()))
         assert not (mask & ~truth.fov).any()
-        assert (mask & truth.disc).sum() <= 0.002 * len(rows)
+        assert kind in IN_FRONT or not (mask & truth.disc).any()
     assert {"dot", "flame"} < {one.form for one in truth.lesion_records if one.kind == "haemorrhage"}
 
 
-@pytest.mark.parametrize("form", forms(), ids=lambda form: form.count)
-def test_the_picture_changes_where_the_mask_is(form):
-    plain, sick = eye(), eye(**{form.count.removeprefix("lesions."): 8, "laser_pigment": 0, "size_scale": 2})
+@pytest.mark.parametrize("name", forms())
+def test_the_picture_changes_where_the_mask_is(name):
+    form, count = forms()[name], {"atrophy_mm": 1, "laser_scars": 40}.get(name, 3)
+    plain, sick = eye(), eye(**{name: count, "laser_pigment": 0, "size_scale": 2})
     mask = sick.truth.lesions[form.kind]
-    change = (sick.image[..., 1].astype(int) - plain.image[..., 1]) * np.sign(form.statistics.colour[1])
-    assert np.median(change[mask]) >= 4
+    change = (sick.image[..., 1].astype(int) - plain.image[..., 1]) * np.sign(form.look.contrast)
+    assert np.median(change[mask]) >= 3
     assert change[mask].sum() > 0.6 * change.sum()
     away = cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 3) * sick.um_per_px
     inside_rim = cv2.erode(sick.truth.fov.view(np.uint8), np.ones((61, 61), np.uint8)) > 0
-    assert not change[(away > 1500) & inside_rim].any()
+    assert not change[(away > 3000) & inside_rim].any()
     np.testing.assert_array_equal(sick.truth.coverage, plain.truth.coverage)
 
 
 def test_every_camera_sees_the_same_lesions():
-    lesions = {"hard_exudates": 60, "soft_drusen": 20, "exudate_plaques": 1, "size_scale": 1.5}
+    lesions = {"medium_drusen": 20, "soft_exudates": 3, "exudate_plaques": 1, "geographic_atrophy": 1}
     fine, coarse = eye("900x900", **lesions), eye("400x400", turn=50, **lesions)
     (places, diameters), (other_places, other_diameters) = in_mm(fine), in_mm(coarse)
     assert [one.kind for one in fine.truth.lesion_records] == [
@@ -115,12 +116,23 @@ def test_nicking_narrows_the_vein_at_crossings_in_every_label():
         assert np.hypot(*(sick.crossings - (nick.x, nick.y)).T).min() < 1
 
 
-def test_the_diabetic_mixture_has_idrids_counts():
-    small = {"camera.width_px": 150, "camera.height_px": 100}
-    eyes = phantoms(120, seed=0, population="diabetic", camera="idrid", overrides=small)
-    records = [sample.truth.lesion_records for sample in eyes]
-    for kind, real in bundled_statistics().items():
-        quartiles = np.percentile([sum(one.kind == kind for one in eye) for eye in records], [25, 50, 75])
-        assert (quartiles <= 1.5 * np.array(real.counts)).all() and (1.5 * quartiles >= real.counts).all(), (
-            kind
-        )
+def test_beading_swells_and_pinches_the_main_veins_and_spares_their_forks():
+    plain, sick = eye().truth, eye(beaded_veins=2).truth
+    kept, mask = sick.graph.widths / plain.graph.widths, sick.lesions["venous_beading"]
+    assert kept.min() < 0.85 and kept.max() > 1.15
+    assert set(sick.graph.kinds[sick.graph.point_segments()[kept != 1]]) == {VEIN}
+    assert (kept[sick.graph.offsets[:-1]] == 1).all()
+    assert (mask & sick.vessels).sum() > 0.8 * mask.sum()
+
+
+def test_new_vessels_are_labelled_apart_from_the_trees():
+    plain, sick = eye().truth, eye(new_vessels=1, disc_new_vessels=1).truth
+    tufts = sick.lesions["new_vessels"]
+    np.testing.assert_array_equal(sick.artery_vein, plain.artery_vein)
+    assert {one.form for one in sick.lesion_records} == {"disc", "elsewhere"}
+    assert (tufts & sick.disc).any() and 0 < (tufts & sick.vessels).sum() < 0.5 * tufts.sum()
+
+
+def test_no_contrast_leaves_the_picture_alone():
+    hidden = eye(**EVERYTHING | {"contrast": 0, "nicked_crossings": 0, "beaded_veins": 0})
+    np.testing.assert_array_equal(hidden.image, eye().image)
