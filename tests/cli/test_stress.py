@@ -10,6 +10,8 @@ SMALLER = ("-n", 1, "--camera", "160x128", "--worst", 0, "--workers", 1)
 
 def test_the_commands_of_the_guide(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    for plot in ("effect_plot", "response_plot"):  # They would take most of the time, and have other tests.
+        monkeypatch.setattr(f"fundusforge.benchmark.stress.report.{plot}", lambda *_: "")
     Path("examples").symlink_to(ROOT / "examples")
     Path("mine.toml").write_text(GUIDE.split("```toml")[1].split("```")[0], encoding="utf-8")
     commands = re.findall(r"^fundusforge (stress .*)", GUIDE, re.MULTILINE)
@@ -27,9 +29,8 @@ def test_the_guide_lists_the_bundled_factors():
     from fundusforge.benchmark.stress.factors import chosen_factors
 
     for factor in chosen_factors(["all"]):
-        levels = ", ".join(f"{level:g}" for level in factor.levels)
-        low, high = factor.real_world
-        assert f"| `{factor.name}` | `{factor.key}` | {levels} | {low:g} to {high:g}" in GUIDE
+        levels, span = ", ".join(factor.level_names), factor.range_text.removesuffix(f" {factor.unit}")
+        assert f"| `{factor.name}` | `{factor.key}` | {levels} | {span}" in GUIDE
 
 
 def test_bad_input_is_one_line_and_writes_nothing(cli, tmp_path):

@@ -1,13 +1,15 @@
 """Turning whatever a Python function returns into a `Prediction`."""
 
 import numbers
+import re
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
-from fundusforge.datasets.diagnoses import LESION_KINDS
+from fundusforge.benchmark.scoring.tasks.grades import graded
+from fundusforge.datasets.diagnoses import GRADE_LEVELS, LESION_KINDS
 from fundusforge.datasets.formats import records
 from fundusforge.datasets.formats.pixel_codes import as_labels, as_probability
 from fundusforge.datasets.types import PREDICTED_LAYERS, Prediction
@@ -16,6 +18,7 @@ from fundusforge.geometry.graph import VesselGraph
 from fundusforge.geometry.landmarks import Landmarks
 
 _POINTS = ("disc", "fovea")
+_GRADE_KEY = re.compile(rf"({'|'.join(GRADE_LEVELS)})(_p\d+|_probability)?")
 
 
 def given_prediction(answer: Any, task: str | None = None) -> Prediction:
@@ -37,18 +40,22 @@ def as_prediction(answer: Any, task: str | None = None) -> Prediction | None:
     elif isinstance(answer, Mapping):
         answer = _from_mapping(dict(answer))
     elif not isinstance(answer, Prediction):
+        if task in (None, "grades") and isinstance(answer, numbers.Real | np.bool_):
+            raise InputError(f"the answer is one number; name it with --task ({', '.join(GRADE_LEVELS)})")
         answer = _from_mapping({task or "vessels": answer})
     return _checked(answer)
 
 
 def _from_mapping(answer: dict[str, Any]) -> Prediction:
-    """Keys are fields of `Prediction`, kinds of lesion, columns of the two tables, or a point's name."""
+    """Keys are fields of `Prediction`, kinds of lesion, columns of the tables, or a point's name."""
     answer = {key: value for key, value in answer.items() if value is not None}
     for name in _POINTS:
         if name in answer and np.shape(answer[name]) == (2,):
             answer[f"{name}_x"], answer[f"{name}_y"] = answer.pop(name)
     parts = {field.name: answer.pop(field.name) for field in fields(Prediction) if field.name in answer}
     lesions = {kind: answer.pop(kind) for kind in LESION_KINDS if kind in answer}
+    parts["grades"] = dict(parts.get("grades", {}))
+    parts["grades"] |= {key: answer.pop(key) for key in list(answer) if _GRADE_KEY.fullmatch(str(key))}
     if cells := {column: answer.pop(column) for column in records.LANDMARK_COLUMNS[1:] if column in answer}:
         parts["landmarks"] = records.landmarks_from(cells, "the answer")
     if odd := [key for key, value in answer.items() if not isinstance(value, numbers.Real)]:
@@ -67,6 +74,7 @@ def _checked(prediction: Prediction) -> Prediction:
     parts: dict[str, Any] = {
         "lesions": {kind: as_probability(layer, kind) for kind, layer in prediction.lesions.items()},
         "measurements": {str(column): float(value) for column, value in prediction.measurements.items()},
+        "grades": _grades(prediction.grades),
     }
     for name in PREDICTED_LAYERS:
         if (layer := getattr(prediction, name)) is not None:
@@ -78,3 +86,24 @@ def _checked(prediction: Prediction) -> Prediction:
                 raise InputError(f"{name}: expected rows of {', '.join(columns)}, found shape {points.shape}")
             parts[name] = points
     return replace(prediction, **parts)
+
+
+def _grades(given: Mapping[str, Any]) -> dict[str, float]:
+    """Numbers by column, from classes, probabilities, or lists of each class's probability."""
+    grades = {}
+    for column, value in given.items():
+        if not _GRADE_KEY.fullmatch(str(column)):
+            raise InputError(f"the answer's {column!r} is no grade ({', '.join(GRADE_LEVELS)})")
+        try:
+            values = np.asarray(value, np.float64).ravel().tolist()
+        except (TypeError, ValueError):
+            values = []
+        if len(values) == 1:
+            grades[column] = values[0]
+        elif len(values) == GRADE_LEVELS.get(column):
+            grades |= {f"{column}_p{level}": share for level, share in enumerate(values)}
+        else:
+            raise InputError(f"the answer's {column} is neither a number nor a probability for each class")
+    for column in GRADE_LEVELS:
+        graded(grades, column)  # What could not be scored fails this photograph alone.
+    return grades

@@ -59,9 +59,11 @@ def _mean_shape(photograph: Photograph) -> Prediction:
 
 
 def _detect(photograph: Photograph) -> Prediction:
-    from fundusforge.detector.detection import detect
+    from fundusforge.detector.detection import detect_in
+    from fundusforge.detector.reading import read_fundus
 
-    return Prediction(landmarks=detect(photograph.image))
+    # `detect` would run the network again for a confidence, which a prediction does not keep.
+    return Prediction(landmarks=detect_in(read_fundus(photograph).layout))
 
 
 def _analyse(photograph: Photograph) -> Prediction:

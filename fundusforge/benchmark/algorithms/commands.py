@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -63,14 +64,17 @@ class Command(Algorithm):
         return FOLDER_BATCH if "images" in self._placeholders else 1
 
     def attempts(self, photographs: Iterable[Photograph]) -> Iterator[Attempt]:
-        with tempfile.TemporaryDirectory(prefix="fundusforge-", ignore_cleanup_errors=True) as name:
-            copies = []
-            for photograph in photographs:
-                write_png(layer_path(Path(name), "images", photograph.id), photograph.image)
-                # Only the shape of the pixels is needed from here on.
-                copies.append(replace(photograph, image=np.broadcast_to(0, photograph.image.shape)))
-            for start in range(0, len(copies), self.batch):
-                yield from self._try(Path(name), copies[start : start + self.batch])
+        waiting = iter(photographs)
+        while True:
+            with tempfile.TemporaryDirectory(prefix="fundusforge-", ignore_cleanup_errors=True) as name:
+                copies = []
+                for photograph in islice(waiting, self.batch):
+                    write_png(layer_path(Path(name), "images", photograph.id), photograph.image)
+                    # Only the shape of the pixels is needed from here on.
+                    copies.append(replace(photograph, image=np.broadcast_to(0, photograph.image.shape)))
+                if not copies:
+                    return
+                yield from self._try(Path(name), copies)
 
     def plan(self) -> dict[str, object]:
         program = shutil.which(self.words[0])

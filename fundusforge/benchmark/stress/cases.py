@@ -7,14 +7,14 @@ from functools import partial
 import cv2
 import numpy as np
 
+from fundusforge.benchmark.algorithms.trials import Bench, Subject
+from fundusforge.benchmark.algorithms.yardsticks import Yardstick
 from fundusforge.benchmark.report.figures import photo, shrink
 from fundusforge.benchmark.report.page import Picture, number
 from fundusforge.benchmark.scoring.report.worst_cases import error_picture
 from fundusforge.benchmark.stress.design import Condition
 from fundusforge.benchmark.stress.factors import Factor
 from fundusforge.benchmark.stress.findings import Study, mean_of_known
-from fundusforge.benchmark.stress.trials import Bench, Subject
-from fundusforge.benchmark.stress.yardsticks import Yardstick
 from fundusforge.datasets.types import Prediction
 
 THUMBNAIL_PX = 220
@@ -133,6 +133,10 @@ def _case_picture(bench: Bench, worst: WorstCase) -> Picture:
 
 
 def _strip(conditions: Sequence[Condition]) -> Picture:
-    thumbnails = [shrink(condition.phantoms[0].image, THUMBNAIL_PX) for condition in conditions]
-    strip = np.hstack([cv2.resize(each, thumbnails[0].shape[1::-1]) for each in thumbnails])
+    thumbnails = [shrink(condition.samples[0].image, THUMBNAIL_PX) for condition in conditions]
+
+    def width(thumbnail: np.ndarray) -> int:
+        return round(thumbnail.shape[1] * len(thumbnails[0]) / len(thumbnail))
+
+    strip = np.hstack([cv2.resize(each, (width(each), len(thumbnails[0]))) for each in thumbnails])
     return photo(strip, "The first eye at each level.", side_px=strip.shape[1])

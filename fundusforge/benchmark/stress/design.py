@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from fundusforge.benchmark.stress.factors import ALL, Factor
+from fundusforge.benchmark.stress.factors import ALL, CAMERA, Factor
+from fundusforge.benchmark.stress.retakes import Retakes, quickest
+from fundusforge.datasets.types import Dataset
 from fundusforge.errors import InputError
 from fundusforge.generator.phantoms import Phantoms, phantoms
 from fundusforge.generator.recipes.parameters import PARAMETERS
@@ -18,11 +20,16 @@ MAX_PHOTOGRAPHS = 200_000  # every one's scores stay in memory
 
 @dataclass(frozen=True)
 class Condition:
-    """The study's eyes, as one population under one set of overrides."""
+    """The study's eyes, as one population through one camera under one set of overrides.
+
+    ``samples`` are those of ``phantoms``, drawn in the quickest way.
+    """
 
     population: str
+    camera: str
     overrides: Mapping[str, object]
     phantoms: Phantoms
+    samples: Dataset
 
     @cached_property
     def identity(self) -> str:
@@ -45,19 +52,30 @@ class Design:
     compared: tuple[str, ...]
 
     def __post_init__(self) -> None:
-        if (count := self.eyes * len(self.conditions)) > MAX_PHOTOGRAPHS:
+        if (count := self.photographs) > MAX_PHOTOGRAPHS:
             raise InputError(f"This study has {count:,} photographs, and the limit is {MAX_PHOTOGRAPHS:,}")
+
+    @property
+    def photographs(self) -> int:
+        """How many different pictures the study has."""
+        return self.eyes * len(self.conditions)
 
     @cached_property
     def populations(self) -> dict[str, Condition]:
         """Each population by name, starting with the study's own."""
-        return {name: self._condition(name, {}) for name in dict.fromkeys([self.population, *self.compared])}
+        return {
+            name: self._condition(name, self.camera, {})
+            for name in dict.fromkeys([self.population, *self.compared])
+        }
 
     @cached_property
     def levels(self) -> dict[str, list[Condition]]:
         """Each factor's conditions, by its name."""
         return {
-            factor.name: [self._condition(self.population, settings) for settings in factor.settings]
+            factor.name: [
+                self._condition(self.population, level if factor.key == CAMERA else self.camera, settings)
+                for level, settings in zip(factor.levels, factor.settings, strict=True)
+            ]
             for factor in self.factors
         }
 
@@ -70,28 +88,31 @@ class Design:
                 distinct.setdefault(condition.identity, condition)
         return list(distinct.values())
 
+    def order(self) -> list[tuple[Condition, int]]:
+        """Each condition and eye: the unchanged eyes first, and then each eye's retakes together."""
+        unchanged, *others = self.conditions
+        others.sort(key=lambda condition: not isinstance(condition.samples, Retakes))
+        eyes = range(self.eyes)
+        return [*((unchanged, eye) for eye in eyes), *((each, eye) for eye in eyes for each in others)]
+
     def command(self, condition: Condition, eye: int) -> str:
         """The command that writes a file whose last phantom is this eye under this condition."""
         name = f"{condition.phantoms.ids[eye]}.h5"
         words = ["fundusforge", "generate", name, "-n", str(eye + 1), "--seed", self.seed]
-        words += ["--camera", self.camera, "--population", condition.population]
+        words += ["--camera", condition.camera, "--population", condition.population]
         for key, value in condition.overrides.items():
             words += ["--set", f"{key}={value if isinstance(value, str) else _toml(value)}"]
         return shlex.join(words if self.profile is None else [*words, "--profile", str(self.profile)])
 
-    def _condition(self, population: str, settings: Mapping[str, object]) -> Condition:
-        overrides = {key: value for key, value in self.overrides.items() if key not in settings} | {
-            **settings
-        }
-        drawn = phantoms(
-            self.eyes,
-            seed=self.seed,
-            population=population,
-            camera=self.camera,
-            overrides=overrides,
-            profile=self.profile,
-        )
-        return Condition(population, overrides, drawn)
+    def _condition(self, population: str, camera: str, settings: Mapping[str, object]) -> Condition:
+        overrides = {key: value for key, value in self.overrides.items() if key not in settings}
+        overrides |= settings
+        eyes = {"population": population, "camera": camera, "overrides": overrides, "profile": self.profile}
+        drawn = phantoms(self.eyes, seed=self.seed, **eyes)  # type: ignore[arg-type]
+        if (population, camera) != (self.population, self.camera):
+            return Condition(population, camera, overrides, drawn, drawn)
+        unchanged = self.populations[population].phantoms if settings else drawn
+        return Condition(population, camera, overrides, drawn, quickest(drawn, unchanged, settings))
 
 
 def chosen_populations(choices: Sequence[str | Path]) -> tuple[str, ...]:

@@ -16,7 +16,10 @@ from fundusforge.generator.recipes.recipe import checked_settings, flattened
 
 BUNDLED = Path(__file__).with_name("factors.toml")
 ALL = "all"
-_FIELDS = ("key", "levels", "with", "real_world", "basis")
+_FIELDS = ("key", "levels", "with", "real_world", "basis", "for_graders")
+CAMERA = "camera"  # the key of a factor whose levels are whole cameras
+
+Level = float | str
 
 
 @dataclass(frozen=True)
@@ -27,25 +30,42 @@ class Factor:
     ----------
     settings : what each level sets: the parameter, and any that go with it
     real_world : the lowest and the highest level that real photographs show, by ``basis``
+    for_graders : whether the default study leaves it out for an algorithm that gives no grade
     """
 
     name: str
     key: str
-    levels: tuple[float, ...]
+    levels: tuple[Any, ...]
     settings: tuple[Mapping[str, Setting], ...]
     real_world: tuple[float, float]
     basis: str
+    for_graders: bool = False
+
+    @property
+    def meaning(self) -> str:
+        """What the parameter does."""
+        return PARAMETERS[self.key].meaning
+
+    @property
+    def range_text(self) -> str:
+        """The real-world range with its unit."""
+        return f"{self.real_world[0]:g} to {self.text(self.real_world[1])}"
+
+    @property
+    def level_names(self) -> list[str]:
+        """The levels as text."""
+        return [level if isinstance(level, str) else f"{level:.10g}" for level in self.levels]
 
     @property
     def unit(self) -> str:
         """The parameter's unit, which may be empty."""
         return PARAMETERS[self.key].unit
 
-    def text(self, level: float) -> str:
+    def text(self, level: Any) -> str:
         """A level with its unit."""
         return f"{level:g} {self.unit}".removesuffix("count").rstrip()
 
-    def is_realistic(self, level: float) -> bool:
+    def is_realistic(self, level: Any) -> bool:
         """Whether a level lies in the real-world range."""
         return self.real_world[0] <= level <= self.real_world[1]
 
@@ -60,6 +80,24 @@ class Factor:
         """A curve, given at the factor's own levels, at any others."""
         order = np.argsort(self.levels)
         return np.interp(levels, np.array(self.levels)[order], curve[order])
+
+
+class Cameras(Factor):
+    """The same eyes through several cameras. Its levels are their names, and all count alike."""
+
+    meaning, range_text, unit = "The whole camera", "all of them", ""
+
+    def text(self, level: Any) -> str:
+        return str(level)
+
+    def is_realistic(self, level: Any) -> bool:
+        return True
+
+    def weights(self) -> np.ndarray:
+        return np.sign(np.arange(len(self.levels))) / (len(self.levels) - 1)
+
+    def between(self, levels: np.ndarray, curve: np.ndarray) -> np.ndarray:
+        return curve[levels.astype(int)]
 
 
 def chosen_factors(choices: Sequence[StrPath]) -> tuple[Factor, ...]:
@@ -86,6 +124,9 @@ def _chosen(choice: str, bundled: Mapping[str, Factor]) -> list[Factor]:
         raise InputError(
             f"--factor {choice} is no file, no KEY=LEVEL,LEVEL,... and none of {', '.join([ALL, *bundled])}"
         )
+    if key == CAMERA:
+        cameras = [camera.strip() for camera in choice.partition("=")[2].split(",")]
+        return [_factor(key, {"key": key, "levels": cameras}, f"--factor {key}")]
     try:
         levels = [float(level) for level in text.strip("[]").split(",")]
     except ValueError:
@@ -103,7 +144,15 @@ def _read(path: Path) -> list[Factor]:
 def _factor(name: str, table: Any, origin: str) -> Factor:
     if not isinstance(table, dict) or not isinstance(table.get("key"), str) or set(table) - set(_FIELDS):
         raise InputError(f"{origin}: a factor is a table of {', '.join(_FIELDS)}; it needs the first two")
-    key, levels = table["key"].strip().lower(), _numbers(table.get("levels"), f"{origin}: levels")
+    key, for_graders = table["key"].strip().lower(), bool(table.get("for_graders"))
+    if key == CAMERA:
+        names = table.get("levels")
+        if not isinstance(names, list) or len({*map(str, names)}) < max(len(names), 2):
+            raise InputError(f"{origin}: levels must be a list of two or more different cameras")
+        further = (_at_level(table.get("with", {}), at, len(names), origin) for at in range(len(names)))
+        each = tuple(checked_settings(settings, origin) for settings in further)
+        return Cameras(name, key, tuple(map(str, names)), each, (0, len(names) - 1), "", for_graders)
+    levels = _numbers(table.get("levels"), f"{origin}: levels")
     steps = np.diff(levels)
     if not ((steps > 0).all() or (steps < 0).all()):
         raise InputError(f"{origin}: the levels must all rise or all fall, starting from the reference")
@@ -115,7 +164,7 @@ def _factor(name: str, table: Any, origin: str) -> Factor:
     if len(span) != 2 or not min(levels) <= span[0] < span[1] <= max(levels):
         raise InputError(f"{origin}: real_world must be two different numbers within the levels' span")
     basis = table.get("basis", "assumed" if "real_world" in table else "all the levels")
-    return Factor(name, key, levels, settings, (span[0], span[1]), str(basis))
+    return Factor(name, key, levels, settings, (span[0], span[1]), str(basis), for_graders)
 
 
 def _numbers(values: Any, origin: str) -> tuple[float, ...]:

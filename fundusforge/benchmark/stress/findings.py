@@ -1,18 +1,28 @@
 """What a study's trials show: curves, paired drops, breaking levels and harm."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from scipy.special import ndtri
 
+from fundusforge.benchmark.algorithms.trials import Trial
+from fundusforge.benchmark.algorithms.yardsticks import Yardstick
 from fundusforge.benchmark.scoring.statistics import CONFIDENCE, LEAST_IMAGES, Estimate, estimates
 from fundusforge.benchmark.stress.design import Condition, Design
-from fundusforge.benchmark.stress.factors import Factor
-from fundusforge.benchmark.stress.trials import Trial
-from fundusforge.benchmark.stress.yardsticks import Yardstick
+from fundusforge.benchmark.stress.factors import Factor, Level
+from fundusforge.benchmark.stress.responses import Response, Responses, response_rows
+from fundusforge.datasets.diagnoses import GRADE_LEVELS
+from fundusforge.datasets.formats.tables import Row
+from fundusforge.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+POPULATION = "population"  # stands for the factor in the rows that compare populations
 
 
 @dataclass(frozen=True)
@@ -45,7 +55,14 @@ class Effect:
     harms: Mapping[str, Estimate]
     harm: Estimate
 
-    def breaking_level(self, metric: str | None = None) -> float | None:
+    def __repr__(self) -> str:
+        return f"<Effect of {self.factor.name}: harm {self.harm.mean:.3f}, breaks at {self.breaking_level()}>"
+
+    def readings(self, index: int) -> dict[str, Reading]:
+        """Each metric at one level, given by its place."""
+        return {metric: curve[index] for metric, curve in self.curves.items()}
+
+    def breaking_level(self, metric: str | None = None) -> Level | None:
         """The first level that breaks this metric, or by default any; None if no level does."""
         curves = self.curves.values() if metric is None else [self.curves[metric]]
         levels = enumerate(self.factor.levels)
@@ -61,6 +78,48 @@ class Study:
     trials: Mapping[str, Sequence[Trial]]
     yardsticks: Sequence[Yardstick]
     drop: float
+
+    def __repr__(self) -> str:
+        design = self.design
+        return (
+            f"<Study of {self.algorithm}: eyes {design.eyes}, factors {len(design.factors)}, "
+            f"populations {len(design.populations)}, photographs {design.photographs:,}>"
+        )
+
+    def _repr_html_(self) -> str:
+        from fundusforge.benchmark.stress.tables import summary_tables
+
+        return "".join(table.html() for table in summary_tables(self))
+
+    def to_dataframe(self, table: Literal["curves", "per_image", "responses"] = "curves") -> "pd.DataFrame":
+        """One of the study's tables, as in the CSV file of that name."""
+        import pandas as pd
+
+        return pd.DataFrame(self.rows(table))
+
+    def rows(self, table: str) -> Iterator[Row]:
+        """The rows of curves.csv, per_image.csv or responses.csv."""
+        tables = {
+            "curves": self._curve_rows(),
+            "per_image": self._image_rows(),
+            "responses": response_rows(self.responses),
+        }
+        if table not in tables:
+            raise InputError(f"A study has no table {table!r}. Choose from {', '.join(tables)}")
+        return tables[table]
+
+    @cached_property
+    def responses(self) -> Responses:
+        """For a grader: how each of its grades moves with each factor, by the names of both."""
+        known = {name for own in self.trials.values() for trial in own for name in trial.values}
+        grades = [grade for grade in GRADE_LEVELS if f"{grade}_true" in known]
+
+        def response(factor: Factor, grade: str) -> Response:
+            conditions = self.design.levels[factor.name]
+            predicted, true = (self.values(f"{grade}_{side}", conditions) for side in ("predicted", "true"))
+            return Response(factor, grade, predicted, true)
+
+        return {f.name: {each: response(f, each) for each in grades} for f in self.design.factors if grades}
 
     @cached_property
     def effects(self) -> dict[str, Effect]:
@@ -95,6 +154,39 @@ class Study:
         """(eyes, conditions, yardsticks) how much worse each eye is than under the first condition."""
         losses = np.stack([each.worse * self.values(each.name, conditions) for each in self.yardsticks], -1)
         return losses - losses[:, :1]
+
+    def _points(self) -> Iterator[tuple[Row, Condition, Mapping[str, Reading]]]:
+        """Each population and each level: the cells that name it, its condition, and its readings."""
+        for name, condition in self.design.populations.items():
+            yield {"factor": POPULATION, "level": name}, condition, self.populations[name]
+        for name, effect in self.effects.items():
+            for index, condition in enumerate(self.design.levels[name]):
+                yield (
+                    {"factor": name, "level": effect.factor.levels[index]},
+                    condition,
+                    effect.readings(index),
+                )
+
+    def _image_rows(self) -> Iterator[Row]:
+        for names, condition, _ in self._points():
+            trials = zip(condition.phantoms.ids, self.trials[condition.identity], strict=True)
+            for eye, (image_id, trial) in enumerate(trials):
+                outcome = {"seconds": trial.seconds, "failure": trial.failure, **trial.values}
+                yield {**names, "index": eye, "image": image_id, **outcome}
+
+    def _curve_rows(self) -> Iterator[Row]:
+        for names, _, readings in self._points():
+            for metric, reading in readings.items():
+                error = reading.error_um
+                yield {
+                    **names,
+                    "metric": metric,
+                    **asdict(reading.score),
+                    **{f"drop_{name}": value for name, value in asdict(reading.drop).items()},
+                    "broken": int(reading.broken),
+                    **{f"error_um_{name}": getattr(error, name) for name in ("mean", "low", "high")},
+                    "error_um_median": reading.median_error_um,
+                }
 
     def _curves(self, conditions: Sequence[Condition]) -> Curves:
         curves = {}

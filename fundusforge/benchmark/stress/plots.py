@@ -1,17 +1,18 @@
 """The curves of a study's report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fundusforge.benchmark.algorithms.yardsticks import Yardstick
 from fundusforge.benchmark.report.figures import colour, plot
 from fundusforge.benchmark.report.page import Picture
 from fundusforge.benchmark.scoring.statistics import Estimate
+from fundusforge.benchmark.stress.factors import Factor
 from fundusforge.benchmark.stress.findings import Effect
-from fundusforge.benchmark.stress.tables import level_names
-from fundusforge.benchmark.stress.yardsticks import Yardstick
+from fundusforge.benchmark.stress.responses import Response
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,7 +34,21 @@ def effect_plot(effect: Effect, yardsticks: Sequence[Yardstick]) -> Picture:
         "Bands are 95% intervals, a cross marks where a metric breaks, and the real-world range is green. "
         "Under each level is the number of cases scored."
     )
-    return plot(panels, caption)
+    return plot(panels, caption, name=effect.factor.name)
+
+
+def response_plot(factor: Factor, responses: Iterable[Response]) -> Picture:
+    """For each grade, the share of the eyes that reach it at each level."""
+    caption = "Solid lines are the grader's answers, and dashed ones the truth."
+    return plot([partial(_draw_response, each) for each in responses], caption, name=f"{factor.name}-grades")
+
+
+def _draw_response(response: Response, axes: "Axes") -> None:
+    for index, cut in enumerate(response.cuts):
+        axes.plot(response.shares(cut), "o-", color=colour(index), markersize=3, label=response.label(cut))
+        axes.plot(response.shares(cut, true=True), "--", color=colour(index), linewidth=1)
+    axes.set(ylim=(-0.03, 1.03), ylabel="Share of the eyes")
+    _draw_levels(response.factor, response.counts[None], axes)
 
 
 def _draw_scores(effect: Effect, yardsticks: Sequence[Yardstick], axes: "Axes") -> None:
@@ -70,10 +85,14 @@ def _draw_curve(axes: "Axes", curve: Sequence[Estimate], index: int, label: str)
 
 
 def _draw_frame(effect: Effect, yardsticks: Sequence[Yardstick], axes: "Axes") -> None:
-    factor, places = effect.factor, np.arange(len(effect.factor.levels))
     counts = np.array([[reading.score.count for reading in effect.curves[each.name]] for each in yardsticks])
+    _draw_levels(effect.factor, counts, axes)
+
+
+def _draw_levels(factor: Factor, counts: np.ndarray, axes: "Axes") -> None:
+    places = np.arange(len(factor.levels))
     scored = [f"{min(own)}-{max(own)}" if np.ptp(own) else f"{own[0]}" for own in counts.T]
-    axes.set_xticks(places, [f"{level}\nn={n}" for level, n in zip(level_names(factor), scored, strict=True)])
+    axes.set_xticks(places, [f"{level}\nn={n}" for level, n in zip(factor.level_names, scored, strict=True)])
     axes.axvspan(*factor.between(np.array(factor.real_world), places), color=_RANGE_COLOUR, zorder=0)
     axes.set_xlabel(factor.key)
     axes.legend(fontsize=8)

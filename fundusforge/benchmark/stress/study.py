@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,15 @@ from typing import Any
 from fundusforge.benchmark.algorithms.base import TIME_LIMIT_S, Algorithm
 from fundusforge.benchmark.algorithms.loading import load_algorithm
 from fundusforge.benchmark.algorithms.resuming import begin
+from fundusforge.benchmark.algorithms.trials import Bench, Trial, kept_trials, run_trials
+from fundusforge.benchmark.algorithms.yardsticks import chosen_yardsticks
 from fundusforge.benchmark.scoring.tasks.base import check_threshold
-from fundusforge.benchmark.scoring.tasks.catalogue import tasks_for
 from fundusforge.benchmark.stress.cases import illustrate
 from fundusforge.benchmark.stress.design import Design, chosen_populations
 from fundusforge.benchmark.stress.factors import ALL, chosen_factors
 from fundusforge.benchmark.stress.findings import Study
 from fundusforge.benchmark.stress.report import FILES, write_report
-from fundusforge.benchmark.stress.trials import Bench, Trial, kept_trials, run_trials
-from fundusforge.benchmark.stress.yardsticks import Yardstick, chosen_yardsticks
+from fundusforge.benchmark.stress.retakes import forget
 from fundusforge.datasets.arguments import listed
 from fundusforge.datasets.formats.journal import Journal
 from fundusforge.datasets.formats.outputs import new_report, refuse_report
@@ -30,6 +31,7 @@ from fundusforge.generator.profile import load_profile
 Choices = StrPath | Sequence[StrPath]
 
 _JOURNAL = ".trials"
+_PROBED_EYES = 2
 
 
 def stress(
@@ -63,9 +65,12 @@ def stress(
     ----------
     algorithm, task, tool, time_limit_s, workers, scheduler
         As for `run`.
+    output
+        The folder for ``report.html``, the tables and the figures.
     factors, compare
         The factors to vary (bundled names, TOML files or ``"KEY=LEVEL,LEVEL,..."``), and the populations to
-        compare with ``population``. ``"all"`` is every bundled one. With neither given, both are ``"all"``.
+        compare with ``population``. ``"all"`` is every bundled one. With neither given, the study has
+        them all, but those for graders only if the algorithm gives grades.
     n, seed, population, camera, overrides, profile
         The eyes, as for `phantoms`. The seed is fixed, so that two algorithms meet the same eyes.
     metrics, drop
@@ -76,31 +81,66 @@ def stress(
     threshold, resize
         As for `score`.
     resume, overwrite
-        Keep the scores that an earlier call left in ``output``, or discard them.
+        Keep the scores that an earlier call left in ``output``, or discard them. Scores are never kept
+        after the algorithm, one of its files or the eyes have changed.
+
+    Returns
+    -------
+    Study
+        Its ``effects`` hold each factor's curves, and its ``responses`` a grader's answers.
+
+    Examples
+    --------
+    >>> small = {"n": 1, "camera": "96x96", "worst": 0, "workers": 1}
+    >>> fundusforge.stress(lambda image: image[..., 1] < 60, "study", factors="haze", **small)
+    <Study of <lambda>: eyes 1, factors 1, populations 1, photographs 5>
     """
     check_threshold(threshold)
     if not 0 < drop < math.inf or worst < 0:
         raise InputError(f"The drop must be above 0 and the worst cases 0 or more, not {drop} and {worst}")
     varied, compared = (listed(factors), listed(compare)) if factors or compare else ([ALL], [ALL])
     eyes = n, seed_text(seed), str(camera), str(population), overrides or {}, profile
-    design = Design(*eyes, chosen_factors(varied), chosen_populations(compared))
+    design = Design(*eyes, (), chosen_populations(compared))
+    chosen = chosen_factors(varied)
     runner = load_algorithm(algorithm, task=task, tool=tool, time_limit_s=time_limit_s)
-    bench = Bench(runner, threshold, resize, workers or (1 if runner.batch > 1 else None), scheduler)
+    bench = Bench(runner, threshold, resize, workers, scheduler)
     folder, journal = Path(output), Journal(Path(output) / _JOURNAL, Path(output))
-    inputs = [*listed(factors), *listed(compare), population, camera, profile, list(runner.files())]
+    inputs = [varied, compared, population, camera, profile, list(runner.files())]
     replacing = overwrite or (resume and journal.has_parts())
     refuse_report(folder, "stress", FILES, overwrite=replacing, inputs=inputs)
-    with closing(runner), journal.locked():
+    with closing(runner), ExitStack() as cleanup:
+        cleanup.callback(forget)
+        if not (factors or compare or _grades(bench, design)):
+            chosen = tuple(factor for factor in chosen if not factor.for_graders)
+        design = replace(design, factors=chosen)
+        cleanup.enter_context(journal.locked())
         if overwrite and not resume and journal.has_parts() and not scheduler:
             runner.check()  # A slip in its name must not cost the earlier scores.
-        kept = kept_trials(design, journal) if resume else {}
-        used = (trial.files for trial in kept.values())
+        used = (trial.files for trial in kept_trials(journal, design.photographs * resume).values())
         begin(journal, runner, _plan(bench, design), used, resume=resume, overwrite=overwrite)
-        trials = run_trials(bench, design, journal, kept)
-        study = Study(runner.name, design, trials, _yardsticks(design, trials, listed(metrics)), drop)
+        study = _study(bench, design, journal, listed(metrics), drop)
         with new_report(folder, "stress", overwrite=replacing, inputs=inputs) as stage:
             write_report(stage, study, illustrate(study, bench, worst))
     return study
+
+
+def _grades(bench: Bench, design: Design) -> bool:
+    """Whether the algorithm gives a grade for one of the first unchanged eyes."""
+    subjects = [(design.conditions[0].samples, eye) for eye in range(min(design.eyes, _PROBED_EYES))]
+    trials = run_trials(replace(bench, workers=1), subjects, (0, ""))
+    bench.algorithm.close()  # The workers load their own.
+    return any(part.startswith("grades/") for part in trials[0].parts)
+
+
+def _study(bench: Bench, design: Design, journal: Journal, metrics: Sequence[str], drop: float) -> Study:
+    order = design.order()
+    subjects = [(condition.samples, eye) for condition, eye in order]
+    done = run_trials(bench, subjects, (design.eyes, "the unchanged eyes"), journal)
+    trials: dict[str, list[Trial]] = {}
+    for (condition, _), trial in zip(order, done, strict=True):
+        trials.setdefault(condition.identity, []).append(trial)
+    yardsticks = chosen_yardsticks(done, lambda: subjects[0][0][0].truth.measurements, metrics)
+    return Study(bench.algorithm.name, design, trials, yardsticks, drop)
 
 
 def _plan(bench: Bench, design: Design) -> dict[str, object]:
@@ -112,13 +152,5 @@ def _plan(bench: Bench, design: Design) -> dict[str, object]:
         "number of eyes": design.eyes,
         "camera, factor, population or setting": sha256(identities.encode()).hexdigest(),
         "profile": load_profile(design.profile).hash,
-        "first photograph": sha256(design.conditions[0].phantoms[0].image.tobytes()).hexdigest(),
+        "first photograph": sha256(design.conditions[0].samples[0].image.tobytes()).hexdigest(),
     }
-
-
-def _yardsticks(
-    design: Design, trials: Mapping[str, Sequence[Trial]], names: Sequence[str]
-) -> list[Yardstick]:
-    every = [trial for own in trials.values() for trial in own]
-    tasks = tasks_for(every[0].parts, lambda: design.conditions[0].phantoms[0].truth.measurements)
-    return chosen_yardsticks(tasks, {name for trial in every for name in trial.values}, names)

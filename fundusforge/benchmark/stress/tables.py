@@ -1,15 +1,21 @@
 """The tables of a study's report."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
+from fundusforge.benchmark.algorithms.yardsticks import Yardstick
 from fundusforge.benchmark.report.page import Cell, Table, number
 from fundusforge.benchmark.scoring.statistics import LEAST_IMAGES, Estimate
-from fundusforge.benchmark.stress.factors import Factor
 from fundusforge.benchmark.stress.findings import Effect, Reading, Study
-from fundusforge.benchmark.stress.yardsticks import Yardstick
+from fundusforge.benchmark.stress.responses import flip_table, turning_table
 
 _CAUSES_SHOWN = 3
+
+
+def summary_tables(study: Study) -> list[Table]:
+    """The tables that say most, for the terminal and for a notebook."""
+    graded = turning_table(study.responses), flip_table(study.responses)
+    return [table for table in (ranking_table(study), *graded, population_table(study)) if table.rows]
 
 
 def ranking_table(study: Study) -> Table:
@@ -17,7 +23,7 @@ def ranking_table(study: Study) -> Table:
     rows: list[list[Cell | str]] = [
         [
             effect.factor.name,
-            Cell(_range_text(effect.factor), effect.factor.basis),
+            Cell(effect.factor.range_text, effect.factor.basis),
             _estimate_cell(effect.harm, 3),
             _breaking_cell(effect, None),
         ]
@@ -82,15 +88,6 @@ def notes(study: Study) -> list[str]:
     if study.design.eyes < LEAST_IMAGES:
         lines.append(f"Fewer than {LEAST_IMAGES} eyes give no interval, so no level can be shown to break.")
     return lines
-
-
-def level_names(factor: Factor) -> Sequence[str]:
-    """The levels as text."""
-    return [f"{level:.10g}" for level in factor.levels]
-
-
-def _range_text(factor: Factor) -> str:
-    return f"{factor.real_world[0]:g} to {factor.text(factor.real_world[1])}"
 
 
 def _breaking_cell(effect: Effect, metric: str | None) -> Cell:

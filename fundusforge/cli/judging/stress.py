@@ -49,7 +49,8 @@ def command(
 ) -> None:
     """Find where an algorithm breaks, by varying one factor at a time on the same eyes.
 
-    With neither --factor nor --compare, the study has every bundled factor and population.
+    With neither --factor nor --compare, the study has every bundled factor and population. For an
+    algorithm that gives grades, it also shows what it takes to be referred, and what flips an answer.
     """
     from fundusforge.benchmark.stress import tables
     from fundusforge.benchmark.stress.report import PAGE
@@ -79,9 +80,8 @@ def command(
         workers=workers,
         scheduler=scheduler,
     )
-    for table in (tables.ranking_table(study), tables.population_table(study)):
-        if table.rows:
-            print(table.plain(), end="\n\n")
+    for table in tables.summary_tables(study):
+        print(table.caption, table.plain(), sep="\n", end="\n\n")
     for note in tables.notes(study):
         print(f"Note: {note}", file=sys.stderr)
     print(f"Wrote {output / PAGE}")

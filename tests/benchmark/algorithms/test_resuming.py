@@ -137,7 +137,8 @@ def test_an_empty_answer_is_counted_as_a_failure_and_the_mended_function_resumes
     assert "1 of 1" in cli(*arguments, "--resume").stdout
 
 
-def test_stress_does_not_resume_with_other_weights_nor_replace_a_users_file():
+def test_stress_does_not_resume_with_other_weights_nor_replace_a_users_file(monkeypatch):
+    monkeypatch.setattr("fundusforge.benchmark.stress.report.effect_plot", lambda *_: "")
     write({"mine.py": "import numpy\ndef find(image):\n    return image[..., 1] < numpy.load('w' + '.npy')"})
     options = {"factors": "optics.haze=0,0.3", "n": 1, "camera": "96x80", "worst": 0, "workers": 1}
     np.save("w.npy", 60)

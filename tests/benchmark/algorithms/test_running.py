@@ -139,8 +139,15 @@ def test_a_command_sees_one_copy_and_no_shell(eyes, tmp_path):
 
 
 def test_a_bundled_algorithm_in_two_workers(exported, tmp_path):
-    assert not run("segment", exported, tmp_path / "out", match="eye_[01]", workers=2).failures
-    assert sorted(path.name for path in (tmp_path / "out" / "vessels").iterdir()) == [
-        "eye_0.png",
-        "eye_1.png",
-    ]
+    assert not run("mean-shape", exported, tmp_path / "out", match="eye_[01]", workers=2).failures
+    assert len((tmp_path / "out" / "landmarks.csv").read_text().splitlines()) == 3
+
+
+def test_grades_take_their_natural_forms():
+    answer = as_prediction({"dr_grade": np.eye(5)[[3]], "glaucoma": np.True_, "quality": 1, "avr": 0.7})
+    assert (answer.grades["dr_grade_p3"], answer.grades["glaucoma"], answer.grades["quality"]) == (1, 1, 1)
+    assert answer.measurements == {"avr": 0.7}
+    assert as_prediction(0.25, "glaucoma").grades == {"glaucoma": 0.25}
+    for wrong in (2, {"dr_grade": 9}, {"dr_grade": [0.5, 0.5]}, {"dr_grade": "bad"}, {"grades": {"dr": 1}}):
+        with pytest.raises(InputError):
+            as_prediction(wrong)

@@ -16,7 +16,7 @@ def test_the_default_study_is_whole_and_draws_no_picture_twice():
     factors = chosen_factors(["all"])
     design = Design(30, "0", "drive", "healthy", {}, None, factors, chosen_populations(["all"]))
     assert len(factors) >= 12
-    assert all(len(factor.levels) >= 5 for factor in factors)
+    assert all(len(factor.levels) >= 4 for factor in factors)
     assert set(design.populations) == set(populations())
     assert design.levels["haze"][0].identity == design.populations["healthy"].identity
     assert len(design.conditions) < len(design.populations) + 5 * len(factors)

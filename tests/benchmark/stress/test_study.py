@@ -49,6 +49,12 @@ class Rote(Algorithm):
                 yield Attempt(photograph.id, None, 0.0, "too dark")
 
 
+@pytest.fixture(autouse=True)
+def without_plots(monkeypatch):
+    """They take most of a small study's time. The study of `done` is made before this, and has them."""
+    monkeypatch.setattr("fundusforge.benchmark.stress.report.effect_plot", lambda *_: "")
+
+
 @pytest.fixture(scope="module")
 def done(tmp_path_factory):
     folder, algorithm = tmp_path_factory.mktemp("study"), Rote()
@@ -98,6 +104,9 @@ def test_the_files_agree_and_failures_are_reported(done):
     assert [factor["breaks_at"] for factor in document["factors"]] == [-1, 90, None]
     page = (folder / "report.html").read_text(encoding="utf-8")
     assert "too dark (6)" in page
+    assert (folder / "figures" / "optics-haze.pdf").read_bytes().startswith(b"%PDF")
+    assert done[0].to_dataframe()["mean"].tolist() == [float(r["mean"]) for r in rows(folder / "curves.csv")]
+    assert len(repr(done[0])) < 100
     assert "<b>rote" not in page
 
 

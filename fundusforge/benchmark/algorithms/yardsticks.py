@@ -1,10 +1,11 @@
-"""The metrics by which a study is judged."""
+"""The metrics by which trials are judged."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from fundusforge.benchmark.algorithms.trials import Trial, in_microns
 from fundusforge.benchmark.scoring.tasks.base import Metric, Task
-from fundusforge.benchmark.stress.trials import in_microns
+from fundusforge.benchmark.scoring.tasks.catalogue import tasks_for
 from fundusforge.errors import InputError
 
 
@@ -33,12 +34,16 @@ class Yardstick:
 
 
 def chosen_yardsticks(
-    tasks: Sequence[Task], scored: Collection[str], names: Sequence[str]
+    trials: Sequence[Trial], true_columns: Callable[[], Collection[str]], names: Sequence[str] = ()
 ) -> list[Yardstick]:
-    """The named metrics among those ``scored``.
+    """The named metrics among those that were scored. ``true_columns`` gives the truth's measurements.
 
     By default each task's first that is no length. Those run from 0 to 1, so one drop suits them all.
     """
+    tasks, scored = (
+        tasks_for(trials[0].parts, true_columns),
+        {name for each in trials for name in each.values},
+    )
     offered = [[each for each in _yardsticks(task) if each.name in scored] for task in tasks]
     known = {each.name: each for own in offered for each in own}
     if not known:

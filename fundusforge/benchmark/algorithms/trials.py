@@ -1,7 +1,7 @@
-"""Giving an algorithm every phantom of a study and scoring it. No picture is kept, only its scores."""
+"""Giving an algorithm many photographs and scoring it. No picture is kept, only its scores."""
 
 import json
-from collections.abc import Callable, Collection, Generator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache, partial
@@ -10,20 +10,20 @@ from fundusforge.benchmark.algorithms.base import DECLINED, Algorithm
 from fundusforge.benchmark.algorithms.provenance import Stamps
 from fundusforge.benchmark.scoring.tasks.base import Case
 from fundusforge.benchmark.scoring.tasks.catalogue import score_case, tasks_for
-from fundusforge.benchmark.stress.design import Design
 from fundusforge.datasets.formats.journal import Journal
 from fundusforge.datasets.predictions.on_disk import parts_of
-from fundusforge.datasets.types import Prediction, Sample
+from fundusforge.datasets.types import Dataset, Prediction, Sample
 from fundusforge.errors import InputError
-from fundusforge.generator.phantoms import Phantoms
 from fundusforge.parallel import Item, Result, ordered_map
 
-Subject = tuple[Phantoms, int]  # one eye under one condition
+Subject = tuple[Dataset, int]  # one sample
+
+_MOST_RUNNING, _LEAST_BATCHES = 8, 400  # in a large study, a worker is given a few subjects running
 
 
 @dataclass(frozen=True)
 class Trial:
-    """An algorithm's result on one phantom.
+    """An algorithm's result on one photograph.
 
     Attributes
     ----------
@@ -50,51 +50,49 @@ class Bench:
     threshold: float
     resize: bool
     workers: int | None
-    scheduler: str | None
+    scheduler: str | None = None
 
     def map(
         self, function: Callable[[Item], Result], items: Sequence[Item], label: str
     ) -> Generator[Result, None, None]:
         """The function's results, in order, from the workers."""
         if items:
-            yield from ordered_map(
-                function, items, workers=self.workers, scheduler=self.scheduler, progress=label
-            )
+            # A program that takes folders may want the whole machine.
+            workers = self.workers or (1 if self.algorithm.batch > 1 else None)
+            yield from ordered_map(function, items, workers=workers, scheduler=self.scheduler, progress=label)
 
     def case(self, sample: Sample) -> Case:
         """The sample, ready for scoring."""
         return Case(sample, self.threshold, self.resize)
 
 
-def kept_trials(design: Design, journal: Journal) -> dict[int, Trial]:
-    """The trials that an earlier study finished, by their place in this one."""
-    stored = {index: journal.get(index) for index in range(design.eyes * len(design.conditions))}
-    return {index: Trial(**json.loads(content)) for index, content in stored.items() if content}
-
-
 def run_trials(
-    bench: Bench, design: Design, journal: Journal, kept: Mapping[int, Trial]
-) -> dict[str, list[Trial]]:
-    """Every eye's trial, by the identity of its condition. Those ``kept`` are not run again."""
-    subjects = [(condition.phantoms, eye) for condition in design.conditions for eye in range(design.eyes)]
-    trials = dict(kept)
+    bench: Bench,
+    subjects: Sequence[Subject],
+    first: tuple[int, str],
+    journal: Journal | None = None,
+) -> list[Trial]:
+    """Every subject's trial. Those in the journal are not run again.
+
+    ``first`` counts and names the first subjects, of which the algorithm must answer one.
+    """
+    trials = kept_trials(journal, len(subjects)) if journal else {}
     parts = {part for trial in trials.values() for part in trial.parts}
 
     def keep(index: int, trial: Trial) -> None:
         trials[index] = trial
         parts.update(trial.parts)
-        if not trial.failure:  # as in `run`, a failure is tried again on resuming
+        if journal and not trial.failure:  # as in `run`, a failure is tried again on resuming
             journal.put(index, json.dumps(asdict(trial)).encode())
-        if len(trials) == design.eyes and not parts:
-            raise InputError(
-                f"{bench.algorithm.name} answered for none of the unchanged eyes: {trial.failure}"
-            )
+        if len(trials) == first[0] and not parts:
+            raise InputError(f"{bench.algorithm.name} answered for none of {first[1]}: {trial.failure}")
 
-    todo, size = [index for index in range(len(subjects)) if index not in trials], bench.algorithm.batch
+    todo = [index for index in range(len(subjects)) if index not in trials]
+    size = max(bench.algorithm.batch, min(len(todo) // _LEAST_BATCHES, _MOST_RUNNING))
     batches = [
         [subjects[index] for index in todo[start : start + size]] for start in range(0, len(todo), size)
     ]
-    with closing(bench.map(partial(_attempt, bench), batches, "Stressing")) as results:
+    with closing(bench.map(partial(_attempt, bench), batches, "Trying")) as results:
         for index, trial in zip(todo, (trial for batch in results for trial in batch), strict=True):
             keep(index, trial)
 
@@ -106,10 +104,13 @@ def run_trials(
     ) as filled:
         for index, trial in zip(gaps, filled, strict=True):
             keep(index, trial)
-    return {
-        condition.identity: [trials[place * design.eyes + eye] for eye in range(design.eyes)]
-        for place, condition in enumerate(design.conditions)
-    }
+    return [trials[index] for index in range(len(subjects))]
+
+
+def kept_trials(journal: Journal, count: int) -> dict[int, Trial]:
+    """The trials that the journal holds of so many subjects, by their place."""
+    stored = {index: journal.get(index) for index in range(count)}
+    return {index: Trial(**json.loads(content)) for index, content in stored.items() if content}
 
 
 def in_microns(name: str) -> str:
@@ -120,10 +121,10 @@ def in_microns(name: str) -> str:
 def _attempt(bench: Bench, subjects: Sequence[Subject]) -> list[Trial]:
     places: dict[str, int] = {}
 
-    @lru_cache(maxsize=1)  # a program that takes folders has its phantoms drawn twice, to keep memory flat
+    @lru_cache(maxsize=1)  # a program that takes folders has its samples drawn twice, to keep memory flat
     def draw(place: int) -> Sample:
-        phantoms, eye = subjects[place]
-        sample = phantoms[eye]
+        dataset, index = subjects[place]
+        sample = dataset.sample(index)
         places[sample.id] = place
         return sample
 
@@ -137,8 +138,8 @@ def _attempt(bench: Bench, subjects: Sequence[Subject]) -> list[Trial]:
 
 
 def _fill_gaps(bench: Bench, parts: frozenset[str], item: tuple[Subject, Trial]) -> Trial:
-    (phantoms, eye), trial = item
-    return _scored(trial, bench.case(phantoms[eye]), Prediction(), parts.difference(trial.parts))
+    (dataset, index), trial = item
+    return _scored(trial, bench.case(dataset.sample(index)), Prediction(), parts.difference(trial.parts))
 
 
 def _scored(trial: Trial, case: Case, prediction: Prediction, parts: Collection[str]) -> Trial:
