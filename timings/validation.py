@@ -8,7 +8,7 @@ from pathlib import Path
 from unit import DATA, in_f, seconds, unit
 
 from fundusforge.benchmark.realism.measures.eyes import HRF_FIELD_PX
-from fundusforge.benchmark.realism.records import CHECKS, measure_sample
+from fundusforge.benchmark.realism.records import SCALED_CHECKS, measure_sample
 from fundusforge.benchmark.realism.validation import validate
 from fundusforge.datasets.hdf5.writer import write_dataset
 from fundusforge.datasets.sources import open_dataset
@@ -26,7 +26,7 @@ def main() -> None:
     actions = {
         "trace_vessels": partial(trace_vessels, sample.truth.vessels),
         **{f"segment, {name}": partial(segment, sample.image, name) for name in FILTERS},
-        **{f"check, {name}": partial(measure_sample, sample, HRF_FIELD_PX, [name]) for name in CHECKS},
+        **{f"check, {name}": partial(measure_sample, sample, HRF_FIELD_PX, [name]) for name in SCALED_CHECKS},
         "all checks": partial(measure_sample, sample, HRF_FIELD_PX),
     }
     print(f"F = {unit():.3f} s. Processor time for one HRF photograph, in memory:")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fundusforge.benchmark.realism.measures.anatomy import summary
 from fundusforge.benchmark.realism.measures.appearance import BAND_SIGMAS_PX
 from fundusforge.benchmark.realism.measures.eyes import WIDTH_CLASSES
 from fundusforge.benchmark.realism.measures.segmenters import SEGMENTERS
@@ -43,7 +44,19 @@ SHAPE_MEASURES = {
         for region in ("peripapillary", "nasal", "arcades", "macula", "temporal")
     },
 }
+# The rows for which vessels need only be kept out of the way, which a filter's mask does well enough.
+UNLABELLED_ROWS = frozenset(
+    (
+        "noise_variance",
+        *(f"band_{sigma}" for sigma in BAND_SIGMAS_PX),
+        *COLOUR_MEASURES,
+        "auc_background",
+        "auc_disc",
+    )
+)
 LEAST_TAU = 0.8
+MOST_MEAN_ERROR = 0.025
+_HALVINGS = 200
 _TINY = 1e-12  # two equal values have a ratio of 1 and no difference, even at zero
 
 
@@ -96,6 +109,27 @@ def rank_rows(real: Records, phantoms: Records) -> list[Row]:
     return [order_row(real, phantoms, names, "rank", "kendall_tau", "Order by Dice", LEAST_TAU)]
 
 
+def score_row(real: Records, phantoms: Records, check: str, name: str, label: str) -> Row:
+    """The means of a score from 0 to 1, which must agree as a segmenter's Dice must."""
+    return _row(*_sides(real, phantoms), check, name, label, _DICE)
+
+
+def error_row(
+    real: Records, phantoms: Records, names: Sequence[str], check: str, name: str, label: str
+) -> Row:
+    """The mean gap between the two sides' means of several scores.
+
+    The real side's value is that between two random halves of its people, averaged over many halvings.
+    """
+    sides = _sides(real, phantoms)
+    (real_means, real_again), (means, again) = (side.all_means(names) for side in sides)
+    resamples = np.abs(again - real_again).mean(axis=1)
+    people = min(side.people for side in sides)
+    error = SideValue(float(np.abs(means - real_means).mean()), interval(resamples, people))
+    control = SideValue(sides[0].gap_between_halves(names))
+    return Row(check, name, label, control, error, "mean error", error, (0, MOST_MEAN_ERROR))
+
+
 def order_row(
     real: Records, phantoms: Records, names: Sequence[str], check: str, name: str, label: str, least: float
 ) -> Row:
@@ -112,9 +146,7 @@ def order_row(
         return np.array([kendalltau(*pair).statistic for pair in distinct])[places.ravel()]
 
     sides = _sides(real, phantoms)
-    (real_means, real_again), (means, again) = (
-        map(np.transpose, zip(*map(side.means, names), strict=True)) for side in sides
-    )
+    (real_means, real_again), (means, again) = (side.all_means(names) for side in sides)
     ceiling = tau(real_means, real_again)
     control = SideValue(float(np.median(ceiling)), interval(ceiling, sides[0].people))
     people = min(side.people for side in sides)
@@ -132,16 +164,27 @@ class _Side:
 
     def __init__(self, records: Records, stream: int) -> None:
         people = person_numbers([record.person for record in records])
-        self._records, self.people = records, people.max() + 1
+        self._records, self._people, self.people = records, people, people.max() + 1
         self._weights = resampled(lambda weights: weights[:, people], self.people, stream)
 
-    def means(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+    def means(self, name: str, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The mean over the pictures that have the value, and that mean in each resample."""
         values = values_of(self._records, name)
         known = np.isfinite(values)
-        weights = self._weights[:, known]
+        weights = (self._weights if weights is None else weights)[:, known]
         with np.errstate(invalid="ignore"):
             return values[known].sum() / known.sum(), weights @ values[known] / weights.sum(axis=1)
+
+    def all_means(self, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """(K,) and (RESAMPLES, K): `means` for each name."""
+        means, again = zip(*map(self.means, names), strict=True)
+        return np.array(means), np.transpose(again)
+
+    def gap_between_halves(self, names: Sequence[str]) -> float:
+        halves = np.tile(np.arange(self.people) % 2, (_HALVINGS, 1))
+        chosen = np.random.default_rng(0).permuted(halves, axis=1)[:, self._people]
+        gaps = np.abs([self.means(name, chosen)[1] - self.means(name, 1 - chosen)[1] for name in names])
+        return summary(np.mean, gaps[np.isfinite(gaps)])
 
     def sd(self, name: str) -> float:
         values = values_of(self._records, name)

@@ -4,11 +4,12 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from fundusforge.benchmark.realism.records import CHECKS, Measured
+from fundusforge.benchmark.realism.records import SCALED_CHECKS, Measured
 
 REFERENCE_PATH = Path(__file__).with_name("hrf_healthy.json")
 REFERENCE_NAME = "bundled figures of the healthy HRF photographs"
-REFERENCE_CHECKS = tuple(check for check in CHECKS if check != "patches")
+REFERENCE_DATABASE = "HRF"
+REFERENCE_CHECKS = tuple(check for check in SCALED_CHECKS if check != "patches")
 REFERENCE_FIELD_MM = 15.3  # 3262 px at the 4.7 um a pixel that the size of HRF's discs implies
 SIGNIFICANT_DIGITS = 6
 _CREDIT = {
@@ -21,15 +22,19 @@ _CREDIT = {
 def reference_records() -> list[Measured]:
     """The bundled records, for REFERENCE_CHECKS at HRF's scale."""
     stored = json.loads(REFERENCE_PATH.read_text("utf-8"))
+    names = zip(stored["ids"], stored["people"], stored["fingerprints"], strict=True)
     return [
-        Measured(name, person, {measure: values[number] for measure, values in stored["values"].items()})
-        for number, (name, person) in enumerate(zip(stored["ids"], stored["people"], strict=True))
+        Measured(
+            name, person, {key: own[at] for key, own in stored["values"].items()}, fingerprint=fingerprint
+        )
+        for at, (name, person, fingerprint) in enumerate(names)
     ]
 
 
 def reference_text(records: Sequence[Measured]) -> str:
     """The content of the bundled file, with one measure to a line."""
     head = {**_CREDIT, "ids": [r.id for r in records], "people": [r.person for r in records]}
+    head["fingerprints"] = [record.fingerprint for record in records]
     values = {
         name: [float(f"{record.values[name]:.{SIGNIFICANT_DIGITS}g}") for record in records]
         for name in records[0].values

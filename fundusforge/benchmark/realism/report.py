@@ -1,6 +1,7 @@
 """The HTML report of a validation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,20 +23,38 @@ from fundusforge.benchmark.report.page import (
     Section,
     Table,
     Tone,
+    number,
+    save_figures,
     write_page,
 )
+from fundusforge.benchmark.scoring.statistics import LEAST_IMAGES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+PAGE = "report.html"
 PAIR_GAP_PX = 6
+_LEGEND_LETTERS = 22
+_CROSSING = "Lines that cross are pairs in opposite orders."
 _SIDES = ("real", "phantoms")
-_TONES: dict[Verdict, Tone] = {"pass": "good", "fail": "bad", "not measured": "muted"}
+_TONES: dict[Verdict, Tone] = {"pass": "good", "fail": "bad", "not measured": "muted", "no verdict": "muted"}
 _MEASURE_RULE = (
     "The phantoms' mean must lie within one real SD of the real mean, and their SD between "
     f"{SPREAD_LIMITS[0]:g} and {SPREAD_LIMITS[1]:g} times the real one."
 )
 _INTRODUCTIONS = {
+    "algorithms": (
+        "Your algorithms",
+        "Each algorithm's mean score on both sides, in which a missing answer counts as the worst result. "
+        "For the mean error, the real column is the gap between two random halves of the real people. For "
+        "the order, it is the agreement of the real eyes with resamples of themselves.",
+    ),
+    "features": (
+        "Network features",
+        "How a general-purpose network, which never saw a phantom, sees the middle of each picture. The "
+        "distance is near 0 for two halves of one database; its columns are the mean gap from a real picture "
+        "to another, and to a phantom. The spread's columns are the median gap within each side.",
+    ),
     "noise": (
         "Noise",
         "Garcia's estimate of noise variance, in squared grey levels. Fiorini et al. report 0.020 on HRF and "
@@ -65,20 +84,16 @@ _INTRODUCTIONS = {
 }
 
 
-def write_report(path: Path, validation: Validation) -> None:
-    """Write the page: a summary, a section for each check that ran, and crops."""
-    checks: dict[str, list[Row]] = {}
-    for row in validation.rows:
-        checks.setdefault(row.check, []).append(row)
-    sections = [_summary(validation, checks)]
-    for check, rows in checks.items():
+def write_report(folder: Path, validation: Validation) -> None:
+    """Write the page (a summary, a section for each check that ran, and crops) and its figures."""
+    sections = [_summary(validation)]
+    for check, rows in _by_check(validation).items():
         title, introduction = _INTRODUCTIONS[check]
-        sections.append(Section(title, [introduction, *_FIGURES[check](validation, rows), rows_table(rows)]))
+        figures = _FIGURES[check](validation, rows) if check in _FIGURES else []
+        sections.append(Section(title, [introduction, *figures, rows_table(rows)]))
     sections.append(_crops(validation.real.records, validation.phantoms.records))
-    subtitle = " against ".join(
-        f"{side.name} ({len(side.records)} pictures)" for side in (validation.phantoms, validation.real)
-    )
-    write_page(path, "Do the phantoms pass for real?", sections, subtitle)
+    write_page(folder / PAGE, "Do the phantoms pass for real?", sections, validation.subject)
+    save_figures(folder, sections)
 
 
 def significant(value: float) -> str:
@@ -88,23 +103,52 @@ def significant(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:z#.3g}"
 
 
-def _summary(validation: Validation, checks: dict[str, list[Row]]) -> Section:
+def summary_table(validation: Validation) -> Table:
+    """For each check, how many of its rows with a verdict passed, and which failed."""
     lines: list[list[Cell | str]] = []
-    for check, rows in checks.items():
+    for check, rows in _by_check(validation).items():
         failed = [row.label for row in rows if row.verdict == "fail"]
         passed = sum(row.verdict == "pass" for row in rows)
         tone: Tone = "bad" if failed else "good" if passed else "muted"
-        lines.append(
-            [_INTRODUCTIONS[check][0], Cell(f"{passed} of {len(rows)}", tone=tone), "; ".join(failed)]
-        )
+        count = f"{passed} of {passed + len(failed)}" if passed or failed else "no verdict"
+        lines.append([_INTRODUCTIONS[check][0], Cell(count, tone=tone), "; ".join(failed)])
+    return Table(("Check", "Rows passed", "Failed"), lines, validation.headline, text_columns=3)
+
+
+def forecast_table(validation: Validation) -> Table:
+    """Each algorithm's real and phantom scores, with their difference and its rank on both sides."""
+    lines: list[list[Cell | str]] = [
+        [
+            each.algorithm,
+            each.label,
+            *(number(side.value) for side in (each.row.real, each.row.phantom, each.row.result)),
+            *(number(rank, 0) for rank in (each.real_rank, each.phantom_rank)),
+        ]
+        for each in validation.forecasts
+    ]
+    columns = "Algorithm", "Metric", "Real", "Phantoms", "Error", "Real rank", "Phantom rank"
+    return Table(columns, lines, text_columns=2)
+
+
+def _by_check(validation: Validation) -> dict[str, list[Row]]:
+    checks: dict[str, list[Row]] = {}
+    for row in validation.rows:
+        checks.setdefault(row.check, []).append(row)
+    return checks
+
+
+def _summary(validation: Validation) -> Section:
+    scale = f"Both sides were measured with a field of view {validation.field_px:.0f} px across. "
     return Section(
         "Summary",
         [
-            Notice(validation.headline, "good" if validation.passed else "bad"),
+            Notice(
+                validation.headline, "good" if validation.passed else "bad" if validation.failed else "muted"
+            ),
             *(Notice(note, "muted") for note in validation.notes),
-            Table(("Check", "Rows passed", "Failed"), lines, text_columns=3),
-            f"Both sides were measured with a field of view {validation.field_px:.0f} px across. "
-            "Intervals are 95% bootstrap intervals over people.",
+            replace(summary_table(validation), caption=""),
+            (scale if np.isfinite(validation.field_px) else "")
+            + f"Intervals are 95% bootstrap intervals over people, and need {LEAST_IMAGES} on each side.",
         ],
     )
 
@@ -117,7 +161,7 @@ def rows_table(rows: Sequence[Row]) -> Table:
     for row in rows:
         result = _cell(row.result, "" if row.within_limits else _TONES[row.verdict])
         line: list[Cell | str] = [row.label, _cell(row.real), _cell(row.phantom), result]
-        line.append(Cell("{:.2g} to {:.2g}".format(*row.limits), row.statistic))
+        line.append(Cell("{:.2g} to {:.2g}".format(*row.limits).replace("-inf to", "at most"), row.statistic))
         if row.spread_ratio is not None:
             line.append(Cell(significant(row.spread_ratio), tone="" if row.spread_within_limits else "bad"))
         lines.append([*line, Cell(row.verdict, tone=_TONES[row.verdict])])
@@ -133,7 +177,13 @@ def _cell(estimate: SideValue, tone: Tone = "") -> Cell:
 
 
 def _noise_figures(validation: Validation, rows: Sequence[Row]) -> list[Block]:
-    return [plot([partial(_draw_values, validation, row) for row in rows], "One point for each picture.")]
+    return [
+        plot(
+            [partial(_draw_values, validation, row) for row in rows],
+            "One point for each picture.",
+            name="noise",
+        )
+    ]
 
 
 def _measure_figures(validation: Validation, rows: Sequence[Row]) -> list[Block]:
@@ -141,14 +191,20 @@ def _measure_figures(validation: Validation, rows: Sequence[Row]) -> list[Block]
     caption = "The phantoms' mean less the real one, with its interval. The shaded band passes."
     pictures = plot([partial(_draw_values, validation, row) for row in rows])
     return [
-        plot([partial(_draw_results, half) for half in halves], caption),
+        plot([partial(_draw_results, half) for half in halves], caption, name=rows[0].check),
         Details("Every picture", [pictures]),
     ]
 
 
 def _segmenter_figures(validation: Validation, rows: Sequence[Row]) -> list[Block]:
     scores = [rows[start : start + len(SEGMENTERS)] for start in range(0, len(rows), len(SEGMENTERS))]
-    return [plot([partial(_draw_sides, score) for score in scores], "Means, with their intervals.")]
+    return [
+        plot(
+            [partial(_draw_sides, score) for score in scores],
+            "Means, with their intervals.",
+            name="segmenters",
+        )
+    ]
 
 
 def _patch_figures(validation: Validation, rows: Sequence[Row]) -> list[Block]:
@@ -163,22 +219,40 @@ def _patch_figures(validation: Validation, rows: Sequence[Row]) -> list[Block]:
         for tell in validation.tells
     ]
     table = Table(("Patch", "Feature", "AUC alone", "Real", "Phantoms"), lines, text_columns=2)
-    return [plot([partial(_draw_results, rows)]), Details("The features that give phantoms away", [table])]
+    return [
+        plot([partial(_draw_results, rows)], name="patches"),
+        Details("The features that give phantoms away", [table]),
+    ]
 
 
 def _rank_figures(validation: Validation, rows: Sequence[Row]) -> list[Block]:
-    def draw(axes: "Axes") -> None:
-        for number, name in enumerate(SEGMENTERS):
-            sides = validation.real, validation.phantoms
-            dice = [values_of(side.records, f"{name}_dice").mean() for side in sides]
-            axes.plot(_SIDES, dice, "o-", color=colour(number), label=name)
-        axes.set_ylabel("mean Dice")
-        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    sides = validation.real.records, validation.phantoms.records
+    dice = {name: [np.nanmean(values_of(side, f"{name}_dice")) for side in sides] for name in SEGMENTERS}
+    return [plot([partial(_draw_orders, dice, "mean Dice")], _CROSSING, name="rank")]
 
-    return [plot([draw], "Lines that cross are pairs in opposite orders.")]
+
+def _algorithm_figures(validation: Validation, rows: Sequence[Row]) -> list[Block]:
+    means: dict[str, dict[str, list[float]]] = {}
+    for each in validation.forecasts:
+        name = (
+            each.algorithm
+            if len(each.algorithm) <= _LEGEND_LETTERS
+            else f"…{each.algorithm[-_LEGEND_LETTERS:]}"
+        )
+        means.setdefault(each.label, {})[name] = [each.row.real.value, each.row.phantom.value]
+    panels = [partial(_draw_orders, own, label) for label, own in means.items()]
+    return [forecast_table(validation), plot(panels, _CROSSING, name="algorithms")]
+
+
+def _draw_orders(means: Mapping[str, Sequence[float]], label: str, axes: "Axes") -> None:
+    for index, (name, pair) in enumerate(means.items()):
+        axes.plot(_SIDES, pair, "o-", color=colour(index), label=name)
+    axes.set_ylabel(label)
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), fontsize=8)
 
 
 _FIGURES: dict[str, Callable[[Validation, Sequence[Row]], list[Block]]] = {
+    "algorithms": _algorithm_figures,
     "noise": _noise_figures,
     "segmenters": _segmenter_figures,
     "measures": _measure_figures,
@@ -189,9 +263,9 @@ _FIGURES: dict[str, Callable[[Validation, Sequence[Row]], list[Block]]] = {
 
 
 def _draw_values(validation: Validation, row: Row, axes: "Axes") -> None:
-    for number, side in enumerate((validation.real, validation.phantoms)):
+    for index, side in enumerate((validation.real, validation.phantoms)):
         values = values_of(side.records, row.name)
-        axes.plot(number + np.linspace(-0.2, 0.2, len(values)), values, "o", color=colour(number), ms=3.5)
+        axes.plot(index + np.linspace(-0.2, 0.2, len(values)), values, "o", color=colour(index), ms=3.5)
     axes.set_xticks(range(len(_SIDES)), _SIDES)
     axes.set(title=row.label, xlim=(-0.5, 1.5))
 
@@ -206,8 +280,8 @@ def _draw_results(rows: Sequence[Row], axes: "Axes") -> None:
 
 def _draw_sides(rows: Sequence[Row], axes: "Axes") -> None:
     for place, row in enumerate(rows):
-        for number, estimate in enumerate((row.real, row.phantom)):
-            _draw_estimate(axes, estimate, place + 0.3 * number - 0.15, colour(number))
+        for index, estimate in enumerate((row.real, row.phantom)):
+            _draw_estimate(axes, estimate, place + 0.3 * index - 0.15, colour(index))
     axes.set_yticks(range(len(rows)), SEGMENTERS)
     axes.set(xlabel=rows[0].label.partition(": ")[2], ylim=(len(rows) - 0.5, -0.5))
     axes.legend(axes.lines[: len(_SIDES)], _SIDES, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))

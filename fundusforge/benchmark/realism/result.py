@@ -1,12 +1,17 @@
 """What a validation found."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING
 
 from fundusforge.benchmark.realism.classifier import Tell
+from fundusforge.benchmark.realism.forecasts import Forecast
 from fundusforge.benchmark.realism.records import Measured
 from fundusforge.benchmark.realism.rows import Row
 from fundusforge.datasets.formats.documents import json_text
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -25,11 +30,22 @@ class Validation:
     Attributes
     ----------
     field_px : float
-        The diameter of the field of view at which both sides were measured.
+        The diameter of the field of view at which both sides were measured; NaN if no check needed one.
     tells
         The patch features that separate the sides best.
     notes
         Whatever was resampled, left out or could not be done.
+    forecasts
+        Each algorithm's real and phantom scores, and its rank on both sides.
+    fitted
+        Whether the phantoms' profile was fitted on photographs that they were compared with.
+
+    Examples
+    --------
+    >>> made, other = (fundusforge.phantoms(2, seed=seed, camera="192x192") for seed in (1, 2))
+    >>> table = fundusforge.validate(made, other, checks=["noise"], workers=1).to_dataframe()
+    >>> table[["check", "name", "statistic"]].values.tolist()
+    [['noise', 'noise_variance', 'ratio']]
     """
 
     real: Side
@@ -38,6 +54,33 @@ class Validation:
     rows: Sequence[Row]
     tells: Sequence[Tell]
     notes: Sequence[str]
+    forecasts: Sequence[Forecast] = ()
+    fitted: bool = False
+
+    def __repr__(self) -> str:
+        return f"<Validation of {self.subject}. {self.headline}>"
+
+    def _repr_html_(self) -> str:
+        from fundusforge.benchmark.realism.report import summary_table
+
+        return summary_table(self).html()
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        """A line for each row, with the keys of validation.json; each pair of bounds is two columns."""
+        import pandas as pd
+
+        def flat(row: Row) -> Iterator[tuple[str, object]]:
+            for key, value in _row_json(row).items():
+                ends = (f"{key}_low", f"{key}_high")
+                yield from zip(ends, value, strict=True) if isinstance(value, tuple) else [(key, value)]
+
+        return pd.DataFrame([dict(flat(row)) for row in self.rows])
+
+    @property
+    def subject(self) -> str:
+        """What was compared with what."""
+        sides = self.phantoms, self.real
+        return " against ".join(f"{side.name} ({len(side.records)} pictures)" for side in sides)
 
     def __getitem__(self, name: str) -> Row:
         return {row.name: row for row in self.rows}[name]
@@ -55,17 +98,23 @@ class Validation:
     @property
     def headline(self) -> str:
         """The outcome in one sentence."""
-        measured = sum(row.verdict != "not measured" for row in self.rows)
-        return f"{'PASS' if self.passed else 'FAIL'}: {measured - len(self.failed)} of {measured} rows pass."
+        passed = sum(row.verdict == "pass" for row in self.rows)
+        judged = passed + len(self.failed)
+        outcome = "PASS" if self.passed else "FAIL" if judged else "NO VERDICT"
+        others = f", and {len(self.rows) - judged} more have no verdict" * (judged < len(self.rows))
+        fit = " The profile was fitted on these photographs." * self.fitted
+        return f"{outcome}: {passed} of {judged} rows pass{others}.{fit}"
 
     def as_json(self) -> str:
         """The text of a JSON file, with null for NaN."""
         return json_text(
             {
                 "passed": self.passed,
+                "fitted_on_these_photographs": self.fitted,
                 "field_px": self.field_px,
                 "notes": self.notes,
                 "rows": [_row_json(row) for row in self.rows],
+                "algorithms": [_forecast_json(forecast) for forecast in self.forecasts],
                 "telling_features": [asdict(tell) for tell in self.tells],
                 "real": _side_json(self.real),
                 "phantoms": _side_json(self.phantoms),
@@ -85,6 +134,12 @@ def _row_json(row: Row) -> dict[str, object]:
         "spread_ratio": row.spread_ratio,
         "verdict": row.verdict,
     }
+
+
+def _forecast_json(forecast: Forecast) -> dict[str, object]:
+    row, names = forecast.row, {"algorithm": forecast.algorithm, "metric": forecast.metric}
+    scores = {"real": row.real.value, "phantom": row.phantom.value, "error": row.result.value}
+    return {**names, **scores, "real_rank": forecast.real_rank, "phantom_rank": forecast.phantom_rank}
 
 
 def _side_json(side: Side) -> dict[str, object]:

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-Verdict = Literal["pass", "fail", "not measured"]
+Verdict = Literal["pass", "fail", "not measured", "no verdict"]
 
 SPREAD_LIMITS = (0.5, 2.0)  # of the phantoms' SD over the real one
 NAN = float("nan")
@@ -30,6 +30,8 @@ class Row:
         The check that it belongs to, and its key in the JSON.
     spread_ratio : float or None
         The phantoms' SD over the real one, in the rows where that must lie within SPREAD_LIMITS too.
+    judged : bool
+        False if the result cannot be trusted either way.
     """
 
     check: str
@@ -41,6 +43,7 @@ class Row:
     result: SideValue
     limits: tuple[float, float]
     spread_ratio: float | None = None
+    judged: bool = True
 
     @property
     def within_limits(self) -> bool:
@@ -55,6 +58,8 @@ class Row:
         """Phantoms that lack what the real eyes have, such as thin vessels, fail."""
         if np.isnan(self.result.value) and np.isnan(self.real.value):
             return "not measured"
+        if not self.judged:
+            return "no verdict"
         return "pass" if self.within_limits and self.spread_within_limits else "fail"
 
 

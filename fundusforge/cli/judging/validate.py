@@ -5,15 +5,21 @@ from typing import Annotated
 
 import typer
 
-from fundusforge.cli.options import Data, Match, Workers
+from fundusforge.cli.options import Data, Match, Overwrite, Workers
 
 
 def command(
     data: Data,
-    output: Annotated[Path, typer.Option("--output", "-o", help="A new or empty folder for the report.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the report.")],
     real: Annotated[
         Path | None,
-        typer.Option(help="Real photographs with vessel masks. Default: bundled figures of healthy HRF."),
+        typer.Option(
+            help="Real photographs, with or without labels. Default: bundled figures of healthy HRF."
+        ),
+    ] = None,
+    algorithm: Annotated[
+        list[str] | None,
+        typer.Option(help="Anything that `run` takes, to be scored on both sides. Repeatable."),
     ] = None,
     real_match: Annotated[
         list[str] | None, typer.Option(metavar="GLOB", help="Only the real IDs that match, such as '*_h'.")
@@ -21,34 +27,51 @@ def command(
     match: Match = None,
     check: Annotated[
         list[str] | None,
-        typer.Option(help="noise, segmenters, measures, shapes, patches or rank; repeatable. Default: all."),
+        typer.Option(
+            help="noise, segmenters, measures, shapes, patches, rank, features or algorithms. Repeatable. "
+            "Default: all that can run. Naming features downloads its network, once."
+        ),
     ] = None,
     limit: Annotated[
         int | None, typer.Option(help="Most pictures to measure on each side. Default: 60.")
     ] = None,
+    network: Annotated[
+        str | None,
+        typer.Option(metavar="NAME|DIR", help="For the features check. Default: facebook/dinov2-small."),
+    ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit with status 1 if any row fails.")] = False,
+    overwrite: Overwrite = False,
     workers: Workers = None,
 ) -> None:
     """Compare phantoms with real photographs, and write report.html and validation.json."""
-    from fundusforge.benchmark.realism.report import significant
+    from fundusforge.benchmark.realism.likeness import NETWORK
+    from fundusforge.benchmark.realism.report import forecast_table, significant
     from fundusforge.benchmark.realism.validation import DEFAULT_LIMIT, validate
 
     validation = validate(
         data,
         real,
         output=output,
+        algorithms=algorithm or (),
         match=match,
         real_match=real_match,
         checks=check,
         limit=DEFAULT_LIMIT if limit is None else limit,
+        network=network or NETWORK,
+        overwrite=overwrite,
         workers=workers,
     )
     for note in validation.notes:
         typer.echo(note)
-    for row in validation.failed:
-        real_value, phantom_value = significant(row.real.value), significant(row.phantom.value)
-        cause = " (spread)" if row.within_limits else ""
-        typer.echo(f"fail  {row.label}{cause}: real {real_value}, phantoms {phantom_value}")
+    if validation.forecasts:
+        typer.echo(forecast_table(validation).plain())
+    for row in validation.rows:
+        summary = row.check == "features" or (row.check == "algorithms" and row.statistic != "difference")
+        if row.verdict == "fail" or summary:
+            sides = f"real {significant(row.real.value)}, phantoms {significant(row.phantom.value)}"
+            cause = " (spread)" if row.verdict == "fail" and row.within_limits else ""
+            values = significant(row.result.value) if summary else sides
+            typer.echo(f"{row.verdict}  {row.label}{cause}: {values}")
     typer.echo(f"{validation.headline} See {output / 'report.html'}")
     if strict and not validation.passed:
         raise typer.Exit(1)

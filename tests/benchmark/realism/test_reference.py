@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from fundusforge import phantoms, validate
 from fundusforge.benchmark.realism.comparison import values_of
 from fundusforge.benchmark.realism.measures.eyes import HRF_FIELD_PX
 from fundusforge.benchmark.realism.records import measure_sample
@@ -43,3 +44,17 @@ def test_the_bundled_figures_are_what_the_code_measures(real_data):
     measured = measure_sample(sample, HRF_FIELD_PX, REFERENCE_CHECKS).values
     assert measured["noise_variance"] == pytest.approx(0.017, abs=0.0005)
     assert measured == pytest.approx(reference_records()[0].values, rel=0.002)
+
+
+def test_default_phantoms_match_the_bundled_figures(tmp_path, monkeypatch):
+    """Six eyes cannot show that a row passes, but they do show one that lies well outside its limits."""
+    monkeypatch.setattr("fundusforge.benchmark.realism.report.plot", lambda *_, **__: "")
+    result = validate(phantoms(6, seed=0), checks=["noise", "measures"], output=tmp_path, workers=1)
+    outside = {
+        row.name: round(row.result.value, 2)
+        for row in result.rows
+        if not (row.result.interval[0] <= row.limits[1] and row.result.interval[1] >= row.limits[0])
+    }
+    assert result.fitted
+    assert "Phantoms alone" in (tmp_path / "report.html").read_text("utf-8")
+    assert not outside

@@ -95,7 +95,7 @@ def eye_at_scale(sample: Sample, field_px: float) -> Eye:
     field = find_fov(sample.image)
     fov = field.mask if sample.truth.fov is None else sample.truth.fov
     if sample.truth.vessels is None or not (sample.truth.vessels & fov).any():
-        raise InputError(f"{sample.id}: has no labelled vessels, and validate needs them on both sides")
+        raise InputError(f"{sample.id}: no vessel is labelled or can be found in its field of view")
     disc, radius = locate_disc(sample)
     if same_scale(field.diameter_px, field_px):
         return Eye(sample.image, fov, sample.truth.vessels & fov, field_px, field.centre, disc, radius)
