@@ -67,8 +67,12 @@ class Child:
 
     @contextmanager
     def _limited(self, limit_s: float | None) -> Iterator[None]:
-        timer = threading.Timer(limit_s or threading.TIMEOUT_MAX, lambda: (late.set(), self.kill()))
-        timer.daemon, late = True, threading.Event()
+        def expire() -> None:
+            late.set()
+            self.kill()
+
+        timer, late = threading.Timer(limit_s or 0, expire), threading.Event()
+        timer.daemon = True
         if limit_s:
             timer.start()
         try:

@@ -72,7 +72,7 @@ class Function(Algorithm):
             texts = (text for _, text, _ in genops(cloudpickle.dumps(self.target)) if isinstance(text, str))
             return named_files((text for text in texts if not text.endswith(".py")), self.folder)
         source = self.target.rpartition(":")[0]
-        roots = map(Path, [self.folder, *sys.path])
+        roots = [self.folder, *map(Path, sys.path)]
         return named_files([source] if source.endswith(".py") else module_files(source, roots), self.folder)
 
     def close(self) -> None:
@@ -95,6 +95,9 @@ class Function(Algorithm):
 class _Host:
     """The child's side. It is sent a pickled `Function`, and then photographs."""
 
+    _call: Callable[[Photograph], Any]
+    _task: str | None
+    _watch: Watch
     _idle: threading.Timer | None = None
 
     def __call__(self, request: bytes | Photograph) -> Attempt | None:

@@ -27,7 +27,27 @@ def load_algorithm(
 ) -> Algorithm:
     """Prepare a bundled name, a callable, ``module:function``, ``file.py:function`` or a command.
 
-    ``task`` says what a bare answer is, and ``tool`` names the layout that a command writes.
+    Parameters
+    ----------
+    algorithm
+        As for `run`.
+    task, tool
+        What a bare answer is (by default the vessels), and the tool whose layout a command writes.
+    time_limit_s
+        For one photograph.
+
+    Returns
+    -------
+    Algorithm
+        It runs in a process of its own, which ``close`` ends. ``attempt`` gives it one photograph.
+
+    Examples
+    --------
+    >>> algorithm = fundusforge.load_algorithm(lambda image: 0.8, task="glaucoma")
+    >>> eye = fundusforge.phantoms(1, seed=0, camera="96x96")[0]
+    >>> algorithm.attempt(eye.photograph).prediction.grades
+    {'glaucoma': 0.8}
+    >>> algorithm.close()
     """
     if isinstance(algorithm, Algorithm):
         return algorithm

@@ -188,8 +188,11 @@ def _validate(
 
     scores, rows = forecasts(real, phantoms, algorithms)
     if judge is not None:
-        vectors = (likeness.embedded([record.square for record in side], judge) for side in (real, phantoms))
-        rows += likeness.likeness_rows(*vectors, [r.person for r in real], [r.person for r in phantoms])
+        first, second = (
+            likeness.embedded([each.square for each in side if each.square is not None], judge)
+            for side in (real, phantoms)
+        )
+        rows += likeness.likeness_rows(first, second, [r.person for r in real], [r.person for r in phantoms])
     possible = [check for check in checks if labels or check not in LABELLED_CHECKS]
     fitted, fit_notes = fit_of(*sides)
     rows += [
@@ -211,9 +214,9 @@ def _measure(
 
 
 def _runners(algorithms: Sequence[Any]) -> dict[str, Algorithm]:
-    """Each algorithm once, and under a name of its own."""
+    """Each algorithm under a name of its own."""
     runners: dict[str, Algorithm] = {}
-    for runner in map(load_algorithm, dict.fromkeys(algorithms)):
+    for runner in map(load_algorithm, algorithms):
         runners[f"{runner.name} ({len(runners) + 1})" if runner.name in runners else runner.name] = runner
     return runners
 

@@ -96,7 +96,9 @@ def flip_table(responses: Responses) -> Table:
         for chosen in (realistic, ~realistic):
             at = int((shares * chosen).argmax())
             flip = Cell(f"{flips[at]} of {counts[at]}", factor.text(factor.levels[at]))
-            cells.append(flip if flips[at] and chosen[at] else Cell("none" * chosen.any(), tone="muted"))
+            cells.append(
+                flip if flips[at] and chosen[at] else Cell("none" if chosen.any() else "", tone="muted")
+            )
         if flips.any():
             found.append((max(shares * realistic), [factor.name, response.grade, *cells]))
     caption = "Flips: the most eyes whose answer changed at one level, of those whose true grade did not."

@@ -116,7 +116,8 @@ def stress(
         cleanup.enter_context(journal.locked())
         if overwrite and not resume and journal.has_parts() and not scheduler:
             runner.check()  # A slip in its name must not cost the earlier scores.
-        used = (trial.files for trial in kept_trials(journal, design.photographs * resume).values())
+        kept = kept_trials(journal, design.photographs) if resume else {}
+        used = (trial.files for trial in kept.values())
         begin(journal, runner, _plan(bench, design), used, resume=resume, overwrite=overwrite)
         study = _study(bench, design, journal, listed(metrics), drop)
         with new_report(folder, "stress", overwrite=replacing, inputs=inputs) as stage:

@@ -21,6 +21,11 @@ def command(
         list[str] | None,
         typer.Option(help="Anything that `run` takes, to be scored on both sides. Repeatable."),
     ] = None,
+    task: Annotated[str | None, typer.Option(metavar="NAME", help="As for `run`.")] = None,
+    tool: Annotated[
+        str | None, typer.Option("--from", metavar="TOOL", help="As for `run`; for the commands among them.")
+    ] = None,
+    time_limit: Annotated[float, typer.Option(metavar="SECONDS", help="As for `run`.")] = 300,
     real_match: Annotated[
         list[str] | None, typer.Option(metavar="GLOB", help="Only the real IDs that match, such as '*_h'.")
     ] = None,
@@ -44,15 +49,23 @@ def command(
     workers: Workers = None,
 ) -> None:
     """Compare phantoms with real photographs, and write report.html and validation.json."""
+    from fundusforge.benchmark.algorithms.commands import PLACEHOLDER
+    from fundusforge.benchmark.algorithms.loading import load_algorithm
     from fundusforge.benchmark.realism.likeness import NETWORK
     from fundusforge.benchmark.realism.report import forecast_table, significant
     from fundusforge.benchmark.realism.validation import DEFAULT_LIMIT, validate
 
+    runners = [
+        load_algorithm(
+            each, task=task, tool=tool if PLACEHOLDER.search(each) else None, time_limit_s=time_limit
+        )
+        for each in dict.fromkeys(algorithm or ())
+    ]
     validation = validate(
         data,
         real,
         output=output,
-        algorithms=algorithm or (),
+        algorithms=runners,
         match=match,
         real_match=real_match,
         checks=check,
