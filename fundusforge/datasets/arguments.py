@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from os import PathLike, fspath
 
+StrPath = str | PathLike[str]
 
-def listed(given: str | PathLike[str] | Iterable[str | PathLike[str]] | None) -> list[str]:
+
+def listed(given: StrPath | Iterable[StrPath] | None) -> list[str]:
     """The text of one name or path, of several, or of none."""
     if isinstance(given, str | PathLike):
         return [fspath(given)]

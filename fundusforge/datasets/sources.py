@@ -1,17 +1,22 @@
 """One way to open any source of photographs."""
 
-from collections import Counter
+import logging
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from fundusforge.datasets.arguments import listed
-from fundusforge.datasets.databases.catalogue import DATABASES, recognised
+import numpy as np
+
+from fundusforge.datasets.arguments import StrPath, listed
+from fundusforge.datasets.databases.search import search_folder
+from fundusforge.datasets.diagnoses import GRADE_LEVELS
+from fundusforge.datasets.folders.contents import TABLE_SUFFIXES, Contents, children, contents
 from fundusforge.datasets.folders.file_dataset import Entry, FileDataset
-from fundusforge.datasets.folders.pairing import children, pictures_in
-from fundusforge.datasets.folders.reader import is_layout, layout_entries
-from fundusforge.datasets.formats.pictures import StrPath, picture_name
+from fundusforge.datasets.folders.reader import read_folder
+from fundusforge.datasets.formats.masks.codes import Codes, Declarations, parse_codes
+from fundusforge.datasets.formats.pictures import picture_name, read_jpeg_coding
+from fundusforge.datasets.formats.tables import read_table
 from fundusforge.datasets.hdf5.reader import open_hdf5
 from fundusforge.datasets.hdf5.releases import open_release, release_files
 from fundusforge.datasets.types import Dataset, Subset
@@ -20,14 +25,18 @@ from fundusforge.errors import InputError
 Source = Dataset | StrPath | Sequence[StrPath]
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
-_SPLITS = ("train", "training", "val", "test")
-_DATABASE_DEPTH = 5  # IDRiD's masks lie this many folders down in its download
 
 
 def open_dataset(
-    source: Source, match: str | Sequence[str] | None = None, *, need_images: bool = True
+    source: Source,
+    match: str | Sequence[str] | None = None,
+    *,
+    need_images: bool = True,
+    codes: Declarations = None,
 ) -> Dataset:
-    """Open HDF5 files, a folder in our layout, a public database as downloaded, or plain photographs.
+    """Open HDF5 files, a release, a folder in our layout, a public database as downloaded, or photographs.
+
+    Whatever a folder holds that is not read is named in a warning of the logger ``fundusforge``.
 
     Parameters
     ----------
@@ -36,10 +45,27 @@ def open_dataset(
     match
         A glob, or several, that IDs must match, in any letter case.
     need_images
-        If false, a folder of truth without photographs opens too, and its samples have black images.
+        If false, a folder of truth without photographs opens too, and so does a table of grades.
+        Their samples have black images.
+    codes
+        What the values of the true masks mean where that cannot be told, such as ``"1=vessels,255=ignore"``.
+
+    Returns
+    -------
+    Dataset
+        Its samples are read on demand.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("grades.csv").write_text("image,level\\n10_left,0\\n10_right,3\\n")
+    >>> dataset = fundusforge.open_dataset("grades.csv", "*_right", need_images=False)
+    >>> dataset.ids, dataset[0].truth.grades
+    (['10_right'], {'dr_grade': 3.0})
     """
+    known = parse_codes(codes, truth=True)
     if not isinstance(source, Dataset):
-        source = _open_paths([Path(path) for path in listed(source)], need_images)
+        source = _open_paths([Path(path) for path in listed(source)], need_images, known)
     globs = listed(match)
     return select(source, _matching(source.ids, globs)) if globs else source
 
@@ -52,20 +78,31 @@ def select(dataset: Dataset, indices: Sequence[int]) -> Dataset:
 
 
 def narrowed(dataset: Dataset, parts: Collection[str]) -> Dataset:
-    """A dataset that may skip the costly layers that ``parts`` lacks: artery_vein and each lesions/KIND."""
+    """A dataset that may skip what is costly and not among ``parts``: artery_vein and each lesions/KIND.
+
+    If all the parts are grades or measurements, it may skip every picture.
+    """
     if not isinstance(dataset, FileDataset):
         return dataset
-    entries = (
-        replace(
-            entry,
-            masks={
-                name: path for name, path in entry.masks.items() if name != "artery_vein" or name in parts
-            },
-            lesions={kind: path for kind, path in entry.lesions.items() if f"lesions/{kind}" in parts},
+    tabular = parts and all(part.startswith(("grades/", "measurements/")) for part in parts)
+
+    def narrow(entry: Entry) -> Entry:
+        if tabular:
+            return replace(entry, image=None, masks={}, graph=None, disc_marks=(), shape=(1, 1))
+        costly = ("artery_vein", "lesions/")
+        return replace(
+            entry, masks={p: m for p, m in entry.masks.items() if p in parts or not p.startswith(costly)}
         )
-        for entry in dataset.entries
-    )
-    return replace(dataset, entries=tuple(entries))
+
+    return replace(dataset, entries=tuple(map(narrow, dataset.entries)))
+
+
+def jpeg_coding(dataset: Dataset, index: int) -> tuple[np.ndarray, str] | None:
+    """A photograph's own (2, 64) luma and chroma tables and its subsampling, if its file is a colour JPEG."""
+    if isinstance(dataset, Subset):
+        return jpeg_coding(dataset.whole, dataset.indices[index])
+    path = dataset.entries[index].image if isinstance(dataset, FileDataset) else None
+    return read_jpeg_coding(path) if path else None
 
 
 def _matching(ids: Sequence[str], globs: Sequence[str]) -> list[int]:
@@ -78,7 +115,7 @@ def _matching(ids: Sequence[str], globs: Sequence[str]) -> list[int]:
     return sorted(chosen)
 
 
-def _open_paths(paths: list[Path], need_images: bool) -> Dataset:
+def _open_paths(paths: list[Path], need_images: bool, codes: Codes) -> Dataset:
     if not paths:
         raise InputError("No dataset, folder or photograph was given")
     if len(paths) == 1 and (release := open_release(paths[0])):
@@ -93,69 +130,40 @@ def _open_paths(paths: list[Path], need_images: bool) -> Dataset:
         return open_hdf5(paths[0] if named_alone else [file for files in shards for file in files])
     if any(shards):
         raise InputError(f"{next(filter(None, shards))[0]}: HDF5 files cannot be mixed with other sources")
-    layouts, groups = zip(*(_find_entries(path.absolute()) for path in paths), strict=True)
-    entries = tuple(entry for group in groups for entry in group)
+    found = [_open_files(path.absolute(), codes) for path in paths]
+    entries = tuple(entry for each in found for entry in each.entries)
     seen: dict[str, Entry] = {}
     for entry in entries:
         if need_images and entry.image is None:
             raise InputError(f"{paths[0]}: holds masks or tables, but no images folder of photographs")
         if (first := seen.setdefault(entry.id.casefold(), entry)) is not entry:
-            raise InputError(f"{first.image} and {entry.image} would both have the ID {entry.id}")
-    return FileDataset(", ".join(dict.fromkeys(layouts)), entries)
+            raise InputError(
+                f"{first.image or paths[0]} and {entry.image or paths[-1]} would both have the ID {entry.id}"
+            )
+    notes = tuple(note for each in found for note in each.notes)
+    for note in notes:
+        logging.getLogger("fundusforge").warning(note)
+    layout = ", ".join(dict.fromkeys(each.layout for each in found))
+    return FileDataset(layout, entries, tuple(table for each in found for table in each.tables), notes)
 
 
 def _hdf5_files(path: Path) -> list[Path]:
-    """The file itself unless it is a picture; or a folder's shards, if it has no pictures."""
+    """The file itself unless it is a picture or a table; or a folder's shards, if it has no pictures."""
     if not path.is_dir():
-        return [] if picture_name(path) else [path]
-    shards = [file for file in children(path).values() if file.suffix.lower() in HDF5_SUFFIXES]
-    return [] if not shards or is_layout(path) or pictures_in(path) else shards
+        if path.suffix.lower() == ".zip":
+            raise InputError(f"{path}: unpack it first; only predictions are read from ZIP files")
+        return [] if picture_name(path) or path.suffix.lower() in TABLE_SUFFIXES else [path]
+    shards = [file for file in children(path) if file.suffix.lower() in HDF5_SUFFIXES]
+    return [] if not shards or (held := contents(path)).is_layout or held.pictures else shards
 
 
-def _find_entries(path: Path) -> tuple[str, list[Entry]]:
-    """The name of the layout that a path follows, and its entries."""
-    if not path.is_dir():
-        return "photographs", [Entry(picture_name(path) or "", path)]
-    held = children(path)
-    splits = {name: held[name] for name in _SPLITS if name in held and _is_folder_layout(held[name])}
-    layouts = {"": path} if is_layout(path) else splits
-    entries = _with_splits([(name, e) for name, folder in layouts.items() for e in layout_entries(folder)])
-    if any(map(_is_labelled, entries)):
-        return recognised(entries)
-    own = entries or [Entry(picture_name(file) or "", file) for file in pictures_in(path)]
-    # A database further down must not hide the photographs that the folder itself holds.
-    finders = {d.name: d.find for d in DATABASES if d.find and (not own or any(d.has(e.id) for e in own))}
-    files = _files_under(path) if finders else []
-    found = {name: _with_splits(list(find(path, files))) for name, find in finders.items()}
-    names = [name for name, each in found.items() if (any(map(_is_labelled, each)) if own else each)]
-    if len(names) > 1:
-        raise InputError(f"{path}: holds both {names[0]} and {names[1]}; give the folder of one of them")
-    if not names and not own:
-        raise InputError(f"{path}: found no photographs, dataset or known database in this folder")
-    return (names[0], found[names[0]]) if names else ("photographs", own)
-
-
-def _is_labelled(entry: Entry) -> bool:
-    landmarks = entry.known.landmarks
-    return bool(entry.masks or entry.lesions or (landmarks and landmarks.visible.any()))
-
-
-def _is_folder_layout(path: Path) -> bool:
-    return path.is_dir() and is_layout(path)
-
-
-def _with_splits(found: list[tuple[str, Entry]]) -> list[Entry]:
-    """The entries, with their split before their ID if the splits reuse names."""
-    if max(Counter(entry.id for _, entry in found).values(), default=0) <= 1:
-        return [entry for _, entry in found]
-    return [replace(entry, id=f"{split}_{entry.id}") if split else entry for split, entry in found]
-
-
-def _files_under(root: Path, depth: int = _DATABASE_DEPTH) -> list[Path]:
-    files = []
-    for path in children(root).values():
-        if not path.is_dir():
-            files.append(path)
-        elif depth:
-            files += _files_under(path, depth - 1)
-    return files
+def _open_files(path: Path, codes: Codes) -> FileDataset:
+    if path.is_dir():
+        return search_folder(path, codes)
+    if path.suffix.lower() not in TABLE_SUFFIXES:
+        return FileDataset("photographs", (Entry(picture_name(path) or "", path),))
+    dataset = read_folder(Contents(path.parent, loose_tables=[path]), codes)
+    if not dataset.entries:
+        cause = f"holds no true grades, which need a column {' or '.join(GRADE_LEVELS)}, and no probabilities"
+        read_table(path).refuse(None, cause)
+    return replace(dataset, layout="table")

@@ -26,8 +26,7 @@ def test_names_pair_through_case_extensions_and_suffixes():
         **dict.fromkeys(["1_test", "21_test", "ab", "a_2", "x"]),
     }
     assert {name: pairing.find(name, Path()) for name in meanings} == meanings
-    with pytest.raises(InputError, match="ambiguous"):
-        pairing.files([Path("a.png"), Path("a_seg.png")])
+    assert "ambiguous" in pairing.files([Path("a.png"), Path("a_seg.png")])[2]["a"]
     with pytest.raises(InputError, match="ambiguous"):
         Pairing(["train_1_A", "test_1_A"]).find("1_A", Path())
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from fundusforge.cli.options import Match, Overwrite, Resume, Workers
+from fundusforge.cli.options import Match, Overwrite, Resume, TruthCodes, Workers
 from fundusforge.cli.wording import counted
 
 
@@ -13,6 +13,7 @@ def command(
     real: Annotated[list[Path], Argument(help="A database as downloaded, an exported folder, or shards.")],
     output: Annotated[Path, Argument(metavar="OUT.h5", help="The file to write.")],
     match: Match = None,
+    truth_codes: TruthCodes = None,
     resume: Resume = False,
     overwrite: Overwrite = False,
     workers: Workers = None,
@@ -22,6 +23,10 @@ def command(
     from fundusforge.datasets.sources import open_dataset
 
     dataset = import_dataset(
-        open_dataset(real, match), output, resume=resume, overwrite=overwrite, workers=workers
+        open_dataset(real, match, codes=truth_codes),
+        output,
+        resume=resume,
+        overwrite=overwrite,
+        workers=workers,
     )
     print(f"{output} holds {counted(len(dataset), 'sample')}")

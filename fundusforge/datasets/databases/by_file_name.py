@@ -1,55 +1,67 @@
-"""The public databases that are told by their files' names: CHASE_DB1, STARE and IDRiD."""
+"""The public databases that are told by their files' names, in whichever folders those lie."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from fundusforge.datasets.folders.file_dataset import Entry
-from fundusforge.datasets.folders.reader import IDRID_LESIONS
-from fundusforge.datasets.formats.pictures import picture_name
-from fundusforge.datasets.formats.records import centre_landmarks, read_landmarks, read_numbers
+from fundusforge.datasets.folders.reader import true_grades
+from fundusforge.datasets.formats.grades import grade_headings, read_grades
+from fundusforge.datasets.formats.masks.codes import IDRID_LESIONS, Codes
+from fundusforge.datasets.formats.masks.files import MaskFile
+from fundusforge.datasets.formats.pictures import picture_name, without_picture_suffix
+from fundusforge.datasets.formats.records import centre_landmarks, read_landmarks, read_xy
 from fundusforge.datasets.formats.tables import read_table
 from fundusforge.datasets.types import Truth
 from fundusforge.errors import InputError
 from fundusforge.geometry.landmarks import Eye
 
 Key = tuple[str, str]  # split and name
+Found = Iterator[tuple[str, Entry]]  # each entry with its split
 
+CHASE, STARE, IDRID = r"image_\d+[lr]", r"im\d{4}", r"idrid_\d+"  # the names of their photographs
 IDRID_DISC_RADIUS_PX = 261.0  # the mean of its disc masks; its centres come without a radius
 _OBSERVERS = {"1stho": "vessels", "2ndho": "second_observer", "ah": "vessels", "vk": "second_observer"}
-CHASE, STARE, IDRID = r"image_\d+[lr]", r"im\d{4}", r"idrid_\d+"  # the names of their photographs
 
 
-def chase_entries(root: Path, files: Sequence[Path]) -> Iterator[tuple[str, Entry]]:
-    """CHASE_DB1's photographs, each with its split. The last letter of a name gives the eye."""
+def chase_entries(root: Path, files: Sequence[Path], codes: Codes) -> Found:
+    """CHASE_DB1's photographs. The last letter of a name gives the eye."""
     for (split, name), parts in _gather(root, files, CHASE, "1stho|2ndho").items():
         eye: Eye = "left" if name[-1] in "Ll" else "right"
-        yield (
-            split,
-            Entry(name, parts[""], _observers(parts), known=Truth(landmarks=centre_landmarks(eye=eye))),
-        )
+        known = Truth(landmarks=centre_landmarks(eye=eye))
+        yield split, Entry(name, parts[""], _observers(parts, codes), known=known)
 
 
-def stare_entries(root: Path, files: Sequence[Path]) -> Iterator[tuple[str, Entry]]:
+def stare_entries(root: Path, files: Sequence[Path], codes: Codes) -> Found:
     """STARE's photographs. Hoover's masks are the truth, and Kouznetsova is the second observer."""
     for (split, name), parts in _gather(root, files, STARE, "ah|vk").items():
-        yield split, Entry(name, parts[""], _observers(parts))
+        yield split, Entry(name, parts[""], _observers(parts, codes))
 
 
-def idrid_entries(root: Path, files: Sequence[Path]) -> Iterator[tuple[str, Entry]]:
-    """IDRiD's photographs, with their masks or their centres. A missing lesion mask means no lesion."""
+def idrid_entries(root: Path, files: Sequence[Path], codes: Codes) -> Found:
+    """IDRiD's photographs, with their masks, centres and grades. A missing lesion mask means no lesion."""
     # The grading part repeats the photographs of the localisation part.
-    files = [path for path in files if "grading" not in str(path.relative_to(root)).casefold()] or files
-    gathered = _gather(root, files, IDRID, "ma|he|ex|se|od")
-    centres = _idrid_centres(root, files) if gathered else {}
-    for (split, name), parts in gathered.items():
-        masks = {"disc": parts["od"]} if "od" in parts else {}
-        lesions = {kind: parts.get(code) for code, kind in IDRID_LESIONS.items()} if len(parts) > 1 else {}
-        points = centres.get((split, name.casefold())) or centres.get(("", name.casefold()))
-        yield split, Entry(name, parts[""], masks, lesions, known=_idrid_truth(points) if points else Truth())
+    graded = {path for path in files if "grading" in str(path.relative_to(root)).casefold()}
+    gathered = _gather(root, sorted(graded), IDRID, "") | _gather(
+        root, [path for path in files if path not in graded], IDRID, "ma|he|ex|se|od"
+    )
+    rows = _idrid_rows(root, files) if gathered else {}
+    for split, name in sorted(gathered, key=lambda key: (len(key[1]), key[0] == "test", key[1])):
+        parts = {code: MaskFile(path, codes) for code, path in gathered[split, name].items()}
+        masks: dict[str, MaskFile | None] = {"disc": parts["od"]} if "od" in parts else {}
+        if len(parts) > 1:
+            masks |= {f"lesions/{kind}": parts.get(code) for code, kind in IDRID_LESIONS.items()}
+        own = rows.get((split, name.casefold())) or rows.get(("", name.casefold()), {})
+        if not split and not own:  # a table may name its split, where the folder of photographs does not
+            tables = [
+                rows[key] for key in (("train", name.casefold()), ("test", name.casefold())) if key in rows
+            ]
+            own = tables[0] if len(tables) == 1 else {}
+        yield split, Entry(name, parts[""].path, masks, known=_idrid_truth(own))
 
 
 def _split(root: Path, path: Path) -> str:
@@ -72,30 +84,39 @@ def _gather(root: Path, files: Sequence[Path], names: str, codes: str) -> dict[K
     }
 
 
-def _observers(parts: dict[str, Path]) -> dict[str, Path]:
-    return {_OBSERVERS[code]: path for code, path in parts.items() if code}
+def _observers(parts: dict[str, Path], codes: Codes) -> dict[str, MaskFile]:
+    return {_OBSERVERS[code]: MaskFile(path, codes) for code, path in parts.items() if code}
 
 
-def _idrid_centres(root: Path, files: Sequence[Path]) -> dict[Key, dict[str, np.ndarray]]:
-    """The disc's and the fovea's centre, from one table with both or the official table for each."""
-    centres: dict[Key, dict[str, np.ndarray]] = defaultdict(dict)
-    for path in files:
-        if path.suffix.lower() != ".csv" or not re.search("centre|center|markup", path.name, re.IGNORECASE):
+def _idrid_rows(root: Path, files: Sequence[Path]) -> dict[Key, dict[str, Any]]:
+    """Each photograph's ``grades``, ``disc`` and ``fovea``, from all the tables that give any."""
+    rows: dict[Key, dict[str, Any]] = defaultdict(dict)
+    for path in (path for path in files if path.suffix.lower() == ".csv"):
+        found: dict[str, dict[str, Any]]
+        if re.search("centre|center|markup", path.name, re.IGNORECASE):
+            table = read_table(path)
+            if "disc_x" in table.columns or "fovea_x" in table.columns:
+                found = {n: {"disc": e.disc, "fovea": e.fovea} for n, e in read_landmarks(table).items()}
+            else:
+                landmark = "fovea" if "fovea" in path.name.casefold() else "disc"
+                found = {name: {landmark: point} for name, point in read_xy(table).items()}
+        elif graded := true_grades(path):
+            table = graded
+            found = {
+                n: {"grades": g} for n, g in read_grades(table, grade_headings(table), truth=True).items()
+            }
+        else:
             continue
-        table, split = read_table(path), _split(root, path)
-        if "disc_x" in table.columns or "fovea_x" in table.columns:
-            for name, found in read_landmarks(table).items():
-                centres[split, name.casefold()] = {"disc": found.disc, "fovea": found.fovea}
-            continue
-        columns = ("x", "y")
-        table.require(*columns)
-        landmark = "fovea" if "fovea" in path.name.casefold() else "disc"
-        for name, values in read_numbers(table, columns).items():
-            centres[split, name.casefold()][landmark] = np.array(list(values.values()))
-    return centres
+        table.check()
+        for name, values in found.items():
+            rows[_split(root, path), without_picture_suffix(name).casefold()] |= values
+    return rows
 
 
-def _idrid_truth(points: dict[str, np.ndarray]) -> Truth:
-    disc, fovea = (points.get(name, np.full(2, np.nan)) for name in ("disc", "fovea"))
+def _idrid_truth(row: dict[str, Any]) -> Truth:
+    if not row.keys() & {"disc", "fovea"}:
+        return Truth(**row)
+    disc, fovea = (row.get(name, np.full(2, np.nan)) for name in ("disc", "fovea"))
     eye: Eye | None = "left" if disc[0] < fovea[0] else "right" if disc[0] > fovea[0] else None
-    return Truth(landmarks=centre_landmarks(disc, fovea, eye=eye, disc_radius_px=IDRID_DISC_RADIUS_PX))
+    landmarks = centre_landmarks(disc, fovea, eye=eye, disc_radius_px=IDRID_DISC_RADIUS_PX)
+    return Truth(landmarks=landmarks, grades=row.get("grades", {}))

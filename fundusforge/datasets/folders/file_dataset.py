@@ -9,13 +9,10 @@ from typing import Any
 import numpy as np
 
 from fundusforge.datasets.formats.graphs import read_graph
-from fundusforge.datasets.formats.pictures import (
-    read_image,
-    read_labels,
-    read_mask,
-    read_probability,
-    size_text,
-)
+from fundusforge.datasets.formats.masks.decoding import Layer
+from fundusforge.datasets.formats.masks.files import MaskFile
+from fundusforge.datasets.formats.pictures import read_image, read_pixels, read_um_per_px, size_text
+from fundusforge.datasets.formats.pixel_codes import picture_shaped
 from fundusforge.datasets.formats.records import centre_landmarks
 from fundusforge.datasets.types import Dataset, Photograph, Sample, Truth
 from fundusforge.errors import InputError
@@ -31,31 +28,43 @@ class Entry:
 
     Attributes
     ----------
-    masks : field of `Truth` -> file
-    lesions : kind -> file, or None where the eye is known to have none
+    masks : a layer, ``lesions/KIND`` or ``ignored/LAYER`` -> its file, or None where it is known to be empty
     known : the parts of the truth that need no further reading
     disc_marks : each expert's (x, y, diameter) of the disc, in a macula-centred photograph
     shape : (H, W), if a table gives it
+    fault : why its truth cannot be read
     """
 
     id: str
     image: Path | None
-    masks: Mapping[str, Path] = field(default_factory=dict)
-    lesions: Mapping[str, Path | None] = field(default_factory=dict)
+    masks: Mapping[str, MaskFile | None] = field(default_factory=dict)
     graph: Path | None = None
     known: Truth = field(default_factory=Truth)
     disc_marks: tuple[tuple[float, ...], ...] = ()
     shape: tuple[int, int] | None = None
     um_per_px: float | None = None
     population: str | None = None
+    fault: str = ""
+
+    @property
+    def paths(self) -> list[Path]:
+        """Its files."""
+        return [
+            path for path in (self.image, self.graph, *(m and m.path for m in self.masks.values())) if path
+        ]
 
 
 @dataclass(frozen=True)
 class FileDataset(Dataset):
-    """Entries that are read on demand. ``layout`` names the database or layout that they follow."""
+    """Entries that are read on demand. ``layout`` names the database or layout that they follow.
+
+    ``tables`` are the files that were read when it was opened, and ``notes`` say what was passed over.
+    """
 
     layout: str
     entries: tuple[Entry, ...]
+    tables: tuple[Path, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @cached_property
     def ids(self) -> Sequence[str]:  # type: ignore[override]
@@ -67,48 +76,52 @@ class FileDataset(Dataset):
 
     @property
     def paths(self) -> Sequence[Path]:
-        files = ((e.image, e.graph, *e.masks.values(), *e.lesions.values()) for e in self.entries)
-        return [path for own in files for path in own if path]
+        return [*self.tables, *(path for entry in self.entries for path in entry.paths)]
 
     def photograph(self, index: int) -> Photograph:
         entry = self.entries[index]
         if entry.image is None:
             raise InputError(f"{entry.id}: the folder holds its truth but not its photograph")
-        return Photograph(entry.id, read_image(entry.image), entry.um_per_px)
+        return Photograph(entry.id, read_image(entry.image), entry.um_per_px or read_um_per_px(entry.image))
 
     def sample(self, index: int) -> Sample:
         entry = self.entries[index]
-        image = _blank(entry) if entry.image is None else read_image(entry.image)
-        return Sample(entry.id, image, _truth(entry, image), entry.um_per_px, entry.population)
+        if entry.fault:
+            raise InputError(entry.fault)
+        taken = (
+            self.photograph(index) if entry.image else Photograph(entry.id, _blank(entry), entry.um_per_px)
+        )
+        return Sample(entry.id, taken.image, _truth(entry, taken.image), taken.um_per_px, entry.population)
 
 
 def _blank(entry: Entry) -> np.ndarray:
     """A black picture, in place of the photograph that a folder of truth alone lacks."""
-    files = [path for path in (*entry.masks.values(), *entry.lesions.values()) if path]
-    if entry.shape is None and not files:
+    file, known = next(filter(None, entry.masks.values()), None), entry.known
+    if entry.shape is None and file is None and (entry.graph or known.landmarks):
         raise InputError(f"{entry.id}: its size is unknown; add its photograph, or a row in images.csv")
-    return np.zeros((*(entry.shape or read_image(files[0]).shape[:2]), 3), np.uint8)
+    shape = entry.shape or (
+        picture_shaped(read_pixels(file.path), str(file.path), 32).shape[:2] if file else (1, 1)
+    )
+    return np.zeros((*shape, 3), np.uint8)
 
 
 def _truth(entry: Entry, image: np.ndarray) -> Truth:
     shape = image.shape[:2]
-    parts: dict[str, Any] = {name: _layer(name, path, shape) for name, path in entry.masks.items()}
-    parts["lesions"] = {
-        kind: _layer(kind, path, shape) if path else np.zeros(shape, bool)
-        for kind, path in entry.lesions.items()
-    }
+    parts: dict[str, Any] = {"lesions": {}, "ignored": {}}
+    for part, file in entry.masks.items():
+        layer = file.read(part) if file else Layer(np.zeros(shape, bool))
+        if file and layer.values.shape != shape:
+            size = size_text(layer.values.shape)
+            raise InputError(f"{file.path}: is {size}, but its photograph is {size_text(shape)}")
+        group, _, name = part.rpartition("/")
+        (parts[group] if group else parts)[name] = layer.values
+        if layer.ignored is not None:
+            parts["ignored"][name] = layer.ignored
     landmarks = _agreed_disc(entry.disc_marks, image) if entry.disc_marks else entry.known.landmarks
     if entry.graph is not None:
         parts["graph"], arch = read_graph(entry.graph)
         landmarks = landmarks and replace(landmarks, arch=arch)
     return replace(entry.known, landmarks=landmarks, **parts)
-
-
-def _layer(name: str, path: Path, shape: tuple[int, ...]) -> np.ndarray:
-    layer = {"artery_vein": read_labels, "coverage": read_probability}.get(name, read_mask)(path)  # type: ignore[operator]
-    if layer.shape != shape:
-        raise InputError(f"{path}: is {size_text(layer.shape)}, but its photograph is {size_text(shape)}")
-    return layer
 
 
 def _agreed_disc(marks: tuple[tuple[float, ...], ...], image: np.ndarray) -> Landmarks:

@@ -2,16 +2,20 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
+from typing import TypeVar
 
-from fundusforge.datasets.formats.pictures import picture_name
+from fundusforge.datasets.formats.pictures import picture_name, without_picture_suffix
 from fundusforge.errors import InputError
+
+Value = TypeVar("Value")
 
 _SUFFIXES = (
     *("seg", "segmentation", "segmented", "pred", "prediction", "predicted", "prob", "probs", "probability"),
     *("out", "output", "result", "map", "mask", "bin", "binary", "gt", "label", "labels", "manual"),
     *("manual1", "manual2", "1stho", "2ndho", "ah", "vk", "avmanual", "test", "training"),
+    *("annot", "annotation", "truth", "groundtruth", "oc", "disk", "lesion", "lesions"),
     *("vessel", "vessels", "av", "artery_vein", "disc", "od", "cup", "fov", "ma", "he", "ex", "se"),
 )
 _SUFFIX = re.compile(rf"(?<=.)[-_. ]({'|'.join(_SUFFIXES)})$")
@@ -25,7 +29,7 @@ class Pairing:
     """
 
     def __init__(self, ids: Sequence[str], *, cut_at_dot: bool = False) -> None:
-        self._exact = set(ids)
+        self.ids, self._exact = ids, set(ids)
         self._folded: dict[str, list[str]] = defaultdict(list)
         self._shortened: dict[str, list[str]] = defaultdict(list)
         for image_id in ids:
@@ -40,7 +44,7 @@ class Pairing:
         if name in self._exact:
             return name
         base = PureWindowsPath(name).name
-        forms = list(_shorter_forms((picture_name(Path(base)) or base).casefold()))
+        forms = list(_shorter_forms(without_picture_suffix(base).casefold().rstrip(".")))
         candidates = [self._folded.get(form) for form in forms]
         # DRIVE's 01_manual1 means 01_test; but 01_test never means 01_training.
         candidates += [
@@ -52,30 +56,30 @@ class Pairing:
             raise InputError(f"{source}: {name!r} is ambiguous: it could mean {found[0]} or {found[1]}")
         return found[0] if found else None
 
-    def files(self, paths: Iterable[Path]) -> tuple[dict[str, Path], list[Path]]:
-        """The file of each ID that has one, and the files that belong to no ID."""
-        paired: dict[str, Path] = {}
-        spare = []
-        for path in paths:
-            image_id = self.find(picture_name(path) or path.stem, path)
-            if image_id is None:
-                spare.append(path)
-            elif paired.setdefault(image_id, path) != path:
-                raise InputError(
-                    f"{path.parent}: ambiguous pairing: {paired[image_id].name} and {path.name} "
-                    f"both belong to {image_id}; keep one"
+    def files(self, paths: Iterable[Path]) -> tuple[dict[str, Path], list[Path], dict[str, str]]:
+        """The file of each ID that has one, the files of no ID, and a message for each ID with several."""
+        return self._pair((path, picture_name(path) or path.stem, path.name, path.parent) for path in paths)
+
+    def rows(
+        self, named: Mapping[str, Value], source: Path
+    ) -> tuple[dict[str, Value], list[str], dict[str, str]]:
+        """As `files`, for values under their names in a table."""
+        paired, spare, clashes = self._pair((name, name, name, source) for name in named if name)
+        return {image_id: named[name] for image_id, name in paired.items()}, spare, clashes
+
+    def _pair(
+        self, items: Iterable[tuple[Value, str, str, Path]]
+    ) -> tuple[dict[str, Value], list[Value], dict[str, str]]:
+        paired: dict[str, tuple[Value, str]] = {}
+        spare, clashes = [], {}
+        for item, name, shown, source in items:
+            if (image_id := self.find(name, source)) is None:
+                spare.append(item)
+            elif (first := paired.setdefault(image_id, (item, shown))[1]) != shown:
+                clashes[image_id] = (
+                    f"{source}: ambiguous pairing: {first} and {shown} both mean {image_id}; keep one"
                 )
-        return paired, spare
-
-
-def pictures_in(folder: Path) -> list[Path]:
-    """The picture files directly inside a folder, sorted."""
-    return sorted(path for path in folder.iterdir() if picture_name(path) and not path.is_dir())
-
-
-def children(folder: Path) -> dict[str, Path]:
-    """What a folder holds, by lower-case name."""
-    return {path.name.casefold(): path for path in sorted(folder.iterdir()) if not path.name.startswith(".")}
+        return {i: item for i, (item, _) in paired.items() if i not in clashes}, spare, clashes
 
 
 def _shorter_forms(name: str) -> Iterator[str]:

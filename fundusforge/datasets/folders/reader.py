@@ -1,154 +1,182 @@
-"""Reading truth from the folder layout. HRF, DRIVE and FIVES follow it too, under other folder names."""
+"""Reading photographs and truth from the folder layout, which most public databases follow too."""
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from fundusforge.datasets.diagnoses import LESION_KINDS
-from fundusforge.datasets.folders.file_dataset import Entry
-from fundusforge.datasets.folders.pairing import Pairing, children, pictures_in
-from fundusforge.datasets.formats import records
-from fundusforge.datasets.formats.pictures import picture_name
-from fundusforge.datasets.formats.tables import Table, column_name, read_table
-from fundusforge.datasets.types import LAYERS, Truth
+from fundusforge.datasets.diagnoses import GRADE_LEVELS
+from fundusforge.datasets.folders.contents import DISC_TABLE, Contents, passed_over, some
+from fundusforge.datasets.folders.contents import PREDICTION_TABLES as PREDICTION_TABLES
+from fundusforge.datasets.folders.file_dataset import Entry, FileDataset
+from fundusforge.datasets.folders.gathering import Gathering
+from fundusforge.datasets.folders.pairing import Pairing
+from fundusforge.datasets.formats.grades import grade_headings
+from fundusforge.datasets.formats.masks.codes import Codes
+from fundusforge.datasets.formats.pictures import picture_name, without_picture_suffix
+from fundusforge.datasets.formats.records import by_name
+from fundusforge.datasets.formats.tables import Table, read_table
+from fundusforge.datasets.types import Truth
 from fundusforge.errors import InputError
 
-Value = TypeVar("Value")
-
-IMAGE_FOLDERS = ("images", "original")
-MASK_FOLDERS = {name: (name,) for name in LAYERS} | {
-    "vessels": ("vessels", "manual1", "1st_manual", "ground truth"),
-    "second_observer": ("second_observer", "2nd_manual"),
-    "fov": ("fov", "mask"),
-}
-PREDICTION_TABLES = ("landmarks", "measurements", *records.POINT_COLUMNS)
-_REMARKS = ("confidence", "um_per_px", "scale", "status", "note")  # of `detect` and `measure`: no results
-_DISC_TABLE = "optic_disk_centers.csv"
-IDRID_LESIONS = {"ma": "microaneurysm", "he": "haemorrhage", "ex": "hard_exudate", "se": "soft_exudate"}
+_NO_TRUTH = re.compile("submission|predict", re.IGNORECASE)  # in the name of a table
 
 
-def is_layout(folder: Path) -> bool:
-    """Whether a folder has the layout's photographs, or its truth alone."""
-    held = children(folder)
-    return any(name in held for name in (*IMAGE_FOLDERS, "images.csv", "vessels", "artery_vein", "disc"))
+def read_folder(held: Contents, codes: Codes) -> FileDataset:
+    """One entry for each photograph in a folder, or for each name in its truth if it has no photographs.
 
-
-def layout_entries(folder: Path) -> list[Entry]:
-    """One entry for each photograph in a folder of the layout."""
-    held = children(folder)
-    masks = {
-        name: held[alias] for name, aliases in MASK_FOLDERS.items() for alias in aliases if alias in held
+    Truth that cannot be read is a fault of its entries, so that their photographs can still be used.
+    """
+    listing = Gathering(Pairing([]), codes)
+    images = _images(held, listing)
+    found = Gathering(Pairing(list(images)), codes)
+    found.others = held.others + listing.others + (held.pictures if held.images else [])
+    found.add_layers(held, lambda _: True)
+    found.borrow("vessels", "artery_vein")
+    # A table beside plain photographs is more likely the output of `detect` than their truth.
+    is_layout = bool(held.is_layout or found.parts)
+    tables = {
+        n: path for n, path in held.tables.items() if is_layout and n in (*PREDICTION_TABLES, "lesions")
     }
-    images = _images(held, masks)
-    pairing = Pairing(list(images))
-    layers = {name: pairing.files(pictures_in(path))[0] for name, path in masks.items()}
-    lesions = {kind: pairing.files(pictures_in(path))[0] for kind, path in lesion_folders(held).items()}
-    graphs = pairing.files(sorted(held["graphs"].glob("*.json")))[0] if "graphs" in held else {}
-    tables = tables_in(held, (*PREDICTION_TABLES, "lesions"))
-    known = {
-        "lesion_records" if name == "lesions" else name: by_id(read_part(name, table), pairing, table.path)
-        for name, table in tables.items()
-    }
-    facts = _facts(held, pairing)
-    return [
+    found.add_tables(tables)
+    facts = _facts(held, found)
+    read = {*tables.values(), *(held.tables.get(name) for name in ("images", DISC_TABLE, "run"))}
+    for path in [path for path in (*held.tables.values(), *held.loose_tables) if path not in read]:
+        if "grades" in tables or not _add_grades(path, found):
+            found.others.append(path)
+    _refuse_misnamed(held.folder, found)
+    entries = tuple(
         Entry(
             image_id,
             image,
-            _of(image_id, layers),
-            _of(image_id, lesions),
-            graphs.get(image_id),
-            Truth(**_of(image_id, known)),
-            **_of(image_id, facts),
+            found.layers[image_id],
+            found.graphs.get(image_id),
+            Truth(**found.known[image_id]),
+            fault=next(iter(found.faults[image_id].values()), ""),
+            **facts.get(image_id, {}),
         )
         for image_id, image in images.items()
-    ]
+    )
+    notes = [*passed_over(dict.fromkeys(found.others), held.folder), *found.notes]
+    if spare := list(dict.fromkeys(name for names in found.unpaired.values() for name in names)):
+        notes.append(f"truth that pairs with no photograph, and is left out: {some(spare)}")
+    files = (*held.tables.values(), *held.loose_tables)
+    return FileDataset("folder", entries, files, tuple(f"{held.folder}: {note}" for note in notes))
 
 
-def read_part(name: str, table: Table) -> Mapping[str, Any]:
-    """What the table ``name`` of the layout says of each image that it names."""
-    if name == "landmarks":
-        return records.read_landmarks(table)
-    if name == "measurements":
-        return records.read_numbers(table, _numeric_columns(table))
-    return records.read_lesions(table) if name == "lesions" else records.read_points(table, name)
+def true_grades(path: Path) -> Table | None:
+    """The table in a file, if it holds grades and is not plainly an algorithm's."""
+    with suppress(InputError):
+        table = read_table(path)
+        columns = set(grade_headings(table).values())
+        if columns and columns <= GRADE_LEVELS.keys() and not _NO_TRUTH.search(path.name):
+            return table
+    return None
 
 
-def tables_in(held: Mapping[str, Path], names: Sequence[str]) -> dict[str, Table]:
-    """Those of the named tables that a folder holds."""
-    return {name: read_table(held[f"{name}.csv"]) for name in names if f"{name}.csv" in held}
-
-
-def lesion_folders(held: Mapping[str, Path]) -> dict[str, Path]:
-    """The folder of each kind of lesion, among what a folder holds."""
-    kinds = children(held["lesions"]) if "lesions" in held and held["lesions"].is_dir() else {}
-    return {_lesion_kind(kind): path for kind, path in kinds.items() if path.is_dir()}
-
-
-def by_id(named: Mapping[str, Value], pairing: Pairing, source: Path) -> dict[str, Value]:
-    """A table's values under the IDs that its names mean. Names that mean none are left out."""
-    names: dict[str, str] = {}
-    for name in named:
-        image_id = pairing.find(name, source)
-        if image_id is not None and names.setdefault(image_id, name) != name:
-            raise InputError(
-                f"{source}: ambiguous pairing: {names[image_id]} and {name} both mean {image_id}"
+def _add_grades(path: Path, found: Gathering) -> bool:
+    """Add a table of any name if it holds grades. Two tables must agree."""
+    if (table := true_grades(path)) is None:
+        return False
+    before = {image_id: own.get("grades", {}) for image_id, own in found.known.items()}
+    found.add_table("grades", table)
+    for image_id, earlier in before.items():
+        later = found.known[image_id].get("grades", {})
+        found.known[image_id]["grades"] = earlier | later
+        if later | earlier != earlier | later:
+            found.faults[image_id]["grades"] = (
+                f"{path}: grades {image_id} otherwise than another table beside it"
             )
-    return {image_id: named[name] for image_id, name in names.items()}
+    return True
 
 
-def _lesion_kind(folder_name: str) -> str:
-    """Our name for a kind, which may be given in the plural, in American spelling or by IDRiD's code."""
-    name = column_name(folder_name)
-    singular = name.removesuffix("s").replace("hemorrhage", "haemorrhage")
-    return singular if singular in LESION_KINDS else IDRID_LESIONS.get(name, name)
+def _images(held: Contents, listing: Gathering) -> dict[str, Path | None]:
+    """Each ID with its photograph. A folder of truth alone takes its IDs from a table or from its masks."""
+    paths = listing.pictures(held.images) if held.images else held.pictures
+    if not paths and not held.images:
+        if "images" in held.tables:
+            return dict.fromkeys(filter(None, read_table(held.tables["images"]).text("image")))
+        if held.layers:
+            return dict.fromkeys(_named(listing.pictures(next(iter(held.layers.values())))))
+        tables = filter(None, map(true_grades, (*held.tables.values(), *held.loose_tables)))
+        return {
+            without_picture_suffix(name): None for table in tables for name in table.text("image") if name
+        }
+    return dict(_named(paths))
 
 
-def _numeric_columns(table: Table) -> list[str]:
-    """The columns with a number in them; the others hold remarks."""
-    number = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?\d[\d.,'\s]*(e[-+]?\d+)?|nan|", re.IGNORECASE)
-    cells = {column: list(filter(None, table.text(column))) for column in table.columns}
-    numeric = [column for column, own in cells.items() if not own or any(map(number.fullmatch, own))]
-    return [column for column in numeric if column not in {*records.LANDMARK_COLUMNS, *_REMARKS}]
+def _named(paths: Sequence[Path]) -> dict[str, Path]:
+    named: dict[str, Path] = {}
+    for path in paths:
+        name = picture_name(path) or ""
+        if (first := named.setdefault(name, path)) not in (
+            path,
+            path.with_suffix(""),
+        ):  # a .gz, and what it held
+            raise InputError(f"{first} and {path} would both have the ID {name}")
+    return named
 
 
-def _images(held: Mapping[str, Path], masks: Mapping[str, Path]) -> dict[str, Path | None]:
-    """Each ID with its photograph. A folder of truth alone takes its IDs from images.csv or its masks."""
-    folder = next((held[name] for name in IMAGE_FOLDERS if name in held), None)
-    if folder is None and "images.csv" in held:
-        return dict.fromkeys(read_table(held["images.csv"]).text("image"))
-    paths = pictures_in(folder or next(iter(masks.values())))
-    paired = Pairing([picture_name(path) or "" for path in paths]).files(paths)[0]
-    return {image_id: path if folder else None for image_id, path in paired.items()}
-
-
-def _facts(held: Mapping[str, Path], pairing: Pairing) -> dict[str, dict[str, Any]]:
-    """Field of `Entry` -> ID -> value, from images.csv and HRF's table of discs."""
-    facts: dict[str, dict[str, Any]] = {"shape": {}, "um_per_px": {}, "population": {}, "disc_marks": {}}
-    if "images.csv" in held:
-        table = read_table(held["images.csv"])
-        rows = zip(
-            table.numbers(("height_px", "width_px", "um_per_px")).tolist(),
-            table.text("population"),
-            strict=True,
-        )
-        for image_id, ((height, width, scale), population) in by_id(
-            records.by_name(table, rows), pairing, table.path
-        ).items():
-            facts["shape"][image_id] = (int(height), int(width)) if height > 0 and width > 0 else None
-            facts["um_per_px"][image_id] = scale if scale > 0 else None
-            facts["population"][image_id] = population or None
-    if _DISC_TABLE in held:
-        table = read_table(held[_DISC_TABLE])
-        table.require("a_x", "a_y", "a_diameter")
-        discs = table.numbers([f"{who}_{c}" for who in "ab" for c in ("x", "y", "diameter")]).reshape(
-            -1, 2, 3
-        )
-        for image_id, marks in by_id(records.by_name(table, discs), pairing, table.path).items():
-            facts["disc_marks"][image_id] = tuple(mark for mark in marks if math.isfinite(sum(mark)))
+def _facts(held: Contents, found: Gathering) -> dict[str, dict[str, Any]]:
+    """ID -> fields of `Entry`, from images.csv and HRF's table of discs."""
+    facts: dict[str, dict[str, Any]] = {}
+    for name, read in (("images", _sizes), (DISC_TABLE, _disc_marks)):
+        if name in held.tables:
+            for image_id, fields in found.paired_rows(name, read_table(held.tables[name]), read).items():
+                facts.setdefault(image_id, {}).update(fields)
     return facts
 
 
-def _of(image_id: str, parts: Mapping[str, Mapping[str, Value]]) -> dict[str, Any]:
-    return {name: values[image_id] for name, values in parts.items() if image_id in values}
+def _sizes(table: Table) -> dict[str, dict[str, Any]]:
+    numbers = table.numbers(("height_px", "width_px", "um_per_px")).tolist()
+    rows = (
+        {
+            "shape": (int(height), int(width)) if height > 0 and width > 0 else None,
+            "um_per_px": scale if scale > 0 else None,
+            "population": population or None,
+        }
+        for (height, width, scale), population in zip(numbers, table.text("population"), strict=True)
+    )
+    return by_name(table, rows)
+
+
+def _disc_marks(table: Table) -> dict[str, dict[str, Any]]:
+    table.require("a_x", "a_y", "a_diameter")
+    discs = table.numbers([f"{who}_{c}" for who in "ab" for c in ("x", "y", "diameter")]).reshape(-1, 2, 3)
+    marks = (tuple(tuple(mark) for mark in both if math.isfinite(sum(mark))) for both in discs.tolist())
+    return by_name(table, ({"disc_marks": own} for own in marks))
+
+
+def _refuse_misnamed(folder: Path, found: Gathering) -> None:
+    """Truth without a photograph is a fault of the photographs that lack it, if it looks like theirs."""
+    for key, spare in found.unpaired.items():
+        if not spare or key in ("images", DISC_TABLE):
+            continue
+        given = {i for i in found.pairing.ids if key in found.layers[i] or key in found.known[i]}
+        given |= found.graphs.keys() if key == "graph" else set()
+        numbers, beginnings = (
+            set(map(_numbers, spare)) - {()},
+            {word for name in spare for word in _words(name)},
+        )
+        for image_id in set(found.pairing.ids) - given:
+            alike = _numbers(image_id) in numbers or image_id.casefold() in beginnings
+            if alike or (not given and key != "lesion_records" and not key.startswith("lesions/")):
+                found.faults[image_id].setdefault(
+                    key,
+                    f"{folder}: {image_id} has no true {key}, while {some(spare)} cannot be paired with any "
+                    "photograph. Give truth the name of its photograph, or remove it",
+                )
+
+
+def _numbers(name: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", without_picture_suffix(name))))
+
+
+def _words(name: str) -> set[str]:
+    """A name's beginnings and endings, as far as each mark between its words."""
+    name = without_picture_suffix(name).casefold()
+    return {
+        part for mark in re.finditer(r"[\W_]", name) for part in (name[: mark.start()], name[mark.end() :])
+    }

@@ -1,54 +1,71 @@
 """Picture files: photographs, masks, probability maps and colour-coded labels."""
 
 import gzip
+import io
+import logging
+import struct
 import warnings
+import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import BinaryIO, cast
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, JpegImagePlugin
 
+from fundusforge.datasets.arguments import StrPath
+from fundusforge.datasets.formats.masks.codes import Codes
+from fundusforge.datasets.formats.masks.decoding import decode
 from fundusforge.datasets.formats.pixel_codes import (
     ARTERY_VEIN_COLOURS,
+    MAX_PIXELS,
     Colour,
-    as_labels,
-    as_probability,
     as_rgb,
-    has_colour,
+    check_size,
     picture_shaped,
 )
+from fundusforge.datasets.formats.pixel_codes import size_text as size_text
 from fundusforge.datasets.formats.png import encode_png
 from fundusforge.errors import InputError
 
-StrPath = str | PathLike[str]
-
-MAX_PIXELS = 64_000_000  # five times the largest public fundus photographs
-PICTURE_SUFFIXES = frozenset(
-    (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".gif", ".bmp", ".ppm", ".pgm", ".pbm", ".webp", ".npy")
-)
-
-# A JPEG is a mask with ringing if its mid greys are under this share of its bright pixels. Ours: masks
-# saved at quality 30 stay below it, and probability maps lie several times above.
-_MID_GREYS, _RINGING_SHARE = (112, 143), 0.02
+_USUAL_SUFFIXES = frozenset((".png", ".jpg", ".jpeg", ".tif", ".tiff", ".gif", ".npy", ".dcm", ".dicom"))
+# Pillow knows these, but has no decoder for them, or would start another program.
+_NOT_PICTURES = frozenset(("BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF"))
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_LABEL_PALETTE = [0, 0, 0, 128, 0, 0, 0, 128, 0]  # how the palette of Pascal VOC and labelme begins
+_SUBSAMPLINGS = {0: "4:4:4", 1: "4:2:2", 2: "4:2:0"}
 
 
 def picture_name(path: Path) -> str | None:
-    """A picture file's name without its extension (and ``.gz``); None for other and for hidden files."""
-    plain = path.with_suffix("") if path.suffix.lower() == ".gz" else path
-    return plain.stem if plain.suffix.lower() in PICTURE_SUFFIXES and not path.name.startswith(".") else None
+    """A picture file's name without its extension (and ``.gz``); None for other and for hidden files.
+
+    A DICOM file often has no extension, and is then told by its content.
+    """
+    if path.name.startswith("."):
+        return None
+    if (name := without_picture_suffix(path.name)) != path.name:
+        return name
+    return name if path.name != "DICOMDIR" and _is_dicom(_start(path)) else None
+
+
+def without_picture_suffix(name: str) -> str:
+    """A file's name without the extension of a picture, if it has one."""
+    stem, dot, suffix = (name[:-3] if name.lower().endswith(".gz") else name).rpartition(".")
+    suffix = dot + suffix.lower()
+    return stem if stem and (suffix in _USUAL_SUFFIXES or suffix in _pillow_suffixes()) else name
 
 
 def read_image(path: StrPath) -> np.ndarray:
     """A photograph as (H, W, 3) uint8 RGB, turned upright as its EXIF tag says."""
-    return as_rgb(read_pixels(path), str(path))
+    return as_rgb(read_pixels(path, photograph=True), str(path))
 
 
 def as_image(image: np.ndarray | StrPath) -> np.ndarray:
-    """(H, W, 3) uint8 RGB from a path, or from a grey, RGB or RGBA array of 8 or 16 bits or floats to 1."""
+    """(H, W, 3) uint8 RGB from a path, or from a grey, RGB or RGBA array of 8 to 16 bits or floats to 1."""
     if isinstance(image, str | PathLike):
         return read_image(image)
     pixels = picture_shaped(np.asarray(image), "The photograph")
@@ -56,36 +73,44 @@ def as_image(image: np.ndarray | StrPath) -> np.ndarray:
     return as_rgb(pixels, "The photograph")
 
 
-def read_probability(path: StrPath) -> np.ndarray:
-    """A mask or probability map in any usual encoding, as `as_probability` gives it."""
-    pixels = read_pixels(path)
-    if not _is_jpeg(path):
-        return as_probability(pixels, str(path))
-    grey = as_probability(pixels.max(axis=2) if pixels.ndim == 3 else pixels, str(path))
-    bright = cv2.compare(grey, 127, cv2.CMP_GT)
-    ringing = cv2.countNonZero(cv2.inRange(grey, *_MID_GREYS)) < _RINGING_SHARE * cv2.countNonZero(bright)
-    return bright if ringing else grey
+def read_um_per_px(path: StrPath) -> float | None:
+    """The scale that a photograph's file records, which only DICOM does."""
+    if not _is_dicom(_start(path)):
+        return None
+    from fundusforge.datasets.formats.containers.dicom import dicom_um_per_px
+
+    with _opened(path) as file:
+        return dicom_um_per_px(file)
 
 
-def read_mask(path: StrPath) -> np.ndarray:
-    """A true mask as (H, W) bool: the pixels above half of the file's brightest value."""
-    values = read_probability(path)
-    brightest = values.max()
-    if np.isnan(brightest):
-        raise InputError(f"{path}: a true mask cannot hold NaN")
-    return values > (brightest // 2 if values.dtype == np.uint8 else brightest / 2)
+def read_jpeg_coding(path: StrPath) -> tuple[np.ndarray, str] | None:
+    """A colour JPEG's (2, 64) luma and chroma tables and its subsampling; None for any other picture."""
+    with _opened(path) as file:
+        if _is_dicom(start := _start(path)):
+            from fundusforge.datasets.formats.containers.dicom import dicom_jpeg
+
+            file = io.BytesIO(start := dicom_jpeg(file) or b"")
+        if not start.startswith(b"\xff\xd8"):
+            return None
+        picture = cast(JpegImagePlugin.JpegImageFile, Image.open(file))
+        if (subsampling := _SUBSAMPLINGS.get(JpegImagePlugin.get_sampling(picture))) is None:
+            return None
+        return np.array([picture.quantization[layer[3]] for layer in picture.layer[:2]]), subsampling
 
 
-def read_labels(
-    path: StrPath, colours: Mapping[Colour, int] = ARTERY_VEIN_COLOURS, *, blended: bool = False
-) -> np.ndarray:
-    """A colour-coded label map, as `as_labels` gives it."""
-    return as_labels(read_pixels(path), str(path), colours, blended=blended or _is_jpeg(path))
+def read_probability(path: StrPath, part: str = "vessels") -> np.ndarray:
+    """A predicted layer in any usual code, as `as_probability` gives it."""
+    return decode(read_pixels(path), part, str(path), Codes(), lossy=is_jpeg(path)).values
 
 
-def is_coloured(path: StrPath) -> bool:
-    """Whether any pixel of a picture is not grey."""
-    return has_colour(read_pixels(path))
+def read_mask(path: StrPath, part: str = "vessels") -> np.ndarray:
+    """A true layer in any usual code, as (H, W) bool."""
+    return decode(read_pixels(path), part, str(path), Codes(truth=True), lossy=is_jpeg(path)).values
+
+
+def is_jpeg(path: StrPath) -> bool:
+    """Whether a file is a JPEG, whatever its name."""
+    return _start(path).startswith(b"\xff\xd8")
 
 
 def write_png(path: StrPath, pixels: np.ndarray) -> None:
@@ -101,76 +126,95 @@ def paint_labels(labels: np.ndarray, colours: Mapping[Colour, int] = ARTERY_VEIN
     return cv2.applyColorMap(labels, palette)
 
 
-def read_pixels(path: StrPath) -> np.ndarray:
-    """A picture or ``.npy`` file's values, with a palette resolved to its colours."""
-    suffix = Path(path).suffix.lower()
-    with _reading(path):
-        if suffix == ".npy":
-            return _read_array(path)
-        with (gzip.open if suffix == ".gz" else open)(path, "rb") as file:
-            if suffix in (".tif", ".tiff") and _is_deep_tiff(path):
-                return _decode_deep(path)
-            picture = Image.open(cast(BinaryIO, file))
-            check_size(picture.size[::-1], str(path))
-            if suffix == ".png" and picture.mode.startswith("RGB") and "16" in str(picture.tile[0].args):
-                return _decode_deep(path)
-            ImageOps.exif_transpose(picture, in_place=True)
-            if picture.mode in ("P", "PA", "CMYK", "YCbCr", "LAB"):
-                return np.array(picture.convert("RGBA" if picture.has_transparency_data else "RGB"))
-            pixels = np.array(picture.convert("L") if picture.mode == "1" else picture)
-            return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+def read_pixels(path: StrPath, *, photograph: bool = False) -> np.ndarray:
+    """The values of a mask's or a photograph's file, with a palette resolved to its colours."""
+    name = str(path)
+    with _opened(path) as file:
+        if Path(path).suffix.lower() == ".npy":
+            mapped = picture_shaped(np.lib.format.open_memmap(path, mode="r"), name, channels=32)
+            check_size(mapped.shape, name)
+            return np.array(mapped)
+        start = file.read(132)
+        file.seek(0)
+        if _is_dicom(start):
+            from fundusforge.datasets.formats.containers.dicom import read_dicom
+
+            return read_dicom(file, name)
+        is_deep_png = start.startswith(b"\x89PNG") and start[24:26] in (b"\x10\x02", b"\x10\x06")
+        if is_deep_png or start.startswith(_TIFF_STARTS):
+            from fundusforge.datasets.formats.containers import tiff
+
+            if is_deep_png:
+                check_size(Image.open(file).size[::-1], name)
+                file.seek(0)
+                return tiff.decode_deep(file.read())
+            if (pixels := tiff.read_tiff(file, name, photograph=photograph)) is not None:
+                return pixels
+        return _pillow_pixels(Image.open(file), name, photograph)
 
 
-def check_size(shape: tuple[int, ...], name: str) -> None:
-    """Refuse a picture with no pixels, or with more than MAX_PIXELS."""
-    if not 0 < shape[0] * shape[1] <= MAX_PIXELS:
-        raise InputError(f"{name}: is {size_text(shape)}; a picture has from 1 to {MAX_PIXELS:,} pixels")
+def _pillow_pixels(picture: Image.Image, name: str, photograph: bool) -> np.ndarray:
+    if picture.format in _NOT_PICTURES:
+        raise Image.UnidentifiedImageError
+    check_size(picture.size[::-1], name)
+    # A camera's JPEG may carry a preview as a second frame, and a TIFF's pages have been counted.
+    if picture.format not in ("MPO", "TIFF", "PSD") and getattr(picture, "is_animated", False):
+        raise InputError(f"{name}: holds several frames; save each picture as a file of its own")
+    ImageOps.exif_transpose(picture, in_place=True)
+    if picture.mode == "P" and not photograph and (picture.getpalette() or [])[:9] == _LABEL_PALETTE:
+        return np.array(picture)
+    if picture.mode in ("P", "PA", "CMYK", "YCbCr", "LAB"):
+        return np.array(picture.convert("RGBA" if picture.has_transparency_data else "RGB"))
+    pixels = np.array(picture.convert("L") if picture.mode == "1" else picture)
+    if picture.mode == "LA" and not photograph:  # grey and its transparency, unless they are two masks
+        grey, alpha = pixels[..., 0], pixels[..., 1]
+        if alpha.min() == alpha.max() > 0 or np.array_equal(grey, alpha):
+            return grey
+        return alpha if grey.min() == grey.max() else pixels
+    return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
 
 
-def size_text(shape: tuple[int, ...]) -> str:
-    """An array's shape as people give a picture's size: WIDTHxHEIGHT."""
-    return f"{shape[1]}x{shape[0]}"
+@cache
+def _pillow_suffixes() -> frozenset[str]:
+    formats = Image.registered_extensions().items()
+    readable = Image.OPEN.keys() - _NOT_PICTURES | {"MPO"}
+    return frozenset(suffix for suffix, name in formats if name in readable)
 
 
-def _is_jpeg(path: StrPath) -> bool:
-    return Path(path).suffix.lower() in (".jpg", ".jpeg")
+def _start(path: StrPath) -> bytes:
+    """A file's first bytes, which tell its format; none if it cannot be read."""
+    with suppress(OSError):
+        if Path(path).is_file():
+            with Path(path).open("rb") as file:
+                return file.read(132)
+    return b""
 
 
-def _is_deep_tiff(path: StrPath) -> bool:
-    """Whether a TIFF has more bits than Pillow keeps: 8 a colour channel, or 32 of grey."""
-    import tifffile
-
-    with tifffile.TiffFile(path) as tiff:
-        page = tiff.pages.first
-        check_size((page.imagelength, page.imagewidth), str(path))
-        return page.bitspersample > (32 if page.samplesperpixel == 1 else 8)
-
-
-def _decode_deep(path: StrPath) -> np.ndarray:
-    pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
-    if pixels is None:
-        raise ValueError("damaged, or of an unknown sample type")
-    return (
-        pixels[..., [2, 1, 0, 3][: pixels.shape[2]]] if pixels.ndim == 3 and pixels.shape[2] > 2 else pixels
-    )
-
-
-def _read_array(path: StrPath) -> np.ndarray:
-    mapped = picture_shaped(np.lib.format.open_memmap(path, mode="r"), str(path))
-    check_size(mapped.shape, str(path))
-    return np.array(mapped)
+def _is_dicom(start: bytes) -> bool:
+    return start[128:132] == b"DICM"
 
 
 @contextmanager
-def _reading(path: StrPath) -> Iterator[None]:
+def _opened(path: StrPath) -> Iterator[BinaryIO]:
+    """A picture's file. Whatever goes wrong in reading it becomes an `InputError` that names it."""
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # It remarks on metadata, as Pillow does.
+    opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Pillow's remarks on metadata, and on sizes that we limit
-            yield
+        with warnings.catch_warnings(action="ignore"), opener(path, "rb") as file:
+            yield cast(BinaryIO, file)
     except InputError:
         raise
     except Image.DecompressionBombError as error:
         raise InputError(f"{path}: is larger than the limit of {MAX_PIXELS:,} pixels") from error
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
+    except (
+        OSError,
+        ValueError,
+        SyntaxError,
+        EOFError,
+        LookupError,
+        TypeError,
+        struct.error,
+        zlib.error,
+    ) as error:
         cause = "unknown format" if isinstance(error, Image.UnidentifiedImageError) else error
         raise InputError(f"{path}: cannot be read as a picture: {cause}") from error

@@ -3,7 +3,7 @@
 ``name`` is what an error calls the array.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -13,22 +13,28 @@ from fundusforge.geometry.graph import ARTERY, CROSSING, VEIN
 
 Colour = tuple[int, int, int]
 
+MAX_PIXELS = 64_000_000  # five times the largest public fundus photographs
 BLACK, RED, GREEN, BLUE = (0, 0, 0), (255, 0, 0), (0, 255, 0), (0, 0, 255)
 ARTERY_VEIN_COLOURS = {BLACK: 0, RED: ARTERY, BLUE: VEIN, GREEN: CROSSING}
 # Touched-up outlines leave a few in-between colours, as in three of HRF's artery/vein maps.
 _COLOUR_TOLERANCE, _STRAY_SHARE = 64, 0.02
 _PHOTOGRAPH_SHADES = 256  # more colours than a palette holds
-_LUMA = np.array([299, 587, 114], np.float32)  # whole numbers, so that equal colours give equal sums
+_BOTH_COLOURS = {(255, 0, 255): CROSSING, (255, 255, 255): CROSSING}  # red with blue, and RITE's "uncertain"
+_BIT_DEPTHS = (8, 10, 12, 14, 16)
 
 
 def as_rgb(pixels: np.ndarray, name: str) -> np.ndarray:
-    """(H, W, 3) uint8 from grey, RGB or RGBA of 8 or 16 bits, or of floats from 0 to 1."""
-    if pixels.dtype == np.uint16:
-        pixels = (pixels >> 8).astype(np.uint8)
+    """(H, W, 3) uint8 from grey, RGB or RGBA of 8 to 16 bits, or of floats from 0 to 1."""
+    pixels = picture_shaped(pixels, name)
+    pixels = pixels[..., : 3 if pixels.shape[2] >= 3 else 1] if pixels.ndim == 3 else pixels
+    if pixels.dtype != np.uint8 and pixels.dtype.kind in "ui" and 0 <= pixels.min() <= pixels.max() < 2**16:
+        pixels = np.minimum(pixels >> (_bit_depth(pixels.astype(np.uint16, copy=False)) - 8), 255).astype(
+            np.uint8
+        )
     elif pixels.dtype.kind == "f" and 0 <= pixels.min() <= pixels.max() <= 1:
         pixels = np.rint(pixels * 255).astype(np.uint8)
     if pixels.dtype != np.uint8:
-        raise InputError(f"{name}: holds {pixels.dtype}; expected 8 or 16 bits, or floats from 0 to 1")
+        raise InputError(f"{name}: holds {pixels.dtype}; expected 8 to 16 bits, or floats from 0 to 1")
     if pixels.ndim == 3 and pixels.shape[2] >= 3:
         return np.ascontiguousarray(pixels[..., :3])
     return cv2.cvtColor(np.atleast_3d(pixels)[..., 0], cv2.COLOR_GRAY2RGB)
@@ -39,7 +45,11 @@ def as_probability(values: np.ndarray, name: str) -> np.ndarray:
 
     NaN is kept, for the caller to count as a failure.
     """
-    values = _one_channel(picture_shaped(np.asarray(values), name), name)
+    values = picture_shaped(np.asarray(values), name)
+    if values.ndim == 3:
+        if values.shape[2] == 2 or has_colour(values):
+            raise InputError(f"{name}: expected one value for each pixel, found {values.shape[2]} channels")
+        values = np.ascontiguousarray(values[..., 0])
     if values.dtype == bool:
         return values.view(np.uint8) * np.uint8(255)
     low, high = values.min(), values.max()
@@ -69,7 +79,8 @@ def as_labels(
     """
     pixels = picture_shaped(np.asarray(pixels), name)
     if has_colour(pixels):
-        return _nearest_colours(pixels[..., :3], name, colours, blended)
+        further = _BOTH_COLOURS if colours == ARTERY_VEIN_COLOURS and not blended else {}
+        return _nearest_colours(pixels[..., :3], name, {**colours, **further}, blended)
     grey = np.atleast_3d(pixels)[..., 0]
     if any(red == green == blue > 0 for red, green, blue in colours):
         return _nearest_colours(np.dstack([grey] * 3), name, colours, blended)
@@ -82,11 +93,18 @@ def as_labels(
     return np.ascontiguousarray(grey, np.uint8)
 
 
-def picture_shaped(values: np.ndarray, name: str) -> np.ndarray:
-    """(H, W) or (H, W, C) numbers, without the leading axes of a batch of one."""
+def picture_shaped(values: np.ndarray, name: str, channels: int = 4) -> np.ndarray:
+    """(H, W) or (H, W, C) numbers, without the leading axes of a batch of one. Channels may come first."""
     while values.ndim > 2 and len(values) == 1:
         values = values[0]
-    shaped = values.ndim == 2 or (values.ndim == 3 and values.shape[2] <= 4)
+    if (
+        values.ndim == 3
+        and len(values) <= channels
+        and len(values) < min(values.shape[1:])
+        and values.shape[2] > 4
+    ):
+        values = np.moveaxis(values, 0, 2)
+    shaped = values.ndim == 2 or (values.ndim == 3 and values.shape[2] <= channels)
     if not shaped or not values.size or values.dtype.kind not in "buif":
         raise InputError(
             f"{name}: expected a picture of numbers, found {values.dtype} of shape {values.shape}"
@@ -98,7 +116,30 @@ def has_colour(pixels: np.ndarray) -> bool:
     """Whether any pixel is not grey."""
     if pixels.ndim == 2 or pixels.shape[2] < 3:
         return False
+    if pixels.dtype == np.uint8:
+        red, green, blue, *_ = cv2.split(pixels)
+        return bool(cv2.norm(red, green, cv2.NORM_INF) or cv2.norm(red, blue, cv2.NORM_INF))
     return any(not np.array_equal(pixels[..., 0], pixels[..., other], equal_nan=True) for other in (1, 2))
+
+
+def check_size(shape: Sequence[int], name: str) -> None:
+    """Refuse a picture with no pixels, or with more than MAX_PIXELS."""
+    if not 0 < shape[0] * shape[1] <= MAX_PIXELS:
+        raise InputError(f"{name}: is {size_text(shape)}; a picture has from 1 to {MAX_PIXELS:,} pixels")
+
+
+def size_text(shape: Sequence[int]) -> str:
+    """An array's shape as people give a picture's size: WIDTHxHEIGHT."""
+    return f"{shape[1]}x{shape[0]}"
+
+
+def _bit_depth(pixels: np.ndarray) -> int:
+    """How many of a photograph's 16 bits its camera filled. Pure white, as of lettering, is left out."""
+    high = int(pixels.max(where=pixels < 65535, initial=0))
+    low_bytes = pixels.astype(np.uint8)
+    if not high or not low_bytes.any() or np.array_equal(low_bytes, pixels >> 8):
+        return 16  # 8 bits that were widened, however dark
+    return next(depth for depth in _BIT_DEPTHS if high < 2**depth)
 
 
 def _nearest_colours(rgb: np.ndarray, name: str, colours: Mapping[Colour, int], blended: bool) -> np.ndarray:
@@ -120,26 +161,3 @@ def _nearest_colours(rgb: np.ndarray, name: str, colours: Mapping[Colour, int], 
     labels = np.full(rgb.shape[:2], codes.min())
     labels.ravel()[marked] = codes[gaps.argmin(axis=1)][shade_of]
     return labels
-
-
-def _one_channel(pixels: np.ndarray, name: str) -> np.ndarray:
-    """The one layer of information in a grey, coloured or transparent picture of a mask."""
-    if pixels.ndim == 2:
-        return pixels
-    if pixels.shape[2] in (2, 4):
-        pixels, alpha = pixels[..., :-1], pixels[..., -1]
-        if alpha.min() != alpha.max():
-            shown = pixels[alpha > 0]
-            if (shown == shown[0]).all():
-                return np.ascontiguousarray(alpha)
-            pixels = pixels * (alpha > 0)[..., None]
-    if not has_colour(pixels):
-        return np.ascontiguousarray(pixels[..., 0])
-    brightness = pixels @ _LUMA
-    bright, dark = brightness == np.max(brightness), brightness == np.min(brightness)
-    if (bright != dark).all():
-        return bright
-    used = [channel for channel in range(3) if pixels[..., channel].any()]
-    if len(used) > 1:
-        raise InputError(f"{name}: unknown colour code: a mask is grey or has two colours, but this has more")
-    return np.ascontiguousarray(pixels[..., used[0]])

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -45,6 +46,14 @@ def centre_landmarks(
     return Landmarks(points, np.isfinite(points).all(axis=1), eye, disc_radius_px)
 
 
+def with_point(landmarks: Landmarks | None, name: str, point: Sequence[float]) -> Landmarks:
+    """Landmarks with one more of POINT_NAMES, as (x, y)."""
+    landmarks = landmarks or centre_landmarks()
+    points = landmarks.points.copy()
+    points[POINT_NAMES.index(name)] = point
+    return replace(landmarks, points=points, visible=np.isfinite(points).all(axis=1))
+
+
 def landmark_row(image_id: str, landmarks: Landmarks | None) -> Row:
     """One row of landmarks.csv. None, and a point out of view, give empty cells."""
     if landmarks is None:
@@ -85,6 +94,12 @@ def read_numbers(table: Table, columns: Sequence[str]) -> dict[str, dict[str, fl
     """Each name's values in those of ``columns`` that the table has."""
     present = [column for column in columns if column in table.columns]
     return by_name(table, (dict(zip(present, row, strict=True)) for row in table.numbers(present).tolist()))
+
+
+def read_xy(table: Table, columns: Sequence[str] = ("x", "y")) -> dict[str, list[float]]:
+    """Each name's one point."""
+    table.require(*columns)
+    return by_name(table, table.numbers(columns).tolist())
 
 
 def read_points(table: Table, kind: str) -> dict[str, np.ndarray]:

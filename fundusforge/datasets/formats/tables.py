@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, TextIO
 
 import numpy as np
 
+from fundusforge.datasets.arguments import StrPath
 from fundusforge.datasets.formats.outputs import new_file
-from fundusforge.datasets.formats.pictures import StrPath
 from fundusforge.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,12 +21,23 @@ if TYPE_CHECKING:
 
 Row = Mapping[str, object]
 
-ID_COLUMNS = ("image", "image_id", "image_no", "image_name", "id", "name", "file", "filename", "file_name")
+ID_COLUMNS = (
+    *("image", "image_id", "image_no", "image_name", "imgname", "img_name", "imagename", "id_code"),
+    *("id", "name", "file", "filename", "file_name", "img", "image_path", "path"),
+)
 MAX_TABLE_BYTES, MAX_TABLE_CELLS = 2**30, 2**27
 _ALIASES = {"x_coordinate": "x", "y_coordinate": "y"}  # IDRiD's headings
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 50  # how far down a header is looked for
 _NO_VALUE = frozenset(("", "-", "nan", "na", "n/a", "none", "null", "#n/a", "#div/0!", "#value!", "#num!"))
+# Each unit's quantity and size. A column's name ends in its unit; points are in pixels, and ratios have none.
+_UNITS = {
+    **dict.fromkeys(("um", "\N{GREEK SMALL LETTER MU}m", "micron", "microns"), ("length", 1)),
+    **dict.fromkeys(("px", "pixel", "pixels", "x", "y", "radius", "diameter"), ("pixels", 1)),
+    **dict.fromkeys(("deg", "degrees", "°"), ("angle", 1)),
+    **{"mm": ("length", 1000), "%": ("ratio", 0.01)},
+}
+_WITH_UNIT = re.compile(r"(.*\d)\s*([^\W\d]+|[%°])")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+([^\d{mark}]\d*)?") for mark in ".,"}
 _DECIMAL = {mark: re.compile(rf"[-+]?[\d.,]*\{mark}\d+([eE][-+]?\d+)?") for mark in ".,"}
@@ -37,12 +48,15 @@ class Table:
     """A CSV file's text, indexed by line. Column names are lower case, with ``_`` between words.
 
     The column of IDs is called ``image``. ``decimal_mark`` is None if no number in the file shows it.
+    ``faults`` gathers why rows cannot be used, by their names: whoever reads a table must look at it last.
     """
 
     path: Path
     cells: "pd.DataFrame"
     separator: str
     decimal_mark: str | None
+    id_heading: str
+    faults: dict[str, str]
 
     @property
     def columns(self) -> list[str]:
@@ -61,22 +75,39 @@ class Table:
 
     def numbers(self, columns: Sequence[str]) -> np.ndarray:
         """(rows, columns) values; NaN where a cell is empty or absent."""
-        values = np.empty((len(self.cells), len(columns)))
+        values = np.full((len(self.cells), len(columns)), np.nan)
         for place, column in enumerate(columns):
             for row, cell in enumerate(self.text(column)):
                 try:
-                    values[row, place] = self._number(cell)
+                    values[row, place] = self._number(cell, column)
                 except ValueError as error:
                     self.refuse(row, f"{column} is {cell!r}, which {error}")
         return np.where(np.isfinite(values), values, np.nan)
 
-    def refuse(self, row: int, cause: str) -> None:
-        """Stop at a row that cannot be used."""
-        raise InputError(f"{self.path}, line {self.cells.index[row]}: {cause}")
+    def refuse(self, row: int | None, cause: str) -> None:
+        """Record why a row cannot be used; or, without a row, refuse the whole table."""
+        if row is None:
+            raise InputError(f"{self.path}: {cause}")
+        self.faults.setdefault(
+            self.cells["image"].iat[row], f"{self.path}, line {self.cells.index[row]}: {cause}"
+        )
 
-    def _number(self, cell: str) -> float:
+    def check(self) -> None:
+        """Refuse the table if any of its rows could not be used."""
+        for cause in self.faults.values():
+            raise InputError(cause)
+
+    def _number(self, cell: str, column: str) -> float:
         if cell.casefold() in _NO_VALUE:
             return math.nan
+        if (match := _WITH_UNIT.fullmatch(cell.casefold())) and match[2] in _UNITS:
+            quantity, size = _UNITS[match[2]]
+            own = _UNITS.get(column.rpartition("_")[2], ("ratio", 1))
+            if "_per_" in column:
+                own = ("length" if column == "um_per_px" else "rate", 1)
+            if quantity != own[0]:
+                raise ValueError("is not in the unit that ends the column's name, such as _um or _px")
+            return self._number(match[1], column) * size / own[1]
         text = re.sub(r"(?<=\d)[\s'](?=\d{3}\b)", "", cell).replace("\N{MINUS SIGN}", "-")
         grouping = "." if self.decimal_mark == "," else ","
         if _GROUPED[grouping].fullmatch(text):
@@ -100,14 +131,16 @@ def read_table(path: StrPath) -> Table:
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise InputError(f"{path}: is larger than the limit of {MAX_TABLE_BYTES:,} bytes for a table")
     text = path.read_text(encoding="utf-8-sig", errors="replace")
-    line, separator, columns = _find_header(path, text)
+    line, separator, id_heading, columns = _find_header(path, text)
     if repeated := [name for name in columns if name and columns.count(name) > 1]:
         raise InputError(f"{path}, line {line}: the column {repeated[0]} appears twice")
     grid = _grid(path, text, separator).iloc[line:]
     grid = grid[(grid != "").any(axis=1)]
     cells = grid.iloc[:, : len(columns)].set_axis(columns, axis=1).drop(columns="", errors="ignore")
     cells["image"] = [n[1:] if n.startswith("'") and _FORMULA.match(n) else n for n in cells["image"]]
-    table = Table(path, cells, separator, _decimal_mark(cells.drop(columns="image").to_numpy().flat))
+    table = Table(
+        path, cells, separator, _decimal_mark(cells.drop(columns="image").to_numpy().flat), id_heading, {}
+    )
     for row in np.flatnonzero((grid.iloc[:, len(columns) :] != "").any(axis=1)):
         table.refuse(row, "more cells than the header has. With decimal commas, separate cells by semicolons")
     for row in np.flatnonzero(cells["image"] == ""):
@@ -173,7 +206,7 @@ def _grid(path: Path, text: str, separator: str) -> "pd.DataFrame":
     return grid.map(str.strip).set_axis(range(1, len(grid) + 1))
 
 
-def _find_header(path: Path, text: str) -> tuple[int, str, list[str]]:
+def _find_header(path: Path, text: str) -> tuple[int, str, str, list[str]]:
     """The widest of the first rows that name a column of IDs, or leave the first one bare as pandas does."""
     found, top = [], text.split("\n", _TITLE_ROWS)[:_TITLE_ROWS]
     for separator in _SEPARATORS:
@@ -183,12 +216,13 @@ def _find_header(path: Path, text: str) -> tuple[int, str, list[str]]:
                 named = [names.index(name) for name in ID_COLUMNS if name in names]
                 bare = line == 1 and len(names) > 1 and not names[0] and all(names[1:])
                 if (named and sum(map(bool, names)) > 1) or bare:
-                    names[named[0] if named else 0] = "image"
-                    found.append((bool(named), sum(map(bool, names)), -line, separator, names))
+                    place = named[0] if named else 0
+                    heading, names[place] = names[place], "image"
+                    found.append((bool(named), sum(map(bool, names)), -line, separator, heading, names))
     if not found:
         raise InputError(f"{path}: found no header with an 'image' column. Is it a CSV file, in UTF-8?")
-    *_, negated_line, separator, columns = max(found)
-    return -negated_line, separator, columns
+    *_, negated_line, separator, heading, columns = max(found)
+    return -negated_line, separator, heading, columns
 
 
 def _decimal_mark(cells: Iterable[str]) -> str | None:

@@ -2,22 +2,23 @@
 
 import math
 import re
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
+from fundusforge.datasets.arguments import StrPath, listed
+from fundusforge.datasets.folders.gathering import Gathering
 from fundusforge.datasets.folders.pairing import Pairing
-from fundusforge.datasets.folders.reader import by_id
 from fundusforge.datasets.formats.documents import read_checked_toml
-from fundusforge.datasets.formats.pictures import StrPath, is_coloured, picture_name
-from fundusforge.datasets.formats.pixel_codes import Colour
-from fundusforge.datasets.formats.records import by_name, centre_landmarks
+from fundusforge.datasets.formats.pictures import picture_name, read_pixels
+from fundusforge.datasets.formats.pixel_codes import Colour, has_colour
+from fundusforge.datasets.formats.records import by_name, read_xy, with_point
 from fundusforge.datasets.formats.tables import Table, column_name, read_table
-from fundusforge.datasets.predictions.on_disk import Crop, Filed, LayerFile
-from fundusforge.datasets.types import Prediction
+from fundusforge.datasets.predictions.on_disk import Crop
 from fundusforge.errors import InputError
 from fundusforge.geometry.graph import ARTERY, CROSSING, VEIN
 
@@ -57,14 +58,34 @@ class Value(_Strict):
 
 
 class Frame(_Strict):
-    """Where to find each image's `Crop`."""
+    """Where to find each image's `Crop`. ``table`` may list the names that its table can have.
+
+    ``um_per_px`` is the scale that the tool was given, as one column over another.
+    """
 
     shape: Literal["square", "padded_box"]
-    table: Relative
+    table: Relative | list[Relative]
     x: Value
     y: Value
     radius: Value
     side_px: int | None = None
+    um_per_px: tuple[str, str] | None = None
+
+    def find(self, root: Path) -> Path | None:
+        """The table under ``root``, if it is there."""
+        return next((root / name for name in listed(self.table) if (root / name).is_file()), None)
+
+    def read(self, table: Table) -> dict[str, tuple[Crop, float]]:
+        """Each name's crop and scale, for the rows that have a circle."""
+        x, y, radius = (value.read(table) for value in (self.x, self.y, self.radius))
+        scales = table.numbers([column_name(name) for name in self.um_per_px or ("", "")]).tolist()
+        crops = (Crop(self.shape, *circle, self.side_px) for circle in zip(x, y, radius, strict=True))
+        named = by_name(table, zip(crops, (um / px if px else math.nan for um, px in scales), strict=True))
+        return {
+            name: (c, scale)
+            for name, (c, scale) in named.items()
+            if c.radius > 0 and math.isfinite(c.x + c.y)
+        }
 
 
 class Masks(_Strict):
@@ -72,22 +93,32 @@ class Masks(_Strict):
 
     task: Literal["vessels", "artery_vein", "disc", "cup"]
     files: Relative
-    but: str | None = None
+    but: str | list[str] | None = None
+    unless: Relative | None = None
+    shows: Colour | None = None
     coloured: bool | None = None
     colours: dict[Literal["background", "inside", "artery", "vein", "crossing"], list[Colour]] | None = None
     blended: bool = False
 
     def find(self, root: Path) -> list[Path]:
-        """The pictures that match. With ``coloured``, the folder's pictures must be of that sort."""
+        """The pictures that match, if the first of them are as ``coloured`` and ``shows`` ask."""
         paths = [path for path in sorted(root.glob(self.files)) if picture_name(path)]
-        paths = [path for path in paths if not (self.but and path.match(self.but))]
-        return paths if self.coloured is None or any(map(is_coloured, paths[:3])) == self.coloured else []
+        paths = [path for path in paths if not any(map(path.match, listed(self.but)))]
+        if self.unless and any(root.glob(self.unless)):
+            return []
+        for path in paths if self.coloured is not None or self.shows else ():
+            with suppress(InputError):  # an unreadable file is reported with its image
+                pixels = read_pixels(path)
+                if pixels.any():
+                    coloured = has_colour(pixels)
+                    shown = not self.shows or (coloured and (pixels[..., :3] == self.shows).all(axis=2).any())
+                    return paths if shown and self.coloured in (None, coloured) else []
+        return [] if self.coloured else paths
 
-    def layer(self, path: Path) -> LayerFile:
-        """How to decode one of the files."""
-        named = (self.colours or {}).items()
-        codes = {colour: _CODES[name] for name, colours in named for colour in colours}
-        return LayerFile(path, codes or None, self.blended)
+    @property
+    def codes(self) -> dict[Colour, int] | None:
+        """The label of each colour."""
+        return {each: _CODES[name] for name, own in (self.colours or {}).items() for each in own} or None
 
 
 class Points(_Strict):
@@ -99,6 +130,32 @@ class Points(_Strict):
     y: list[str]
 
 
+class Measurements(_Strict):
+    """Tables of measurements. ``columns`` gives the tool's heading for each column that is scored.
+
+    ``of_square`` lists the shares of the tool's whole square. ``missing`` is its number for "no value".
+    """
+
+    tables: Relative
+    columns: dict[str, str]
+    of_square: list[str] = []
+    missing: float | None = None
+
+    def read(self, table: Table) -> dict[str, dict[str, float]]:
+        """Each name's values. The ratio of calibres is taken afresh: the tool's may be of missing ones."""
+        columns = {
+            ours: name
+            for ours, heading in self.columns.items()
+            if (name := column_name(heading)) in table.columns
+        }
+        values = table.numbers(list(columns.values()))
+        values[values == self.missing] = math.nan
+        rows = [dict(zip(columns, row, strict=True)) for row in values.tolist()]
+        for row in rows if {"crae_um", "crve_um"} <= columns.keys() else ():
+            row["avr"] = row["crae_um"] / (row["crve_um"] or math.nan)
+        return by_name(table, rows)
+
+
 class Tool(_Strict):
     """A tool's output. ``folder`` is the subfolder that holds it all, if the user names the one above."""
 
@@ -107,6 +164,7 @@ class Tool(_Strict):
     frame: Frame | None = None
     masks: list[Masks] = []
     points: list[Points] = []
+    measurements: list[Measurements] = []
 
 
 def load_tool(name: StrPath) -> Tool:
@@ -118,56 +176,86 @@ def load_tool(name: StrPath) -> Tool:
     return read_checked_toml(path, Tool)
 
 
-def read_tool_output(root: Path, ids: Sequence[str], tool: Tool) -> tuple[dict[str, Filed], list[str]]:
-    """The prediction for each ID that the tool answered, and the names of files that belong to no ID."""
-    if tool.folder and (root / tool.folder).is_dir():
-        root = root / tool.folder
-    pairing = Pairing(ids, cut_at_dot=tool.cuts_names_at_dot)
-    layers: dict[str, dict[str, LayerFile]] = defaultdict(dict)
-    spare, found_tasks = [], set()
+def add_tool_output(found: Gathering, places: Sequence[Path], tool: Tool) -> dict[str, dict[str, Any]]:
+    """Add a tool's output, or a part of it, from the first of some places that has any.
+
+    Returns further fields of `Filed`, by ID.
+    """
+    globs = [*(masks.files for masks in tool.masks), *(points.table for points in tool.points)]
+    given = next((place for place in places if any(any(place.glob(glob)) for glob in globs)), places[-1])
+    root = _root(given, tool)
+    found.pairing = Pairing(found.pairing.ids, cut_at_dot=tool.cuts_names_at_dot)
     for masks in tool.masks:
-        if masks.task not in found_tasks and (paths := masks.find(root)):
-            found_tasks.add(masks.task)
-            paired, others = pairing.files(paths)
-            spare += [path.name for path in others]
-            for image_id, path in paired.items():
-                layers[image_id][masks.task] = masks.layer(path)
-    points = _points(root, tool.points, pairing)
-    crops = _crops(root, tool.frame, pairing) if tool.frame else {}
-    filed = {}
-    for image_id in dict.fromkeys([*layers, *points]):
-        if tool.frame and image_id not in crops:
-            raise InputError(f"{root / tool.frame.table}: gives no centre and radius for {image_id}")
-        centres = points.get(image_id)
-        landmarks = centre_landmarks(centres.get("disc"), centres.get("fovea")) if centres else None
-        filed[image_id] = Filed(layers[image_id], None, Prediction(landmarks=landmarks), crops.get(image_id))
-    return filed, spare
+        paths = [] if masks.task in found.parts else [p for p in masks.find(root) if p.is_relative_to(given)]
+        if paths:
+            found.add_masks(masks.task, paths, colours=masks.codes, blended=masks.blended)
+    for points in tool.points:
+        if (path := root / points.table).is_file() and path.is_relative_to(given):
+            table = read_table(path)
+            read = partial(read_xy, columns=[_first_present(table, names) for names in (points.x, points.y)])
+            for image_id, point in found.paired_rows("landmarks", table, read).items():
+                known = found.known[image_id]
+                known["landmarks"] = with_point(known.get("landmarks"), points.task, point)
+    frames = _frames(found, root, tool.frame) if tool.frame else {}
+    of_square = _add_measurements(found, root, given, tool.measurements, frames)
+    if not (found.parts or found.known):
+        found.notes.append(f"it holds no usable file of this tool, such as {', '.join(dict.fromkeys(globs))}")
+    return {
+        i: {"crop": frames[i][0], "of_square": of_square}
+        for i in (*found.layers, *found.known)
+        if i in frames
+    }
 
 
-def _crops(root: Path, frame: Frame, pairing: Pairing) -> dict[str, Crop]:
-    if not (root / frame.table).is_file():
-        raise InputError(f"{root}: has no {frame.table}, which is needed to undo the tool's crop")
-    table, crops = read_table(root / frame.table), {}
-    circles = zip(*(value.read(table) for value in (frame.x, frame.y, frame.radius)), strict=True)
-    for image_id, (x, y, radius) in by_id(by_name(table, circles), pairing, table.path).items():
-        if radius > 0 and math.isfinite(x + y):
-            crops[image_id] = Crop(frame.shape, x, y, radius, frame.side_px)
-    return crops
+def _root(given: Path, tool: Tool) -> Path:
+    """The folder that the description's paths start from: the given one, one inside it, or one above it."""
+    if tool.folder and (given / tool.folder).is_dir():
+        return given / tool.folder
+    roots = (root for root in (given, *given.parents[:3]) if tool.frame and tool.frame.find(root))
+    return next(roots, given if given.is_dir() else given.parent)
 
 
-def _points(root: Path, tables: Sequence[Points], pairing: Pairing) -> Mapping[str, dict[str, list[float]]]:
-    found: dict[str, dict[str, list[float]]] = defaultdict(dict)
-    for points in tables:
-        if not (root / points.table).is_file():
-            continue
-        table = read_table(root / points.table)
-        columns = [_first_present(table, names) for names in (points.x, points.y)]
-        for image_id, point in by_id(
-            by_name(table, table.numbers(columns).tolist()), pairing, table.path
-        ).items():
-            if math.isfinite(sum(point)):
-                found[image_id][points.task] = point
-    return found
+def _frames(found: Gathering, root: Path, frame: Frame) -> dict[str, tuple[Crop, float]]:
+    """Each ID's crop and scale. Masks and points without a crop are that image's fault."""
+    path, cropped = frame.find(root), {*found.layers, *found.known}
+    if path is None:
+        if cropped:
+            names = " or ".join(listed(frame.table))
+            raise InputError(f"{root}: has no {names}, which is needed to undo the tool's crop")
+        return {}
+    frames = found.paired_rows("crop", read_table(path), frame.read)
+    del found.unpaired["crop"]
+    for image_id in cropped - frames.keys():
+        parts = (*found.layers.pop(image_id, ()), *found.known.pop(image_id, ()))
+        found.faults[image_id] |= dict.fromkeys(parts, f"{path}: gives no centre and radius for {image_id}")
+    return frames
+
+
+def _add_measurements(
+    found: Gathering,
+    root: Path,
+    given: Path,
+    described: Sequence[Measurements],
+    frames: dict[str, tuple[Crop, float]],
+) -> tuple[str, ...]:
+    """Add the tables that lie in ``given``, or that one table. Returns the columns that are of the square."""
+    tables = [
+        (p, each) for each in described for p in sorted(root.glob(each.tables)) if p.is_relative_to(given)
+    ]
+    if not tables and described and given.suffix.lower() == ".csv":
+        tables = [
+            (given, next((each for each in described if given.match(Path(each.tables).name)), described[0]))
+        ]
+    for path, each in tables:
+        for image_id, row in found.paired_rows("measurements", read_table(path), each.read).items():
+            scale = frames[image_id][1] if image_id in frames else math.nan
+            if image_id not in frames:  # without the circle, the share of the field is not known
+                row = {f"{c}_of_square" if c in each.of_square else c: value for c, value in row.items()}
+            row |= {
+                f"{c[:-3]}_px": value / scale for c, value in row.items() if c.endswith("_um") and scale > 0
+            }
+            found.known[image_id].setdefault("measurements", {}).update(row)
+    return tuple(column for _, each in tables for column in each.of_square)
 
 
 def _first_present(table: Table, names: Sequence[str]) -> str:

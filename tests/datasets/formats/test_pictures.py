@@ -8,12 +8,12 @@ from PIL import Image
 
 from fundusforge import InputError, Prediction
 from fundusforge.datasets.folders.writer import write_prediction
-from fundusforge.datasets.formats import pictures as images
+from fundusforge.datasets.formats import pixel_codes as images
+from fundusforge.datasets.formats.masks.files import MaskFile
 from fundusforge.datasets.formats.pictures import (
     as_image,
     paint_labels,
     read_image,
-    read_labels,
     read_mask,
     read_probability,
 )
@@ -58,6 +58,10 @@ ENCODINGS = {
 }
 
 
+def read_labels(path):
+    return MaskFile(path).read("artery_vein").values
+
+
 def save(path, pixels, **options):
     if path.suffix == ".npy":
         np.save(path, pixels)
@@ -95,10 +99,9 @@ def test_artery_vein_codes(tmp_path):
     assert (read_labels(save(tmp_path / "lossy.jpg", colours)) == labels).mean() > 0.98
     colours[labels == 2] = (255, 255, 0)
     for pixels in (colours, labels * 80, GREY):
-        with pytest.raises(InputError, match="unknown colour code"):
+        with pytest.raises(InputError, match=r"unknown code.*--codes"):
             read_labels(save(tmp_path / "odd.png", pixels))
-    with pytest.raises(InputError, match="unknown colour code"):
-        read_probability(tmp_path / "rgb.png")
+    assert np.array_equal(read_mask(tmp_path / "rgb.png"), labels > 0)
 
 
 def test_photographs_come_upright_and_as_rgb(tmp_path):

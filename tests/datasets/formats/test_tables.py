@@ -8,7 +8,9 @@ from fundusforge.datasets.formats.tables import read_table, write_table
 
 def landmarks(tmp_path, text):
     (tmp_path / "table.csv").write_bytes(text.encode())
-    return read_landmarks(read_table(tmp_path / "table.csv"))
+    found = read_landmarks(table := read_table(tmp_path / "table.csv"))
+    table.check()
+    return found
 
 
 @pytest.mark.parametrize(

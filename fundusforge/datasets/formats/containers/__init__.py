@@ -1,0 +1,1 @@
+"""Picture files that Pillow cannot read whole."""

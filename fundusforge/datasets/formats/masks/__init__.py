@@ -1,0 +1,1 @@
+"""Masks and probability maps, in whichever code their classes are held."""
