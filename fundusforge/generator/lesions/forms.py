@@ -9,6 +9,7 @@ from typing import Literal
 
 from fundusforge.generator.recipes.distributions import Setting
 
+SOURCE = "IDRiD"  # what the forms marked `fitted` were set against
 QUANTILES = (0, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99, 1)
 REFERENCE_DIAMETER_MM = 0.1
 

@@ -21,9 +21,9 @@ from fundusforge.generator.vessels.vasculature import Vasculature
 # Our own choices, set against IDRiD's masks where those show them.
 _GOLDEN, _BEARING_JITTER = 0.618034, 0.12  # in turns; bearings from the fovea fill the quadrants evenly
 _STEP_SD = 0.5  # of the logarithm of the distance at which a lesion joins another
-_LEAKS, _FIRST_LEAKS, _LESIONS_A_LEAK = 64, 2.5, 90  # more leaks open as the count rises
-_LEAK_SPREAD_MM, _RING_RADII_MM, _RING_WIDTH_MM = 1.9, (0.22, 1.1), 0.16
-_RING_GROWTH, _ARC_SD_RAD = 500, 1.0  # so many exudates double a ring's radius; they gather on one side of it
+_LEAKS, _FIRST_LEAKS, _LESIONS_A_LEAK = 64, 2.5, 130  # more leaks open as the count rises
+_LEAK_SPREAD_MM, _RING_RADII_MM, _RING_WIDTH_MM = 1.7, (0.3, 1.45), 0.14
+_RING_GROWTH, _ARC_SD_RAD = 500, 1.05  # so many exudates double a ring's width; they gather on one side of it
 _STAR_MM, _STAR_STRETCH = 1.7, 0.6  # within about this of the fovea, exudates follow Henle's radial fibres
 _ARCADE_MM, _ARCADE_DEG = (1.7, 3.8), (30, 85)  # from the disc, and from the way to the fovea
 _VEIN_MM = (1.6, 4.2)  # new vessels sprout from a main vein this far from the disc
@@ -147,7 +147,7 @@ def _at_leaks(region: str, luck: np.ndarray, streams: Streams) -> np.ndarray:
     if region == "plaques":
         return leaks + radii * np.exp(2j * np.pi * side)
     if region == "rings":
-        radii = radii * (1 + index / _RING_GROWTH) + _RING_WIDTH_MM * ndtri(luck[0])
+        radii = radii + _RING_WIDTH_MM * (1 + index / _RING_GROWTH) * ndtri(luck[0])
         return leaks + radii * np.exp(1j * (2 * np.pi * side + _ARC_SD_RAD * ndtri(luck[4])))
     return leaks + radii * np.sqrt(luck[0]) * np.exp(2j * np.pi * luck[4])
 

@@ -1,3 +1,5 @@
-"""The database that the diabetic lesions' numbers were set against."""
+"""The old home of SOURCE."""
 
-SOURCE = "IDRiD"
+from fundusforge.generator.lesions.forms import SOURCE
+
+__all__ = ["SOURCE"]
