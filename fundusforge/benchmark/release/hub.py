@@ -50,7 +50,7 @@ def column_types(contents: Contents) -> dict[str, str]:
         name for split in contents.public.values() for h in split.headers for name in h.contents["arrays"]
     )
     layers = [n for n in stored if LAYERS.get(n) in ("mask", "labels") or n.partition("/")[0] in LAYER_GROUPS]
-    values = [column for table in contents.tables.values() for column in table.dropna(axis=1, how="all")]
+    values = [str(column) for table in contents.tables.values() for column in table.dropna(axis=1, how="all")]
     types = {"id": "string", "image": "image", **{name.replace("/", "_"): "image" for name in layers}}
     for column in values:
         types.setdefault(

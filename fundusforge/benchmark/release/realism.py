@@ -1,5 +1,7 @@
 """The `validate` figures of a release. They compare like with like, on enough eyes, or there are none."""
 
+from collections.abc import Set
+
 from fundusforge.benchmark.realism.result import Validation
 from fundusforge.benchmark.realism.validation import CHECKS, MAX_LIMIT, validate
 from fundusforge.benchmark.release.contents import Contents
@@ -68,7 +70,7 @@ def _real(release: Release) -> Dataset | None:
     return open_dataset(release.located(settings.real), settings.real_match) if settings.real else None
 
 
-def _is_comparable(release: Release, name: str, real_kinds: set[str | None]) -> bool:
+def _is_comparable(release: Release, name: str, real_kinds: Set[str | None]) -> bool:
     """Whether a split has enough eyes, of the real eyes' kind as far as that is known."""
     split = release.splits[name]
     if release.validation.real is None:

@@ -6,6 +6,7 @@ Pictures are written sample by sample, in any process. Each call returns its row
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -132,9 +133,8 @@ def layer_path(folder: Path, layer: str, image_id: str, suffix: str = ".png") ->
 
 def truth_as_prediction(truth: Truth) -> Prediction:
     """What a perfect algorithm would say."""
-    return Prediction(
-        **{name: getattr(truth, name) for name in PREDICTED_PARTS} | {"widths": width_sites(truth)}
-    )
+    parts = {name: getattr(truth, name) for name in PREDICTED_PARTS}
+    return replace(Prediction(**parts), widths=width_sites(truth))
 
 
 def width_sites(truth: Truth) -> np.ndarray | None:
