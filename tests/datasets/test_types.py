@@ -34,7 +34,7 @@ def test_grades_and_ignored_pixels_survive_both_formats(tmp_path, toys):
     write_dataset(tmp_path / "a.h5", Held(sample), workers=1)
     export(tmp_path / "a.h5", tmp_path / "out", workers=1)
     assert (tmp_path / "out/grades.csv").read_text().split() == ["image,dr_grade,glaucoma", "toy-0,2,0"]
-    for name in ("a.h5",):
+    for name in ("a.h5", "out"):
         truth = open_dataset(tmp_path / name)[0].truth
         assert truth.grades == {"dr_grade": 2, "glaucoma": 0}
         np.testing.assert_equal(layers_of(truth), layers_of(sample.truth))

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from fundusforge.cli.options import AllowRealTiles, Data, Match, Workers
+from fundusforge.cli.options import AllowRealTiles, Data, Match, TruthCodes, Workers
 from fundusforge.cli.wording import counted
 
 
@@ -25,13 +25,14 @@ def command(
     ] = None,
     allow_real_tiles: AllowRealTiles = False,
     match: Match = None,
+    truth_codes: TruthCodes = None,
     workers: Workers = None,
 ) -> None:
     """Write a dataset as ordinary pictures and tables."""
     from fundusforge.datasets.export.job import export
     from fundusforge.datasets.sources import open_dataset
 
-    dataset = open_dataset(data, match)
+    dataset = open_dataset(data, match, codes=truth_codes)
     key = export(
         dataset,
         folder,

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from fundusforge.cli.options import TruthCodes
+
 if TYPE_CHECKING:
     from fundusforge.datasets.summary import Summary
 
@@ -19,14 +21,16 @@ def command(
     as_json: Annotated[
         bool, Option("--json", help="Print everything, the whole recipe too, as JSON.")
     ] = False,
+    truth_codes: TruthCodes = None,
 ) -> None:
     """Describe a dataset, a release, a profile, a model or a key."""
     from fundusforge.benchmark.describing import describe_file
+    from fundusforge.datasets.sources import open_dataset
     from fundusforge.datasets.summary import summarise
 
     if len(data) == 1 and (facts := describe_file(data[0])):
         return print(json.dumps(facts, indent=2)) if as_json else _print_facts(facts)
-    summary = summarise(data)
+    summary = summarise(open_dataset(data, codes=truth_codes, need_images=False))
     if as_json:
         return print(json.dumps(asdict(summary), indent=2))
     if not summary.splits:

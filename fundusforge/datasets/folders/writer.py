@@ -33,6 +33,7 @@ Rows = Mapping[str, list[Row]]  # by the table's name, without .csv
 
 WIDTH_SITES = 300  # at most, in one picture
 _CLEARANCE_WIDTHS = 2.0  # a width is not defined this near to a junction or a crossing
+_MOST_CLASSES = 32  # a PNG whose values are no higher could pass for class numbers
 _LEAST_16_BIT_PEAK = 256 / 65535  # a fainter map could pass for a mask of 0 and 1, or of 0 and 255
 _COLUMNS = {
     "images": ("image", "width_px", "height_px", "um_per_px", "population"),
@@ -165,7 +166,7 @@ def _cell(table: str, value: float) -> float:
 def _write_probability(path: Path, values: np.ndarray) -> None:
     """Write a PNG of 8 bits, or of 16 for floats. What a PNG would not give back is written as ``.npy``."""
     high = values.max()
-    if values.dtype == np.uint8 and high != 1:
+    if values.dtype == np.uint8 and not 0 < high <= _MOST_CLASSES:
         write_png(path, values)
     elif values.dtype != np.uint8 and ((values == 0) | (values == 1)).all():
         write_png(path, values == 1)
