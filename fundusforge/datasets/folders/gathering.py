@@ -7,7 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fundusforge.datasets.folders.contents import USUAL_PARTS, Contents, children, pictures_in, some
+from fundusforge.datasets.diagnoses import GRADE_LEVELS
+from fundusforge.datasets.folders.contents import (
+    USUAL_PARTS,
+    Contents,
+    children,
+    passed_over,
+    pictures_in,
+    some,
+)
 from fundusforge.datasets.folders.pairing import Pairing
 from fundusforge.datasets.formats import records
 from fundusforge.datasets.formats.grades import GRADE_COLUMNS, grade_headings, read_grades
@@ -46,6 +54,7 @@ class Gathering:
         self.parts: set[str] = set()
         self.others: list[Path] = []
         self.notes: list[str] = []
+        self._unread: dict[Path, list[str]] = {}  # the columns of each table
 
     def add_layers(self, held: Contents, wanted: Callable[[str], bool]) -> None:
         """Add a folder's graphs, and those of its masks whose part is wanted."""
@@ -54,6 +63,7 @@ class Gathering:
                 self.add_masks(part, self.pictures(folder))
         for folder in held.masks:
             paths, usual = self.pictures(folder), USUAL_PARTS.get(column_name(folder.name))
+            usual = usual if self.codes.truth or held.images else None
             if usual == "fov" and held.layers:
                 groups = {usual: paths}
             else:
@@ -94,12 +104,12 @@ class Gathering:
         is_lesions = folder.name.casefold().startswith("lesion")
         example = "1=microaneurysm,2=haemorrhage" if is_lesions else "255=disc"
         cause = (
-            f"{folder}: was not read, since what its masks show cannot be told{values_found(paths)}. "
+            f"{folder.name}/ was not read, since what its masks show cannot be told{values_found(paths)}. "
             f"Name the folder after what they show, or declare it, as in {self.codes.option} {example}"
         )
         self.notes.append(cause)
         for image_id in self.paired_files("lesions", paths) if is_lesions else ():
-            self.faults[image_id]["lesions"] = cause
+            self.faults[image_id]["lesions"] = f"{folder.parent}: {cause}"
 
     def add_masks(self, part: str, paths: Sequence[Path], **options: Any) -> None:
         """Add the files of one part. ``options`` are further fields of `MaskFile`."""
@@ -113,7 +123,7 @@ class Gathering:
         """Where the masks of the disc or of the cup hold both, let them give both."""
         for part, other in (("disc", "cup"), ("cup", "disc")):
             files = [own[part] for own in self.layers.values() if part in own]
-            if files and (files[0].codes.usual or {part, other} <= set(self.codes.parts)):
+            if files and files[0].codes.usual:
                 self.borrow(other, part)
 
     def borrow(self, part: str, source: str) -> None:
@@ -143,30 +153,40 @@ class Gathering:
 
     def add_table(self, name: str, table: Table, asked: Collection[str] = ()) -> None:
         """Add what a table says as the layout's table ``name``."""
+        # `measure` and `grade` repeat landmarks beside their own results.
+        read = [*records.LANDMARK_COLUMNS]
         if name == "landmarks":
             self.add_rows(name, table, records.read_landmarks)
             promises = {"disc_x": "disc_centre", "fovea_x": "fovea"}
             self.parts.update(part for column, part in promises.items() if column in table.columns)
         elif name == "grades":
             if not (headings := grade_headings(table, asked)):
-                table.refuse(
-                    None,
-                    f"has no column of grades; name one {' or '.join(dict.fromkeys(GRADE_COLUMNS.values()))}",
-                )
+                table.refuse(None, f"has no column of grades; name one {' or '.join(GRADE_LEVELS)}")
             self.add_rows(name, table, lambda own: read_grades(own, headings, truth=self.codes.truth))
             self.parts.update(f"grades/{GRADE_COLUMNS[column]}" for column in headings.values())
+            read += headings
         elif name == "measurements":
             columns = [column for column in unread_columns(table, asked) if _is_numeric(table, column)]
             self.add_rows(name, table, lambda own: records.read_numbers(own, columns))
+            read += columns
         elif name == "lesions":
             self.add_rows("lesion_records", table, records.read_lesions)
+            read += records.LESION_COLUMNS
         else:
             self.add_rows(name, table, lambda own: records.read_points(own, name))
             self.parts.add(name)
-        if name in ("grades", "measurements"):
-            rest = [c for c in unread_columns(table, asked) if name == "grades" or not _is_numeric(table, c)]
-            note = f"columns of {table.path.name} that were not read, since they hold no {name}: {some(rest)}"
-            self.notes += [note] if rest else []
+            read += records.POINT_COLUMNS[name]
+        unread = self._unread.get(table.path, table.columns)
+        self._unread[table.path] = [c for c in unread if c not in read and not _REMARKS.fullmatch(c)]
+
+    def all_notes(self, root: Path) -> list[str]:
+        """Sentences about every file, folder and column that was not read, with paths from ``root``."""
+        columns = [
+            f"columns of {path.name} that were not read, since they mean nothing there: {some(own)}"
+            for path, own in self._unread.items()
+            if own
+        ]
+        return [*dict.fromkeys([*passed_over(dict.fromkeys(self.others), root), *self.notes, *columns])]
 
     def add_rows(self, key: str, table: Table, read: Callable[[Table], Mapping[str, Any]]) -> None:
         """Add the values that ``read`` finds in a table. A bad row is a fault of its image alone."""

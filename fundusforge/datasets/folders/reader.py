@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fundusforge.datasets.diagnoses import GRADE_LEVELS
-from fundusforge.datasets.folders.contents import DISC_TABLE, Contents, passed_over, some
+from fundusforge.datasets.folders.contents import DISC_TABLE, Contents, some
 from fundusforge.datasets.folders.contents import PREDICTION_TABLES as PREDICTION_TABLES
 from fundusforge.datasets.folders.file_dataset import Entry, FileDataset
 from fundusforge.datasets.folders.gathering import Gathering
@@ -59,7 +59,7 @@ def read_folder(held: Contents, codes: Codes) -> FileDataset:
         )
         for image_id, image in images.items()
     )
-    notes = [*passed_over(dict.fromkeys(found.others), held.folder), *found.notes]
+    notes = found.all_notes(held.folder)
     if spare := list(dict.fromkeys(name for names in found.unpaired.values() for name in names)):
         notes.append(f"truth that pairs with no photograph, and is left out: {some(spare)}")
     files = (*held.tables.values(), *held.loose_tables)

@@ -84,7 +84,10 @@ def as_labels(
     grey = np.atleast_3d(pixels)[..., 0]
     if any(red == green == blue > 0 for red, green, blue in colours):
         return _nearest_colours(np.dstack([grey] * 3), name, colours, blended)
-    found, known = np.unique(grey[grey != 0]), sorted(set(colours.values()))
+    known = sorted(set(colours.values()))
+    if grey.dtype == np.uint8 and set(range(int(grey.max()) + 1)) <= set(known):
+        return np.ascontiguousarray(grey)
+    found = np.unique(grey[grey != 0])
     if not np.isin(found, known).all():
         odd = np.setdiff1d(found, known)[0]
         raise InputError(

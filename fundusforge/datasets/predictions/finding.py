@@ -14,13 +14,13 @@ from fundusforge.datasets.folders.contents import (
     children,
     contents,
     folder_part,
-    passed_over,
 )
 from fundusforge.datasets.folders.gathering import MEASURED, Gathering, unread_columns
 from fundusforge.datasets.folders.pairing import Pairing
 from fundusforge.datasets.formats import records
 from fundusforge.datasets.formats.grades import grade_headings
 from fundusforge.datasets.formats.masks.codes import Codes, Declarations, parse_codes
+from fundusforge.datasets.formats.outputs import starts_with
 from fundusforge.datasets.formats.pictures import picture_name
 from fundusforge.datasets.formats.tables import Table, column_name, read_table
 from fundusforge.datasets.predictions.on_disk import Filed, Submission, with_implied
@@ -113,7 +113,7 @@ class _Found(Gathering):
             true = () if self._tasks else self._true_masks()
             if "vessels" in self._tasks or ("vessels" in true and "artery_vein" not in true):
                 self.borrow("vessels", "artery_vein")
-        self.notes += passed_over(dict.fromkeys(self.others), root)
+        self.notes = self.all_notes(root)
         filed = {
             image_id: Filed(
                 self.layers[image_id],
@@ -136,7 +136,7 @@ class _Found(Gathering):
     def submission(self, filed: Mapping[str, Filed]) -> Submission:
         parts = frozenset(with_implied(self.parts)).union(*(one.parts() for one in filed.values()))
         spare = dict.fromkeys(name for names in self.unpaired.values() for name in names)
-        return Submission(filed, parts, tuple(spare), tuple(dict.fromkeys(self.notes)))
+        return Submission(filed, parts, tuple(spare), tuple(self.notes))
 
     def _add_tool_output(self, path: Path, tool: StrPath) -> None:
         from fundusforge.datasets.predictions.tools import add_tool_output, load_tool
@@ -145,7 +145,8 @@ class _Found(Gathering):
 
     def _add_folder(self, folder: Path) -> None:
         tools = [tool for name, tool in _TOOL_FILES.items() if (folder / name).is_file()]
-        if tools or ((folder / "meta.csv").is_file() and (folder / "rgb").is_dir()):
+        meta = folder / "meta.csv"  # as VascX's notebooks call it
+        if tools or (meta.is_file() and starts_with("id,success,bounds")(meta)):
             tool = tools[0] if tools else "vascx"
             raise InputError(
                 f"{folder}: looks like the output of {tool}, which is cropped; add --from {tool}"
@@ -168,6 +169,11 @@ class _Found(Gathering):
         else:
             self.others += loose
         self.others += held.others
+        if "images" not in held.tables:  # else it is an export, whose truth alone needs no remark
+            self.others += [path for part, path in held.layers.items() if part not in self.parts]
+            self.others += [
+                path for name, path in held.tables.items() if name not in (*PREDICTION_TABLES, "run")
+            ]
         tables = {name: path for name, path in held.tables.items() if name in PREDICTION_TABLES}
         self.add_tables(tables, self._grades_asked() if "grades" in tables else ())
         if "run" in held.tables:

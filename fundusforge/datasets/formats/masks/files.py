@@ -15,8 +15,8 @@ from fundusforge.datasets.formats.pictures import is_jpeg, read_pixels
 from fundusforge.datasets.formats.pixel_codes import Colour, as_labels, as_probability, has_colour
 from fundusforge.errors import InputError
 
-# A vessel tree is a thin, sparse shape that spans much of the picture; no disc or lesion does.
-_TREE_SPAN, _TREE_FILL, _TREE_RADIUS = 0.25, 0.4, 0.04
+# A vessel tree is a thin shape that spans much of the picture; no disc or lesion does.
+_TREE_SPAN, _TREE_RADIUS = 0.25, 0.04
 _SURVEYED = 3  # files of a folder
 
 
@@ -53,7 +53,7 @@ def surveyed(paths: Sequence[Path], part: str, codes: Codes) -> Codes:
             if part.startswith("lesions/"):
                 levels = levels_of(layer.values) if layer.values.dtype == np.uint8 else [0]
                 return replace(codes, graded=codes.graded or (len(levels) > FEW and levels[-1] > SMALL))
-            if layer.code and "cup" in layer.code.classes:
+            if layer.code and {"disc", "cup"} <= layer.code.classes:
                 return replace(codes, usual=layer.code)
     return codes
 
@@ -94,6 +94,5 @@ def _is_tree(mask: np.ndarray) -> bool:
         _TREE_RADIUS * min(mask.shape), 4
     ):
         return False
-    _, _, width, height, area = cv2.connectedComponentsWithStats(mask.view(np.uint8))[2][1:].T
-    spans = np.maximum(width, height) >= _TREE_SPAN * min(mask.shape)
-    return bool((spans & (area < _TREE_FILL * width * height)).any())
+    _, _, width, height, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))[2][1:].T
+    return bool((np.maximum(width, height) >= _TREE_SPAN * min(mask.shape)).any())
