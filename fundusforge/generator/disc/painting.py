@@ -21,6 +21,7 @@ from fundusforge.generator.scene import Scene
 _REACH_RADII = 1.5  # equation 2 and the halo have faded by here
 _MOST_DIMMING = 0.1  # layers drawn at random must not leave a side much darker than the retina
 _LEAST_PALLOR = 0.5  # nor a cup that does not show; as a share of the retina's light
+_WIDEST_BELL = 0.6  # radii; a wider Gaussian would wash out the rim
 _TRUNK_MM = 0.15  # the pallor fades over this, across the trunks' course
 
 
@@ -60,27 +61,29 @@ def _paleness(
     scene: Scene, x: np.ndarray, y: np.ndarray, angles: np.ndarray, depth: np.ndarray
 ) -> np.ndarray:
     """Equation 3, and the floor's even pallor inside the contour. Both fade nasal of the trunks."""
-    look, disc, drawn, graph = scene.tissue.disc.cup, scene.disc, scene.drawn, scene.vasculature.graph
+    look, disc, drawn = scene.tissue.disc.cup, scene.disc, scene.drawn
     ratio = float(disc.cup_shares.mean())
     centre = complex(drawn["fitted.cup_x"], drawn["fitted.cup_y"]) * min(2 * ratio, 1)
     # A profile tells how much flatter than a Gaussian this eye's pallor is.
     flatness = drawn["fitted.disc_cup_wall_green"] / max(drawn["fitted.disc_cup_green"], 1)
     floor = look.floor_share * min(max(1 + flatness / 2, 0.7), 1.5)
     # A rim that has grown thin holds little blood, and is paler too.
-    thinned = at_bearings(
-        scene.tissue.disc.glaucoma.pale_share * drawn["disc.glaucoma"] * disc.cup_shares**2, angles
-    )
-    paleness = floor * (thinned + (1 - thinned) * depth) + (1 - floor) * pallor(
-        disc, x, y, centre, drawn["disc.pallor"] * min(ratio, 0.6)
-    )
+    thinned = scene.tissue.disc.glaucoma.pale_share * drawn["disc.glaucoma"] * disc.cup_shares**2
+    bared = depth + (1 - depth) * at_bearings(thinned, angles)
+    bell = pallor(disc, x, y, centre, drawn["disc.pallor"] * min(ratio, _WIDEST_BELL))
+    cover = look.nasal_cover * (1 - drawn["disc.glaucoma"] / 2) * _nasal_of_trunks(scene, x, y)
+    return (floor * bared + (1 - floor) * bell) * (1 - cover)
 
+
+def _nasal_of_trunks(scene: Scene, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """From 0 to 1 across the mean course of the disc's widest vessels."""
+    disc, graph = scene.disc, scene.vasculature.graph
     heights = np.linspace(-disc.reach_mm, disc.reach_mm, 32)
     near = disc.radii(*graph.points.T) < 1
     weights = np.exp(-0.5 * ((graph.points[near, 1] - heights[:, None]) / (2 * _TRUNK_MM)) ** 2)
     weights *= graph.widths[near] ** 3
     trunks = weights @ graph.points[near, 0] / (weights.sum(axis=1) + 1e-12)
-    nasal = rising(0.5 + (np.interp(y, heights, trunks).astype(np.float32) - x) / _TRUNK_MM)
-    return paleness * (1 - look.nasal_cover * (1 - drawn["disc.glaucoma"] / 2) * nasal)
+    return rising(0.5 + (np.interp(y, heights, trunks).astype(np.float32) - x) / _TRUNK_MM)
 
 
 def sink_disc(canvas: np.ndarray, scene: Scene, view: View, coverage: np.ndarray) -> None:
