@@ -49,9 +49,8 @@ def _notches(glaucoma: float, streams: Streams) -> tuple[tuple[float, float], ..
     rng = streams.generator("notches")
     bearings = np.radians(rng.uniform(*_NOTCH_BEARINGS_DEG, 2)) * (1, -1)
     depths = [1 - (1 - glaucoma) ** 2, glaucoma**2 * rng.uniform(0, 0.7)]
-    return tuple(
-        zip(bearings.tolist(), depths if rng.random() < _INFERIOR_FIRST else depths[::-1], strict=True)
-    )
+    bearings = bearings if rng.random() < _INFERIOR_FIRST else bearings[::-1]
+    return tuple(zip(bearings.tolist(), depths, strict=True))
 
 
 def waves(streams: Streams, name: str, orders: range = range(1, 6)) -> np.ndarray:
@@ -68,6 +67,6 @@ def cup_depth(cup_rho: np.ndarray, angles: np.ndarray, drawn: Drawn, streams: St
     It passes a half at ``disc.pallor`` of the way out to the contour, on average. The wall is steepest on
     the nasal side, and glaucoma makes it steeper.
     """
-    walls = 2 * (1 - drawn["disc.pallor"]) * (1 - drawn["disc.glaucoma"] / 2)
+    walls = 2 * (1 - drawn["disc.pallor"]) * (1 - 0.85 * drawn["disc.glaucoma"])
     walls *= np.exp(0.4 * (np.cos(BEARINGS) + waves(streams, "cup wall")))
     return rising((1 - cup_rho) / at_bearings(np.clip(walls, 0.04, 1), angles))

@@ -39,7 +39,7 @@ class Disc:
     cup_shares
         At each of BEARINGS, the distance to the cup's outline over the distance to the disc's.
     notches
-        For the inferior and the superior pole, the bearing of its notch and the share of the rim lost there.
+        For each pole, the worse first, the bearing of its notch and the share of the rim lost there.
     """
 
     radius_mm: float
