@@ -1,7 +1,6 @@
 """Turning whatever a Python function returns into a `Prediction`."""
 
 import numbers
-import re
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any
@@ -11,25 +10,27 @@ import numpy as np
 from fundusforge.benchmark.scoring.tasks.grades import graded
 from fundusforge.datasets.diagnoses import GRADE_LEVELS, LESION_KINDS
 from fundusforge.datasets.formats import records
-from fundusforge.datasets.formats.pixel_codes import as_labels, as_probability
-from fundusforge.datasets.types import PREDICTED_LAYERS, Prediction
+from fundusforge.datasets.formats.grades import GRADE_COLUMNS
+from fundusforge.datasets.formats.masks.codes import Declarations
+from fundusforge.datasets.predictions.arrays import decode_masks
+from fundusforge.datasets.types import Prediction
 from fundusforge.errors import InputError
 from fundusforge.geometry.graph import VesselGraph
 from fundusforge.geometry.landmarks import Landmarks
 
 _POINTS = ("disc", "fovea")
-_GRADE_KEY = re.compile(rf"({'|'.join(GRADE_LEVELS)})(_p\d+|_probability)?")
 
 
-def given_prediction(answer: Any, task: str | None = None) -> Prediction:
-    """A `Prediction` as it is, and anything else as `as_prediction` reads it. None answers nothing."""
-    return answer if isinstance(answer, Prediction) else as_prediction(answer, task) or Prediction()
+def given_prediction(answer: Any, task: str | None = None, codes: Declarations = None) -> Prediction:
+    """As `as_prediction`, but None is a prediction that answers nothing."""
+    return as_prediction(answer, task, codes) or Prediction()
 
 
-def as_prediction(answer: Any, task: str | None = None) -> Prediction | None:
-    """A checked prediction from a `Prediction`, `Landmarks`, a dictionary, or a bare array or point.
+def as_prediction(answer: Any, task: str | None = None, codes: Declarations = None) -> Prediction | None:
+    """A checked prediction from a `Prediction`, `Landmarks`, a dictionary, or a bare array, point or grade.
 
-    A bare answer is for ``task``, by default the vessels. None, a refusal, stays None.
+    A bare answer is for ``task``, by default the vessels. ``codes`` says what the values of its masks mean,
+    where they are in no usual code. None, a refusal, stays None.
     """
     if answer is None:
         return None
@@ -43,7 +44,7 @@ def as_prediction(answer: Any, task: str | None = None) -> Prediction | None:
         if task in (None, "grades") and isinstance(answer, numbers.Real | np.bool_):
             raise InputError(f"the answer is one number; name it with --task ({', '.join(GRADE_LEVELS)})")
         answer = _from_mapping({task or "vessels": answer})
-    return _checked(answer)
+    return checked(decode_masks(answer, codes))
 
 
 def _from_mapping(answer: dict[str, Any]) -> Prediction:
@@ -55,30 +56,29 @@ def _from_mapping(answer: dict[str, Any]) -> Prediction:
     parts = {field.name: answer.pop(field.name) for field in fields(Prediction) if field.name in answer}
     lesions = {kind: answer.pop(kind) for kind in LESION_KINDS if kind in answer}
     parts["grades"] = dict(parts.get("grades", {}))
-    parts["grades"] |= {key: answer.pop(key) for key in list(answer) if _GRADE_KEY.fullmatch(str(key))}
+    parts["grades"] |= {key: answer.pop(key) for key in list(answer) if key in GRADE_COLUMNS}
     if cells := {column: answer.pop(column) for column in records.LANDMARK_COLUMNS[1:] if column in answer}:
         parts["landmarks"] = records.landmarks_from(cells, "the answer")
     if odd := [key for key, value in answer.items() if not isinstance(value, numbers.Real)]:
         known = ", ".join(field.name for field in fields(Prediction))
         raise InputError(f"the answer's {odd[0]!r} is no number, point or part of a prediction ({known})")
-    parts["lesions"] = {**parts.get("lesions", {}), **lesions}
+    if isinstance(given := parts.get("lesions", {}), Mapping):
+        parts["lesions"] = {**given, **lesions}
+    elif lesions:
+        raise InputError(f"the answer has {min(lesions)} beside one array of all the lesions; give either")
     parts["measurements"] = {**parts.get("measurements", {}), **answer}
     return Prediction(**parts)
 
 
-def _checked(prediction: Prediction) -> Prediction:
-    """The prediction in plain arrays of the documented types, so that it can be saved and scored."""
+def checked(prediction: Prediction) -> Prediction:
+    """A prediction with decoded masks, whose other parts are brought to the documented types."""
     for name, kind in (("landmarks", Landmarks), ("graph", VesselGraph)):
         if not isinstance(getattr(prediction, name), kind | None):
             raise InputError(f"the answer's {name} must be a fundusforge.{kind.__name__}")
     parts: dict[str, Any] = {
-        "lesions": {kind: as_probability(layer, kind) for kind, layer in prediction.lesions.items()},
         "measurements": {str(column): float(value) for column, value in prediction.measurements.items()},
         "grades": _grades(prediction.grades),
     }
-    for name in PREDICTED_LAYERS:
-        if (layer := getattr(prediction, name)) is not None:
-            parts[name] = as_labels(layer, name) if name == "artery_vein" else as_probability(layer, name)
     for name, columns in records.POINT_COLUMNS.items():
         if (given := getattr(prediction, name)) is not None:
             points = np.asarray(given, np.float64) if len(given) else np.empty((0, len(columns)))
@@ -92,7 +92,7 @@ def _grades(given: Mapping[str, Any]) -> dict[str, float]:
     """Numbers by column, from classes, probabilities, or lists of each class's probability."""
     grades = {}
     for column, value in given.items():
-        if not _GRADE_KEY.fullmatch(str(column)):
+        if column not in GRADE_COLUMNS:
             raise InputError(f"the answer's {column!r} is no grade ({', '.join(GRADE_LEVELS)})")
         try:
             values = np.asarray(value, np.float64).ravel().tolist()

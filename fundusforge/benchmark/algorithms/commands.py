@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fundusforge.benchmark.algorithms.answers import as_prediction
+from fundusforge.benchmark.algorithms.answers import checked
 from fundusforge.benchmark.algorithms.base import TIME_LIMIT_S, Algorithm, Attempt
 from fundusforge.benchmark.algorithms.provenance import Stamps, module_files, named_files, words_of
 from fundusforge.datasets.diagnoses import LESION_KINDS
@@ -42,6 +42,7 @@ class Command(Algorithm):
     task: str | None = None
     tool: StrPath | None = None
     time_limit_s: float = TIME_LIMIT_S
+    codes: Sequence[str] = ()
     folder: Path = field(default_factory=Path.cwd)
 
     def __post_init__(self) -> None:
@@ -78,7 +79,7 @@ class Command(Algorithm):
 
     def plan(self) -> dict[str, object]:
         program = shutil.which(self.words[0])
-        reading = {"task": self.task, "--from": str(self.tool)}
+        reading = {"task": self.task, "--codes": self.codes, "--from": str(self.tool)}
         return {"algorithm": self.name, "program": program, "working folder": str(self.folder), **reading}
 
     def files(self) -> Stamps:
@@ -113,7 +114,7 @@ class Command(Algorithm):
     def _run(self, work: Path, photographs: Sequence[Photograph]) -> tuple[float, str]:
         """The time that the program took, and its failure."""
         first, limit = photographs[0], self.time_limit_s * len(photographs)
-        is_mask = self.task is None or self.task in (*PREDICTED_LAYERS, *LESION_KINDS)
+        is_mask = self.task is None or self.task in (*PREDICTED_LAYERS, "lesions", *LESION_KINDS)
         values = {
             "image": layer_path(work, "images", first.id),
             "images": work / "images",
@@ -139,7 +140,12 @@ class Command(Algorithm):
             tasks = [self.task] if self.task else []
             source = _written(output)
             filed = read_submission(
-                source, ids, tasks=tasks, tool=self.tool, true_masks=lambda: PREDICTED_LAYERS[:2]
+                source,
+                ids,
+                tasks=tasks,
+                tool=self.tool,
+                codes=self.codes,
+                true_masks=lambda: PREDICTED_LAYERS[:2],
             ).filed
         except InputError as error:
             yield from (Attempt(image_id, None, seconds, _without(output, error)) for image_id in ids)
@@ -149,7 +155,7 @@ class Command(Algorithm):
                 yield Attempt(photograph.id, None, seconds, "wrote no output under this image's name")
                 continue
             try:
-                prediction = as_prediction(filed[photograph.id].load(photograph.image.shape[:2]))
+                prediction = checked(filed[photograph.id].load(photograph.image.shape[:2]))
                 yield Attempt.of(photograph.id, prediction, seconds)
             except InputError as error:
                 yield Attempt(photograph.id, None, seconds, _without(output, error))

@@ -8,7 +8,7 @@ import threading
 import time
 import traceback
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from hashlib import sha256
@@ -40,6 +40,7 @@ class Function(Algorithm):
     target: Callable[..., Any] | str
     task: str | None = None
     time_limit_s: float = TIME_LIMIT_S
+    codes: Sequence[str] = ()
     folder: Path = field(default_factory=Path.cwd)
     key: str = field(default_factory=lambda: uuid.uuid4().hex)
 
@@ -63,6 +64,7 @@ class Function(Algorithm):
             "algorithm": self.name,
             "function": code,
             "task": self.task,
+            "--codes": self.codes,
             "working folder": str(self.folder),
         }
 
@@ -96,7 +98,7 @@ class _Host:
     """The child's side. It is sent a pickled `Function`, and then photographs."""
 
     _call: Callable[[Photograph], Any]
-    _task: str | None
+    _algorithm: Function
     _watch: Watch
     _idle: threading.Timer | None = None
 
@@ -105,11 +107,11 @@ class _Host:
             self._idle.cancel()
         try:
             if isinstance(request, Photograph):
-                attempt = _attempt(self._call, request, self._task)
+                attempt = _attempt(self._call, request, self._algorithm)
                 return attempt if attempt.failure else replace(attempt, files=self._watch.news())
             self._watch = Watch()
             algorithm = pickle.loads(request)
-            self._call, self._task = _caller(_load(algorithm.target, algorithm.folder)), algorithm.task
+            self._call, self._algorithm = _caller(_load(algorithm.target, algorithm.folder)), algorithm
             return None
         except (Exception, SystemExit) as error:
             raise InputError(_error_text(error)) from None
@@ -118,12 +120,12 @@ class _Host:
             self._idle.start()
 
 
-def _attempt(call: Callable[[Photograph], Any], photograph: Photograph, task: str | None) -> Attempt:
+def _attempt(call: Callable[[Photograph], Any], photograph: Photograph, algorithm: Function) -> Attempt:
     start = time.perf_counter()
     try:
         answer = call(photograph)
         seconds = time.perf_counter() - start
-        prediction = as_prediction(answer, task)
+        prediction = as_prediction(answer, algorithm.task, algorithm.codes)
     except (Exception, SystemExit) as error:
         return Attempt(photograph.id, None, time.perf_counter() - start, _error_text(error))
     return Attempt.of(photograph.id, prediction, seconds)

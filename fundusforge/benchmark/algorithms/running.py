@@ -50,6 +50,7 @@ def run(
     *,
     task: str | None = None,
     tool: StrPath | None = None,
+    codes: str | Sequence[str] = (),
     match: str | Sequence[str] | None = None,
     time_limit_s: float = TIME_LIMIT_S,
     resume: bool = False,
@@ -72,6 +73,8 @@ def run(
         A new or empty folder, or that of an earlier run.
     task, tool
         What a bare answer is (by default the vessels), and the tool whose layout a command writes.
+    codes
+        What the values of its masks mean, such as ``"1=microaneurysm,2=haemorrhage"``, if no usual code does.
     time_limit_s
         For one photograph.
     resume
@@ -94,7 +97,7 @@ def run(
     >>> fundusforge.run(lambda image: image[..., 1] < 60, eyes, "dark", workers=1)
     RunSummary(count=2, kept=0, failures={})
     """
-    runner = load_algorithm(algorithm, task=task, tool=tool, time_limit_s=time_limit_s)
+    runner = load_algorithm(algorithm, task=task, tool=tool, codes=codes, time_limit_s=time_limit_s)
     dataset, shelf = open_dataset(data, match), Shelf(Path(output))
     ids, existed = list(dataset.ids), shelf.folder.exists()
     for image_id in ids:

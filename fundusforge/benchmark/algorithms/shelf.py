@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from fundusforge.benchmark.algorithms.provenance import Stamps, stamp
-from fundusforge.datasets.folders.reader import PREDICTION_TABLES
+from fundusforge.datasets.folders.contents import PREDICTION_TABLES
 from fundusforge.datasets.formats.journal import Journal
 from fundusforge.datasets.formats.outputs import refuse_existing
 from fundusforge.datasets.formats.tables import Row

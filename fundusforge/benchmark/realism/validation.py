@@ -57,6 +57,7 @@ def validate(
     algorithms: AnyAlgorithm | Sequence[AnyAlgorithm] = (),
     match: str | Sequence[str] | None = None,
     real_match: str | Sequence[str] | None = None,
+    truth_codes: str | Sequence[str] = (),
     checks: Collection[str] | None = None,
     limit: int = DEFAULT_LIMIT,
     network: StrPath = likeness.NETWORK,
@@ -77,6 +78,8 @@ def validate(
         Anything that `run` takes, or that `load_algorithm` returns. Each is scored on both sides.
     match, real_match
         Globs that choose IDs on each side.
+    truth_codes
+        What the values of the real masks mean, as for `open_dataset`.
     checks
         Some of CHECKS. By default, all that can run without downloading anything.
     limit
@@ -106,7 +109,9 @@ def validate(
         raise InputError(f"The limit must be from {LEAST_PICTURES} to {MAX_LIMIT} pictures, not {limit}")
     sources = [(_name(data, "the phantoms"), open_dataset(data, match))]
     if real is not None:
-        sources.insert(0, (_name(real, "the real photographs"), open_dataset(real, real_match)))
+        sources.insert(
+            0, (_name(real, "the real photographs"), open_dataset(real, real_match, codes=truth_codes))
+        )
     for name, dataset in sources:
         if len(dataset) < LEAST_PICTURES:
             raise InputError(f"{name}: validate needs at least {LEAST_PICTURES} pictures, not {len(dataset)}")

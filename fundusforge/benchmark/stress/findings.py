@@ -71,7 +71,18 @@ class Effect:
 
 @dataclass(frozen=True)
 class Study:
-    """The outcome of `stress`. ``drop`` is the loss of a metric that counts as breaking."""
+    """The outcome of `stress`. ``drop`` is the loss of a metric that counts as breaking.
+
+    Examples
+    --------
+    >>> study = fundusforge.stress(
+    ...     lambda image: {"glaucoma": 0}, "study", factors="cup", n=1, camera="96x96", worst=0, workers=1
+    ... )
+    >>> study.responses["cup"]["glaucoma"].turning_level() is None
+    True
+    >>> study.to_dataframe().query("factor == 'cup'")["mean"].tolist()[::6]
+    [1.0, 0.0]
+    """
 
     algorithm: str
     design: Design
@@ -95,7 +106,7 @@ class Study:
         """One of the study's tables, as in the CSV file of that name."""
         import pandas as pd
 
-        return pd.DataFrame(self.rows(table))
+        return pd.DataFrame(list(self.rows(table)))
 
     def rows(self, table: str) -> Iterator[Row]:
         """The rows of curves.csv, per_image.csv or responses.csv."""

@@ -51,6 +51,7 @@ def stress(
     worst: int = 6,
     task: str | None = None,
     tool: StrPath | None = None,
+    codes: str | Sequence[str] = (),
     threshold: float = 0.5,
     resize: bool = False,
     time_limit_s: float = TIME_LIMIT_S,
@@ -63,7 +64,7 @@ def stress(
 
     Parameters
     ----------
-    algorithm, task, tool, time_limit_s, workers, scheduler
+    algorithm, task, tool, codes, time_limit_s, workers, scheduler
         As for `run`.
     output
         The folder for ``report.html``, the tables and the figures.
@@ -102,7 +103,7 @@ def stress(
     eyes = n, seed_text(seed), str(camera), str(population), overrides or {}, profile
     design = Design(*eyes, (), chosen_populations(compared))
     chosen = chosen_factors(varied)
-    runner = load_algorithm(algorithm, task=task, tool=tool, time_limit_s=time_limit_s)
+    runner = load_algorithm(algorithm, task=task, tool=tool, codes=codes, time_limit_s=time_limit_s)
     bench = Bench(runner, threshold, resize, workers, scheduler)
     folder, journal = Path(output), Journal(Path(output) / _JOURNAL, Path(output))
     inputs = [varied, compared, population, camera, profile, list(runner.files())]

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from fundusforge.cli.options import Data, Match, Overwrite, Resume, Scheduler, Workers
+from fundusforge.cli.options import Codes, Data, Match, Overwrite, Resume, Scheduler, Workers
 from fundusforge.cli.wording import counted
 
 _FAILURES_SHOWN = 10
@@ -30,6 +30,7 @@ def command(
         str | None, Option("--from", metavar="TOOL", help="The tool whose layout the command writes.")
     ] = None,
     match: Match = None,
+    codes: Codes = None,
     time_limit: Annotated[
         float, Option("--time-limit", "--timeout", metavar="SECONDS", help="For one photograph.")
     ] = 300,
@@ -47,6 +48,7 @@ def command(
         output,
         task=task,
         tool=tool,
+        codes=codes or (),
         match=match,
         time_limit_s=time_limit,
         resume=resume,

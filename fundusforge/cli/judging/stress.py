@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fundusforge.cli.making.generate import parse_settings
-from fundusforge.cli.options import Overwrite, Resume, Scheduler, Workers
+from fundusforge.cli.options import Codes, Overwrite, Resume, Scheduler, Workers
 
 
 def command(
@@ -37,6 +37,7 @@ def command(
     worst: Annotated[int, Option(min=0, help="Worst cases to show, of factors and of populations.")] = 6,
     task: Annotated[str | None, Option(metavar="NAME", help="As for `run`.")] = None,
     tool: Annotated[str | None, Option("--from", metavar="TOOL", help="As for `run`.")] = None,
+    codes: Codes = None,
     time_limit: Annotated[
         float, Option("--time-limit", "--timeout", help="Seconds for one photograph.")
     ] = 300,
@@ -72,6 +73,7 @@ def command(
         worst=worst,
         task=task,
         tool=tool,
+        codes=codes or (),
         threshold=threshold,
         resize=resize,
         time_limit_s=time_limit,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fundusforge.cli.options import Data, Match, Overwrite, Workers
+from fundusforge.cli.options import Codes, Data, Match, Overwrite, TruthCodes, Workers
 
 
 def command(
@@ -25,6 +25,8 @@ def command(
     tool: Annotated[
         str | None, typer.Option("--from", metavar="TOOL", help="As for `run`; for the commands among them.")
     ] = None,
+    codes: Codes = None,
+    truth_codes: TruthCodes = None,
     time_limit: Annotated[float, typer.Option(metavar="SECONDS", help="As for `run`.")] = 300,
     real_match: Annotated[
         list[str] | None, typer.Option(metavar="GLOB", help="Only the real IDs that match, such as '*_h'.")
@@ -57,7 +59,11 @@ def command(
 
     runners = [
         load_algorithm(
-            each, task=task, tool=tool if PLACEHOLDER.search(each) else None, time_limit_s=time_limit
+            each,
+            task=task,
+            tool=tool if PLACEHOLDER.search(each) else None,
+            codes=codes or (),
+            time_limit_s=time_limit,
         )
         for each in dict.fromkeys(algorithm or ())
     ]
@@ -68,6 +74,7 @@ def command(
         algorithms=runners,
         match=match,
         real_match=real_match,
+        truth_codes=truth_codes or (),
         checks=check,
         limit=DEFAULT_LIMIT if limit is None else limit,
         network=network or NETWORK,

@@ -3,6 +3,7 @@ import shlex
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -151,3 +152,41 @@ def test_grades_take_their_natural_forms():
     for wrong in (2, {"dr_grade": 9}, {"dr_grade": [0.5, 0.5]}, {"dr_grade": "bad"}, {"grades": {"dr": 1}}):
         with pytest.raises(InputError):
             as_prediction(wrong)
+
+
+def test_a_function_and_a_command_may_grade(eyes, tmp_path):
+    graded = type(eyes)(
+        tuple(replace(eye, truth=replace(eye.truth, grades={"dr_grade": 2})) for eye in eyes[:2])
+    )
+    (tmp_path / "tool.py").write_text(
+        "import sys\nopen(sys.argv[2], 'w').write(f'image,dr_grade\\n{sys.argv[3]},2\\n')"
+    )
+    run(lambda image: 3, graded, tmp_path / "function", task="dr_grade", workers=1)
+    run(command(tmp_path / "tool.py", "{image}", "{output}", "{id}"), graded, tmp_path / "tool", workers=1)
+    scores = score(graded, [tmp_path / "function", tmp_path / "tool"], workers=1)
+    assert [scores.mean("dr_grade_error", name) for name in ("function", "tool")] == [1, 0]
+
+
+@pytest.mark.parametrize("code", [(0, 1, 2), (255, 128, 0), (0, 128, 255)])
+def test_a_function_may_return_disc_and_cup_in_one_mask(eye, code):
+    classes = eye.truth.disc.astype(int) + eye.truth.cup
+    for answer in (np.uint8(code)[classes], np.eye(3, dtype="f4")[classes].transpose(2, 0, 1)):
+        values = score_prediction(eye, as_prediction(answer, "disc"))
+        assert (values["disc_dice"], values["cup_dice"]) == (1, 1)
+
+
+def test_arteries_and_veins_are_vessels_and_other_classes_must_be_declared(eyes, tmp_path):
+    eye = eyes[1]
+    assert score_prediction(eye, eye.truth.artery_vein, "vessels")["vessels_dice"] == 1
+    kinds = 2 * eye.truth.lesions["haemorrhage"] + eye.truth.cup
+    with pytest.raises(InputError, match="--codes"):
+        as_prediction(kinds, "lesions")
+    run(
+        lambda _: kinds,
+        eyes[1:2],
+        tmp_path / "out",
+        task="lesions",
+        codes="1=drusen,2=haemorrhage",
+        workers=1,
+    )
+    assert score(eyes[1:2], tmp_path / "out", workers=1).mean("haemorrhage_f1") == 1
