@@ -18,7 +18,6 @@ from fundusforge.datasets.formats.pixel_codes import as_probability
 from fundusforge.datasets.formats.tables import Row, TableWriter, table_writer, write_table
 from fundusforge.datasets.types import (
     LAYERS,
-    PREDICTED_LAYERS,
     PREDICTED_PARTS,
     Photograph,
     Prediction,
@@ -93,14 +92,6 @@ def write_prediction(folder: Path, image_id: str, prediction: Prediction) -> Row
                 {"image": image_id, **{column: _cell(name, value) for column, value in row.items()}}
             ]
     return rows
-
-
-def remove_prediction(folder: Path, image_id: str) -> None:
-    """Delete the files that `write_prediction` may have written for an image."""
-    lesions = [f"lesions/{path.name}" for path in folder.glob("lesions/[!.]*/")]
-    for layer in (*PREDICTED_LAYERS, "graphs", *lesions):
-        for suffix in (".png", ".npy", ".json"):
-            layer_path(folder, layer, image_id, suffix).unlink(missing_ok=True)
 
 
 def write_tables(folder: Path, rows_of_samples: Iterable[Rows], **columns: Sequence[str]) -> None:
