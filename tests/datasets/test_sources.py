@@ -19,10 +19,11 @@ def make(root, *names):
 
 
 def test_names_pair_through_case_extensions_and_suffixes():
-    pairing = Pairing(["01_test", "21_training", "a", "a_mask", "x.1", "test_IDRiD_001"])
+    pairing = Pairing(["01_test", "21_training", "a", "a_mask", "x.1", "test_IDRiD_001", "007", "é"])
     meanings = {
         **dict.fromkeys(["01_manual1.gif", "01_TEST_seg", r"C:\out\01_test.tif", "01"], "01_test"),
         **{"A_bin_seg": "a", "a_mask_pred": "a_mask", "x.1.png": "x.1", "idrid_001": "test_IDRiD_001"},
+        **{"7": "007", "007_seg": "007", "E\N{COMBINING ACUTE ACCENT}.png": "é"},
         **dict.fromkeys(["1_test", "21_test", "ab", "a_2", "x"]),
     }
     assert {name: pairing.find(name, Path()) for name in meanings} == meanings
@@ -90,6 +91,22 @@ def test_idrid_as_officially_released(tmp_path):
     landmarks = dataset[2].truth.landmarks
     assert (landmarks.points[:2].tolist(), landmarks.eye) == ([[1, 0], [2, 1]], "left")
     assert open_dataset(tmp_path / "A. Segmentation").ids == ["IDRiD_01"]
+
+
+def test_drishti_as_officially_released(tmp_path):
+    maps = "Training/GT/drishtiGS_002/SoftMap/drishtiGS_002_"
+    make(
+        tmp_path,
+        "Training/Images/drishtiGS_002.png",
+        "Test/Images/drishtiGS_001.png",
+        f"{maps}cupsegSoftmap.png",
+    )
+    votes = np.uint8([0, 0, 0, 64, 128, 191, 255, 255] * 6).reshape(6, 8)
+    Image.fromarray(votes).save(tmp_path / f"{maps}ODsegSoftmap.png")
+    dataset = open_dataset(tmp_path)
+    truth = dataset["drishtiGS_002"].truth
+    assert (dataset.description["layout"], len(dataset)) == ("Drishti-GS", 2)
+    assert (truth.disc.sum(), truth.cup.sum()) == (18, 3)
 
 
 def test_hrf_as_officially_released(tmp_path):

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from fundusforge.datasets.folders.file_dataset import Entry
 from fundusforge.datasets.folders.reader import true_grades
 from fundusforge.datasets.formats.grades import grade_headings, read_grades
-from fundusforge.datasets.formats.masks.codes import IDRID_LESIONS, Codes
+from fundusforge.datasets.formats.masks.codes import BACKGROUND, IDRID_LESIONS, Code, Codes
 from fundusforge.datasets.formats.masks.files import MaskFile
 from fundusforge.datasets.formats.pictures import picture_name, without_picture_suffix
 from fundusforge.datasets.formats.records import centre_landmarks, read_landmarks, read_xy
@@ -23,8 +24,10 @@ from fundusforge.geometry.landmarks import Eye
 Key = tuple[str, str]  # split and name
 Found = Iterator[tuple[str, Entry]]  # each entry with its split
 
-CHASE, STARE, IDRID = r"image_\d+[lr]", r"im\d{4}", r"idrid_\d+"  # the names of their photographs
+# The names of their photographs.
+CHASE, STARE, IDRID, DRISHTI = r"image_\d+[lr]", r"im\d{4}", r"idrid_\d+", r"drishtigs_\d+"
 IDRID_DISC_RADIUS_PX = 261.0  # the mean of its disc masks; its centres come without a radius
+_TWO_OF_FOUR = 159  # the grey between two votes and three
 _OBSERVERS = {"1stho": "vessels", "2ndho": "second_observer", "ah": "vessels", "vk": "second_observer"}
 
 
@@ -40,6 +43,17 @@ def stare_entries(root: Path, files: Sequence[Path], codes: Codes) -> Found:
     """STARE's photographs. Hoover's masks are the truth, and Kouznetsova is the second observer."""
     for (split, name), parts in _gather(root, files, STARE, "ah|vk").items():
         yield split, Entry(name, parts[""], _observers(parts, codes))
+
+
+def drishti_entries(root: Path, files: Sequence[Path], codes: Codes) -> Found:
+    """Drishti-GS's photographs. The truth is what three of the four experts in its soft maps marked."""
+    for (split, name), parts in _gather(root, files, DRISHTI, "odsegsoftmap|cupsegsoftmap").items():
+        masks = {}
+        for part, code in (("disc", "odsegsoftmap"), ("cup", "cupsegsoftmap")):
+            majority = Code(((0, _TWO_OF_FOUR, BACKGROUND), (_TWO_OF_FOUR + 1, 255, part)))
+            if code in parts:
+                masks[part] = MaskFile(parts[code], replace(codes, usual=majority))
+        yield split, Entry(name, parts[""], masks)
 
 
 def idrid_entries(root: Path, files: Sequence[Path], codes: Codes) -> Found:

@@ -45,7 +45,7 @@ DATABASES = (
     Database("HRF", r"\d\d_(h|dr|g)", populations={"h": "healthy", "dr": "diabetic", "g": "glaucoma"}),
     Database("DRIVE", r"\d\d_(test|training)", artery_vein="DRIVE-artery-vein"),
     Database("FIVES", r"\d+_[ADGN]", None, {"n": "healthy", "d": "diabetic", "g": "glaucoma", "a": "amd"}),
-    Database("Drishti-GS", r"drishtigs_\d+"),
+    Database("Drishti-GS", by_file_name.DRISHTI, by_file_name.drishti_entries),
     Database("CHASE_DB1", by_file_name.CHASE, by_file_name.chase_entries),
     Database("STARE", by_file_name.STARE, by_file_name.stare_entries),
     Database("IDRiD", by_file_name.IDRID, by_file_name.idrid_entries),

@@ -64,6 +64,7 @@ class Gathering:
         for folder in held.masks:
             paths, usual = self.pictures(folder), USUAL_PARTS.get(column_name(folder.name))
             usual = usual if self.codes.truth or held.images else None
+            groups: dict[str, Sequence[Path]]
             if usual == "fov" and held.layers:
                 groups = {usual: paths}
             else:

@@ -1,6 +1,7 @@
 """Pairing of files and table rows with IDs: by name, never by order."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
@@ -33,7 +34,9 @@ class Pairing:
         self._folded: dict[str, list[str]] = defaultdict(list)
         self._shortened: dict[str, list[str]] = defaultdict(list)
         for image_id in ids:
-            folded = image_id.casefold()
+            folded = _folded(image_id)
+            if folded.isdigit() and folded.lstrip("0") != folded:  # a spreadsheet drops leading zeros
+                self._shortened[folded.lstrip("0") or "0"].append(image_id)
             for form in {folded, folded.partition(".")[0] if cut_at_dot else folded}:
                 self._folded[form].append(image_id)
             for form in {*_shorter_forms(folded), *_shorter_forms(_SPLIT_PREFIX.sub("", folded))}:
@@ -44,7 +47,7 @@ class Pairing:
         if name in self._exact:
             return name
         base = PureWindowsPath(name).name
-        forms = list(_shorter_forms(without_picture_suffix(base).casefold().rstrip(".")))
+        forms = list(_shorter_forms(_folded(without_picture_suffix(base).rstrip("."))))
         candidates = [self._folded.get(form) for form in forms]
         # DRIVE's 01_manual1 means 01_test; but 01_test never means 01_training.
         candidates += [
@@ -80,6 +83,11 @@ class Pairing:
                     f"{source}: ambiguous pairing: {first} and {shown} both mean {image_id}; keep one"
                 )
         return {i: item for i, (item, _) in paired.items() if i not in clashes}, spare, clashes
+
+
+def _folded(name: str) -> str:
+    """A name without its case, and with its accents composed, which macOS leaves apart."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _shorter_forms(name: str) -> Iterator[str]:

@@ -76,7 +76,7 @@ def read_grades(table: Table, headings: dict[str, str], *, truth: bool) -> dict[
     }
     values = replace(table, cells=table.cells.assign(**spelt)).numbers(list(headings))
     for (heading, column), levels in zip(headings.items() if truth else (), values.T, strict=False):
-        for row in np.flatnonzero(~np.isin(levels, range(GRADE_LEVELS[column])) & ~np.isnan(levels)):
+        for row in np.flatnonzero(~np.isin(levels, range(GRADE_LEVELS[column])) & ~np.isnan(levels)).tolist():
             highest = GRADE_LEVELS[column] - 1
             table.refuse(
                 row, f"{heading} is {levels[row]:g}; expected a level from 0 to {highest}, or nothing"

@@ -15,7 +15,7 @@ from typing import BinaryIO, cast
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps, JpegImagePlugin
+from PIL import ExifTags, Image, ImageOps, JpegImagePlugin
 
 from fundusforge.datasets.arguments import StrPath
 from fundusforge.datasets.formats.masks.codes import Codes
@@ -37,6 +37,7 @@ _USUAL_SUFFIXES = frozenset((".png", ".jpg", ".jpeg", ".tif", ".tiff", ".gif", "
 _NOT_PICTURES = frozenset(("BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF"))
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _LABEL_PALETTE = [0, 0, 0, 128, 0, 0, 0, 128, 0]  # how the palette of Pascal VOC and labelme begins
+_ENDINGS = {"PNG": b"IEND\xaeB`\x82", "JPEG": b"\xff\xd9"}
 _SUBSAMPLINGS = {0: "4:4:4", 1: "4:2:2", 2: "4:2:0"}
 
 
@@ -150,16 +151,19 @@ def read_pixels(path: StrPath, *, photograph: bool = False) -> np.ndarray:
                 return tiff.decode_deep(file.read())
             if (pixels := tiff.read_tiff(file, name, photograph=photograph)) is not None:
                 return pixels
-        return _pillow_pixels(Image.open(file), name, photograph)
+        return _pillow_pixels(file, name, photograph)
 
 
-def _pillow_pixels(picture: Image.Image, name: str, photograph: bool) -> np.ndarray:
+def _pillow_pixels(file: BinaryIO, name: str, photograph: bool) -> np.ndarray:
+    picture = Image.open(file)
     if picture.format in _NOT_PICTURES:
         raise Image.UnidentifiedImageError
     check_size(picture.size[::-1], name)
     # A camera's JPEG may carry a preview as a second frame, and a TIFF's pages have been counted.
     if picture.format not in ("MPO", "TIFF", "PSD") and getattr(picture, "is_animated", False):
         raise InputError(f"{name}: holds several frames; save each picture as a file of its own")
+    if (pixels := _plain_rgb(picture, file)) is not None:
+        return pixels
     ImageOps.exif_transpose(picture, in_place=True)
     if picture.mode == "P" and not photograph and (picture.getpalette() or [])[:9] == _LABEL_PALETTE:
         return np.array(picture)
@@ -172,6 +176,21 @@ def _pillow_pixels(picture: Image.Image, name: str, photograph: bool) -> np.ndar
             return grey
         return alpha if grey.min() == grey.max() else pixels
     return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+
+
+def _plain_rgb(picture: Image.Image, file: BinaryIO) -> np.ndarray | None:
+    """An upright, complete RGB PNG or JPEG, which OpenCV decodes to the same pixels, and sooner."""
+    if picture.mode != "RGB" or picture.format not in _ENDINGS:
+        return None
+    file.seek(0)
+    content = file.read()
+    # A PNG's own getexif would decode it, to look for a tag after the pixels.
+    turned = Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1) != 1 or b"eXIf" in content
+    if turned or not content.endswith(_ENDINGS[picture.format]):
+        return None
+    return cv2.imdecode(
+        np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
+    )
 
 
 @cache

@@ -66,7 +66,7 @@ def landmark_row(image_id: str, landmarks: Landmarks | None) -> Row:
 def by_name(table: Table, values: Iterable[Value]) -> dict[str, Value]:
     """Each row's value under the row's name. A name with two different rows is refused."""
     names, lines = table.text("image"), table.cells.index
-    for row in np.flatnonzero(table.cells["image"].duplicated() & ~table.cells.duplicated()):
+    for row in np.flatnonzero(table.cells["image"].duplicated() & ~table.cells.duplicated()).tolist():
         first = lines[names.index(names[row])]
         table.refuse(row, f"ambiguous: lines {first} and {lines[row]} both give {names[row]}")
     return dict(zip(names, values, strict=True))

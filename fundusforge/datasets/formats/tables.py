@@ -141,9 +141,9 @@ def read_table(path: StrPath) -> Table:
     table = Table(
         path, cells, separator, _decimal_mark(cells.drop(columns="image").to_numpy().flat), id_heading, {}
     )
-    for row in np.flatnonzero((grid.iloc[:, len(columns) :] != "").any(axis=1)):
+    for row in np.flatnonzero((grid.iloc[:, len(columns) :] != "").any(axis=1)).tolist():
         table.refuse(row, "more cells than the header has. With decimal commas, separate cells by semicolons")
-    for row in np.flatnonzero(cells["image"] == ""):
+    for row in np.flatnonzero(cells["image"] == "").tolist():
         table.refuse(row, "the row names no image")
     return table
 

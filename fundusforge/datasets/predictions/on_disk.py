@@ -17,7 +17,6 @@ from fundusforge.datasets.types import PREDICTED_LAYERS, Prediction
 from fundusforge.errors import InputError
 from fundusforge.geometry.landmarks import ARCH, DISC, FOVEA
 
-MASK_PARTS = PREDICTED_LAYERS
 # What each kind of layer or table lets us score, besides itself.
 _IMPLIED_PARTS = {
     "disc": ("disc_centre",),

@@ -1,5 +1,6 @@
 """A submission that comes as a ZIP file."""
 
+import lzma
 import shutil
 import tempfile
 import weakref
@@ -11,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from fundusforge.errors import InputError
 
 MAX_MEMBERS, MAX_UNPACKED_BYTES = 1_000_000, 2**35
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, ValueError)
 
 
 class Unpacked:

@@ -130,6 +130,20 @@ def test_a_softmax_of_two_keeps_its_probabilities(part, tmp_path):
 UNTOLD = [
     ("vessels", coded(TWO_KINDS, 0, 1, 255), "values 0, 1, 255", "1=vessels,255=ignore", TWO_KINDS == 1),
     ("vessels", coded(TWO_KINDS, 0, 1, -1, dtype=int), "-1, 0, 1", "1=vessel,-1=ignore", TWO_KINDS == 1),
+    (
+        "vessels",
+        coded(TWO_KINDS, 0, 1, -100, dtype=float),
+        "-100, 0, 1",
+        "1=vessel,-100=ignore",
+        TWO_KINDS == 1,
+    ),
+    (
+        "vessels",
+        coded(TWO_KINDS, 0, 1, 65535, dtype=np.uint16),
+        "65535",
+        "1=vessel,65535=ignore",
+        TWO_KINDS == 1,
+    ),
     ("vessels", coded(KINDS, 0, 85, 170, 255), "0, 85, 170, 255", "85..255=vessels", KINDS > 0),
     ("disc", coded(PARTS, 0, 255, 1), "values 0, 1, 255", "1=disc,255=ignore", CUP),
     ("cup", coded(PARTS, 0, 100, 200), "0, 100, 200", "100=rim,200=cup", CUP),

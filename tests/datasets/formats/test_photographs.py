@@ -109,6 +109,16 @@ def test_whatever_pillow_opens_is_a_photograph(tmp_path):
     assert len(dataset) == 8 and all(np.abs(each.image - 1.0 * IMAGE).mean() < 4 for each in dataset)
 
 
+@pytest.mark.parametrize("subsampling", [0, 1, 2])
+def test_a_jpeg_gives_pillows_pixels_and_is_turned_upright(subsampling, tmp_path):
+    exif = Image.Exif()
+    for turn, quarters in ((1, 0), (8, 1)):
+        exif[274] = turn
+        Image.fromarray(IMAGE[:31, :45]).save(path := tmp_path / "a.jpg", subsampling=subsampling, exif=exif)
+        with Image.open(path) as picture:
+            assert np.array_equal(read_image(path), np.rot90(np.array(picture), quarters))
+
+
 def test_import_stores_nothing_of_a_damaged_photograph(tmp_path):
     Image.fromarray(IMAGE).save(path := tmp_path / "cut.jpg", quality=100)
     path.write_bytes(path.read_bytes()[:-300])

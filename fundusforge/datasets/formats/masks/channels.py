@@ -56,7 +56,7 @@ def from_channels(planes: np.ndarray, code: Code, part: str) -> np.ndarray:
     labels, best = np.zeros(total.shape, np.uint8), np.float32(0.499)
     if is_softmax(planes):  # the likeliest class wins
         rest = [planes[..., c] for c in range(planes.shape[2]) if c not in dict(own)]
-        best = sum(rest, np.float32(0))
+        best = np.sum(rest, axis=0)
     for plane, (_, name) in zip(chosen, own, strict=True):
         labels[plane > best] = VESSEL_LABELS[name]
         best = np.maximum(best, plane)

@@ -46,7 +46,7 @@ class Code:
     @property
     def classes(self) -> set[str]:
         """The structures that it names."""
-        return {each[-1] for each in (*self.ranges, *self.channels)} - {BACKGROUND, IGNORE}
+        return {name for *_, name in self.ranges}.union(dict(self.channels).values()) - {BACKGROUND, IGNORE}
 
     def meaning(self, value: float) -> str | None:
         """A value's class, or None if it has none."""
@@ -112,7 +112,8 @@ def parse_codes(texts: Declarations, *, truth: bool = False) -> Codes:
 
 
 def _code(text: str, option: str) -> Code:
-    ranges, channels = [], []
+    ranges: list[tuple[int, int, str]] = []
+    channels = []
     for item in text.split(","):
         key, _, name = item.partition("=")
         match, name = _KEY.fullmatch(key.replace(" ", "")), class_name(name)

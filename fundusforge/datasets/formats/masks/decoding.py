@@ -3,6 +3,7 @@
 A code that cannot be told is refused, with the values that were found and the option that declares them.
 """
 
+import re
 from dataclasses import dataclass
 
 import cv2
@@ -21,10 +22,14 @@ _DISC_LEVELS = ([0, 1, 2], [1, 2, 3], [0, 127, 255], [0, 128, 255])
 # saved at quality 30 stay below it, and probability maps lie several times above.
 _MID_GREYS, _RINGING_SHARE = (112, 143), 0.02
 _EXAMPLES = {
-    "artery_vein": "1=artery,2=vein,3=crossing",
+    "artery": "1=artery,2=vein,3=crossing",
     **dict.fromkeys(("disc", "cup"), "1=disc,2=cup,255=ignore"),
-    **dict.fromkeys(("vessels", "second_observer"), "1=vessels,255=ignore"),
+    "vessels": "1=vessels,255=ignore",
     "fov": "1=fov",
+    "lesions": "1=microaneurysm,2=haemorrhage",
+}
+_CHANNEL_EXAMPLES = {
+    name: re.sub(r"(\d)=", r"channel\1=", text.partition(",255")[0]) for name, text in _EXAMPLES.items()
 }
 
 
@@ -54,11 +59,8 @@ def decode(pixels: np.ndarray, part: str, name: str, codes: Codes, *, lossy: boo
     try:
         layer = _declared(pixels, part, name, codes) or _told(pixels, part, name, codes, lossy)
     except _Untold as found:
-        example = _EXAMPLES.get(part, "1=microaneurysm,2=haemorrhage")
-        if str(found).endswith("channels"):
-            example = ",".join(
-                f"channel{i}={each[2:]}" for i, each in enumerate(example.split(",")[:2]) if "ig" not in each
-            )
+        examples = _CHANNEL_EXAMPLES if str(found).endswith("channels") else _EXAMPLES
+        example = examples.get(members(part)[0], examples["lesions"])
         graded = "" if part == "artery_vein" else f", or {codes.option} probability"
         raise InputError(
             f"{name}: unknown code for {part}: it holds {found}. "
@@ -190,25 +192,28 @@ def _vessel_labels(pixels: np.ndarray, name: str, lossy: bool) -> np.ndarray:
         ) from None
 
 
+def _deep(values: np.ndarray, part: str, name: str, codes: Codes) -> Layer:
+    """The layer of floats, or of integers beyond 8 bits."""
+    low, high = values.min(), values.max()
+    if (low < 0 or high > 255) and len(levels := levels_of(values[::2, ::2])) <= FEW:
+        numbered = len(levels) > 2 and 1 <= levels[1] <= SMALL
+        if (low < 0 or numbered) and all(float(level).is_integer() for level in levels):
+            raise _Untold(levels_text(levels_of(values)))  # classes, and one such as -1 or 65535 to ignore
+    values = as_probability(values, name)
+    if values.dtype == np.uint8:
+        return _grey(values, part, name, codes, lossy=False)
+    if codes.graded or np.isnan(high) or not (codes.truth or part in ("disc", "cup")):
+        return Layer(values)
+    grey = cv2.convertScaleAbs(values, alpha=255 / values.max() if codes.truth and high else 255)
+    # A predicted 0.5 is a probability, but 128/255 is a grey that was scaled.
+    is_code = codes.truth or (levels_of(grey) in _DISC_LEVELS and np.allclose(grey / 255, values, 0, 1e-6))
+    return _grey(grey, part, name, codes, lossy=False) if is_code else Layer(values)
+
+
 def _grey(values: np.ndarray, part: str, name: str, codes: Codes, lossy: bool) -> Layer:
     is_disc = part in ("disc", "cup")
-    if values.dtype.kind == "i" and values.min() < 0:
-        raise _Untold(levels_text(levels_of(values)))
     if values.dtype != np.uint8:
-        values = as_probability(values, name)
-    if values.dtype != np.uint8:
-        if codes.graded or not (codes.truth or is_disc) or np.isnan(high := values.max()):
-            return Layer(values)
-        grey = cv2.convertScaleAbs(values, alpha=255 / high if codes.truth and high else 255)
-        # A predicted 0.5 is a probability, but 128/255 is a grey that was scaled.
-        if not codes.truth and (
-            len(levels_of(grey)) > 3 or np.abs(grey / np.float32(255) - values).max() > 1e-6
-        ):
-            return Layer(values)
-        layer = (
-            _grey(grey, part, name, codes, lossy) if codes.truth or levels_of(grey) in _DISC_LEVELS else None
-        )
-        return layer or Layer(values)
+        return _deep(values, part, name, codes)
     if codes.graded:  # as_probability would take a greatest value of 1 for a mask
         return Layer(values / np.float32(255) if values.max() == 1 else values)
     levels = levels_of(values)

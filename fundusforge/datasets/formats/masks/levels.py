@@ -46,7 +46,9 @@ def disc_code(values: np.ndarray, levels: list) -> Code | None:
     rim, cup = sorted((level for level in levels if level != outside), key=lambda v: abs(v - outside))
     if not _contact(values == rim, values == cup):
         return None
-    if _contact(values == rim, values == outside) < _ENCLOSED * _contact(values == cup, values == outside):
+    # Greys that run from the background to the cup are believed, unless the shapes plainly say otherwise.
+    doubt = _ENCLOSED if outside < COLOURED and outside != levels[1] else 1
+    if _contact(values == rim, values == outside) < doubt * _contact(values == cup, values == outside):
         rim, cup = cup, rim
     return Code(((outside, outside, BACKGROUND), (rim, rim, "disc"), (cup, cup, "cup")))
 
@@ -58,7 +60,7 @@ def three_greys(grey: np.ndarray) -> np.ndarray | None:
     between = counts[2 * _TOLERANCE : 256 - 2 * _TOLERANCE].sum() - middle
     if middle <= between:
         return None
-    return cv2.medianBlur(cv2.LUT(grey, np.repeat(np.uint8([0, _MIDDLE, 255]), (64, 128, 64))), 3)
+    return cv2.medianBlur(cv2.LUT(grey, np.repeat(np.array([0, _MIDDLE, 255], np.uint8), (64, 128, 64))), 3)
 
 
 def has_steps(values: np.ndarray, levels: list) -> bool:
@@ -72,9 +74,9 @@ def has_patches(grey: np.ndarray, high: int) -> bool:
     between = (grey > high // 16) & (grey < high - high // 16)
     corner = grey[:-1, :-1]
     flat = between[:-1, :-1] & (corner == grey[1:, :-1]) & (corner == grey[:-1, 1:])
-    return np.count_nonzero(flat) > _FLAT_SHARE * np.count_nonzero(grey > high // 16)
+    return bool(np.count_nonzero(flat) > _FLAT_SHARE * np.count_nonzero(grey > high // 16))
 
 
 def _contact(first: np.ndarray, second: np.ndarray) -> int:
     """How many pixels of one mask touch the other."""
-    return np.count_nonzero(first & cv2.dilate(second.view(np.uint8), None).view(bool))
+    return cv2.countNonZero(first.view(np.uint8) & cv2.dilate(second.view(np.uint8), None))
