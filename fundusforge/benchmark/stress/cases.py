@@ -111,6 +111,10 @@ def _case(
     facts = [f"{yardstick.label} {value(condition)}" + (f", from {value(reference)}" if reference else "")]
     if failure := study.trials[condition.identity][eye].failure:
         facts.append(f"no answer: {failure}")
+    elif (part := yardstick.task.part).startswith("grades/"):
+        names = (f"{part.removeprefix('grades/')}_{side}" for side in ("predicted", "true"))
+        given, true = (number(study.values(name, [condition])[eye, 0], 0) for name in names)
+        facts = [f"{yardstick.task.title} {given}, truly {true}"]
     elif np.isfinite(error := study.errors_um(yardstick, [condition])[eye, 0]):
         facts.append(f"error {error:.0f} µm")
     return WorstCase(

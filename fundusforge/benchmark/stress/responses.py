@@ -82,7 +82,10 @@ def turning_table(responses: Responses) -> Table:
                 texts = ["never" if level is None else factor.text(level) for level in levels]
                 answer = Cell(texts[0], tone="" if levels[0] == levels[1] else "bad")
                 rows.append([factor.name, response.label(cut), answer, texts[1]])
-    caption = "What it takes: the first level at which half of the eyes are given a grade, and truly have it."
+    caption = (
+        "What it takes: the first level at which half of the eyes are given a grade, and truly have it. "
+        "A grade that is not listed under a factor does not turn with it."
+    )
     return Table(["Factor", "Grade", "The grader", "The truth"], rows, caption, text_columns=2)
 
 
@@ -95,9 +98,11 @@ def flip_table(responses: Responses) -> Table:
         cells, shares = [], flips / np.maximum(counts, 1)
         for chosen in (realistic, ~realistic):
             at = int((shares * chosen).argmax())
-            flip = Cell(f"{flips[at]} of {counts[at]}", factor.text(factor.levels[at]))
+            flip = Cell(f"{flips[at]} of {counts[at]}", f"at {factor.text(factor.levels[at])}")
             cells.append(
-                flip if flips[at] and chosen[at] else Cell("none" if chosen.any() else "", tone="muted")
+                flip
+                if flips[at] and chosen[at]
+                else Cell("none" if chosen.any() else "no level", tone="muted")
             )
         if flips.any():
             found.append((max(shares * realistic), [factor.name, response.grade, *cells]))

@@ -50,7 +50,8 @@ def population_table(study: Study) -> Table:
         [name, *(_score_cell(readings[each.name], each) for each in study.yardsticks)]
         for name, readings in study.populations.items()
     ]
-    caption = f"Red is shown to be worse than {study.design.population} by {study.drop:g} or more."
+    own = study.design.population
+    caption = f"Each population's scores. Red is shown to be worse than {own} by {study.drop:g} or more."
     return Table(["Population", *(each.label for each in study.yardsticks)], rows, caption)
 
 

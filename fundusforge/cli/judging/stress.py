@@ -83,7 +83,7 @@ def command(
         scheduler=scheduler,
     )
     for table in tables.summary_tables(study):
-        print(table.caption, table.plain(), sep="\n", end="\n\n")
+        print(table.caption.partition(". Red ")[0].rstrip(".") + ":", table.plain(), sep="\n", end="\n\n")
     for note in tables.notes(study):
         print(f"Note: {note}", file=sys.stderr)
     print(f"Wrote {output / PAGE}")

@@ -11,7 +11,7 @@ from fundusforge.benchmark.stress.factors import chosen_factors
 from fundusforge.benchmark.stress.responses import flip_table, turning_table
 
 FACTORS = ("disc.cup_ratio=0.3,0.5,0.9", "optics.haze=0,0.3,0.6", "camera=96x96,128x96")
-SMALL = {"n": 2, "camera": "96x96", "worst": 0, "workers": 1}
+SMALL = {"n": 2, "camera": "96x96", "worst": 1, "workers": 1}
 
 
 class Scripted(Algorithm):
@@ -38,12 +38,13 @@ def test_a_graders_turning_levels_and_flips_are_the_known_ones(tmp_path):
     assert (camera.turning_level(), haze.turning_level(true=True)) == ("128x96", None)
     assert [each.flipped.sum(0).tolist() for each in (cup, haze, camera)] == [[0, 2, 0], [0, 0, 1], [0, 2]]
     assert "disc.cup_ratio  glaucoma  0.5         0.9" in turning_table(study.responses).plain()
-    assert "1 of 2 (0.6)" in flip_table(study.responses).plain().splitlines()[-1]
+    assert "1 of 2 (at 0.6)" in flip_table(study.responses).plain().splitlines()[-1]
     with (tmp_path / "responses.csv").open() as file:
         saved = [float(row["predicted_share"]) for row in csv.DictReader(file)]
     assert saved == study.to_dataframe("responses")["predicted_share"].tolist() == [0, 1, 1, 0, 0, 0.5, 0, 1]
     assert {"camera.pdf", "camera.png", "camera-grades.png"} <= {p.name for p in tmp_path.glob("figures/*")}
     assert "What it takes" in study._repr_html_()
+    assert "Glaucoma 1, truly 0" in (tmp_path / "stress.json").read_text()
     with pytest.raises(InputError, match="no table"):
         study.to_dataframe("grades")
 
