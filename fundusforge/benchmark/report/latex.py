@@ -11,12 +11,20 @@ from fundusforge.benchmark.report.page import Cell, Table
 Lines = list[str]  # a cell's lines of plain text
 
 _PREAMBLE = "% Needs \\usepackage{booktabs}\n"
-_WIDTH_EM = 32.0  # the narrowest text of LaTeX's article class, which is that of 12 pt
-_GAP_EM = 0.8  # between columns
+_WIDTH_EM = 32.5  # the narrowest text of LaTeX's article class, which is that of 12 pt
+_GAP_EM = 1.0  # between columns
 _PAGE_LINES = 30
 _TEXT_LETTERS, _HEAD_LETTERS = 22, 12  # a line of a text column, and of a heading over numbers
 _FLOATS_AT_ONCE = 12  # LaTeX stops if too many wait for a page
-_NARROW, _WIDE = " .,:;'()[]!iljtfr", "mwMW%&@"
+_LETTER_EM = {  # in Computer Modern; other small letters and digits are a half, and capitals three quarters
+    **dict.fromkeys(".,:;'[]!il", 0.28),
+    **dict.fromkeys(" fj", 0.33),
+    **dict.fromkeys("()rst", 0.39),
+    **dict.fromkeys("bdhknpquvxyµ", 0.56),
+    **dict.fromkeys("mw%&@#+=<>-", 0.8),
+    **dict.fromkeys("MW", 1.0),
+}
+_CODE_EM = 4.0  # of a character that is shown as its code
 _ESCAPES = {
     **{character: rf"\{character}" for character in "&%$#_{}"},
     **{character: f"{{{character}}}" for character in "[]*"},  # after a row's end they would be options
@@ -41,7 +49,7 @@ def latex_file(tables: Sequence[Table], names: Sequence[str] = ()) -> str:
             label = next(each for each in _numbered(stem) if each not in labels)
             labels.add(label)
             caption = f"{table.caption.partition('. ')[0]}, continued." if continued else table.caption
-            opening = [r"\begin{table}[htbp]", r"\centering", rf"\caption{{{_escaped(caption)}}}"]
+            opening = [r"\begin{table}[!htbp]", r"\centering", rf"\caption{{{_escaped(caption)}}}"]
             opening += [
                 rf"\label{{tab:{label}}}",
                 r"\smallskip",
@@ -112,15 +120,19 @@ def _packed(sizes: Sequence[float], room: float) -> list[list[int]]:
 
 
 def _lines(cell: Cell | str, is_text: bool, text_columns: int) -> Lines:
-    parts = [cell.text, cell.detail] if isinstance(cell, Cell) else [cell]
-    letters = _TEXT_LETTERS - 4 * (text_columns - 1)
-    return [line for part in parts if part for line in (_wrapped(part, letters) if is_text else [part])]
+    text, detail = (cell.text, cell.detail) if isinstance(cell, Cell) else (cell, "")
+    if not is_text:
+        return [text, f"({detail.replace(' to ', ', ')})"] if detail else [text]
+    return [
+        line for part in (text, detail) for line in _wrapped(part, _TEXT_LETTERS - 4 * (text_columns - 1))
+    ]
 
 
 def _wrapped(text: str, letters: int) -> Lines:
     """Lines of about so many letters. A name is broken only if it would crowd out the numbers."""
-    longest = min(max(map(len, text.split()), default=0), _TEXT_LETTERS)
-    return textwrap.wrap(text, max(letters, longest, _HEAD_LETTERS))
+    longest = min(max(map(len, re.split(r"[\s-]", text))), _TEXT_LETTERS)
+    trials = (textwrap.wrap(text, most) for most in range(max(letters, longest, _HEAD_LETTERS), 0, -1))
+    return next(lines for lines in trials if all(_width_em(line) <= _TEXT_LETTERS / 2 for line in lines))
 
 
 def _row(cells: Sequence[Lines], bold: set[int]) -> list[str]:
@@ -135,18 +147,26 @@ def _is_bold(cell: Cell | str) -> bool:
 
 
 def _width_em(text: str) -> float:
-    """About how wide a line is in Computer Modern."""
-    return sum(0.33 if c in _NARROW else 0.85 if c in _WIDE else 0.75 if c.isupper() else 0.51 for c in text)
+    """About how wide a line is."""
+    return sum(
+        _LETTER_EM.get(each, 0.75 if each.isupper() else 0.5) if _is_known(each) else _CODE_EM
+        for each in text
+    )
 
 
 def _escaped(text: str) -> str:
     escaped = "".join(map(_character, unicodedata.normalize("NFC", " ".join(text.split()))))
-    return re.sub(r"(?<![^ ])-(?=\d)", "$-$", escaped)
+    return re.sub(r"(?<![^ (])-(?=\d)", "$-$", escaped)
+
+
+def _is_known(character: str) -> bool:
+    """Whether pdfLaTeX can set a character with no further package."""
+    latin = ord(character) < 0x180 and _ACCENTED.fullmatch(unicodedata.normalize("NFD", character))
+    return bool(" " <= character <= "~" or character in _ESCAPES or character in _LETTERS or latin)
 
 
 def _character(character: str) -> str:
-    latin = ord(character) < 0x180 and _ACCENTED.fullmatch(unicodedata.normalize("NFD", character))
-    if " " <= character <= "~" or character in _ESCAPES or character in _LETTERS or latin:
+    if _is_known(character):
         return _ESCAPES.get(character, character)
     if not character.isprintable():
         return ""

@@ -8,7 +8,7 @@ import numpy as np
 
 from fundusforge.benchmark.report.page import Cell, Table, Tone, number
 from fundusforge.benchmark.scoring.metrics.agreement import Agreement
-from fundusforge.benchmark.scoring.results import Entrant, Scores
+from fundusforge.benchmark.scoring.results import Entrant, Scores, some
 from fundusforge.benchmark.scoring.statistics import LEAST_IMAGES, Estimate, Standing
 from fundusforge.benchmark.scoring.tasks.base import LABELS, Metric, Task
 from fundusforge.benchmark.scoring.tasks.grades import Grade
@@ -215,8 +215,7 @@ def _leaderboard(scores: Scores, task: Task, places: Sequence[Standing]) -> Tabl
     rows = [
         [
             _rank(place),
-            label_of(entrant),
-            ", ".join(entrants[other].name for other in place.tied_with),
+            Cell(label_of(entrant), _ties(place, entrants)),
             number(_value(scores, entrant, headline.name), headline.digits),
             _mean(place.behind_best, headline.digits) if entrant is not entrants[0] else "",
             f"{place.first_share:.0%}",
@@ -224,9 +223,9 @@ def _leaderboard(scores: Scores, task: Task, places: Sequence[Standing]) -> Tabl
         ]
         for entrant, place in zip(entrants, places, strict=True)
     ]
-    columns = ["Rank", "Algorithm", "Tied with", headline.label, "Paired difference from the best"]
+    columns = ["Rank", "Algorithm", headline.label, "Paired difference from the best"]
     columns += ["First in resamples", "Rank in 95% of resamples"]
-    return Table(columns, rows, f"{task.title}: leaderboard", text_columns=3)
+    return Table(columns, rows, f"{task.title}: leaderboard", text_columns=2)
 
 
 def _headlines(scores: Scores, task: Task) -> dict[str, Cell]:
@@ -245,6 +244,10 @@ def _headlines(scores: Scores, task: Task) -> dict[str, Cell]:
             elif place in standing.tied_with:
                 cells[name] = Cell(cell.text + _TIE_MARK, cell.detail)
     return cells
+
+
+def _ties(place: Standing, entrants: Sequence[Entrant]) -> str:
+    return f"tied with {some([entrants[other].name for other in place.tied_with])}" if place.tied_with else ""
 
 
 def _value(scores: Scores, entrant: Entrant, metric: str) -> float:
