@@ -1,17 +1,46 @@
+import os
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
+
+import pandas as pd
 
 ROOT = Path(__file__).parents[2]
 
 
+def follow(guide, cli, folder, monkeypatch, count):
+    """Run a guide's shell commands, on fewer eyes, and return each one's result."""
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    (folder / "examples").symlink_to(ROOT / "examples")
+    text = (ROOT / "docs" / guide).read_text(encoding="utf-8").replace("-n 20", f"-n {count}")
+    lines = "".join(re.findall(r"^```sh\n(.*?)^```", text, re.MULTILINE | re.DOTALL)).splitlines()
+    return [
+        cli(*shlex.split(line)[1:], "--workers", 1)
+        if line.startswith("fundusforge ")
+        else subprocess.run(line, shell=True, capture_output=True, text=True)
+        for line in lines
+    ]
+
+
 def test_the_commands_of_the_guide(cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    guide = (ROOT / "docs" / "scoring.md").read_text(encoding="utf-8").replace("-n 20", "-n 2")
-    commands = re.findall(r"^fundusforge (.*)", guide, re.MULTILINE)
-    assert len(commands) == 5
-    for command in commands:
-        done = cli(*shlex.split(command), "--workers", 1)
-        assert done.returncode == 0, done.stderr
+    done = follow("scoring.md", cli, tmp_path, monkeypatch, 2)
+    assert [each.stderr for each in done if each.returncode] == [] and len(done) == 5
     assert "leaderboard" in (tmp_path / "report" / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_guides_challenge_of_three_teams(cli, tmp_path, monkeypatch):
+    done = follow("challenge.md", cli, tmp_path, monkeypatch, 6)
+    (refused,) = (each for each in done if each.returncode)
+    assert "--check" in refused.args and refused.returncode == 1 and ".png" in refused.stderr
+    ranking = pd.read_csv("leaderboard/ranking.csv")
+    assert ranking["algorithm"][0] == "careful" and len(ranking) == 3
+    assert ranking["first_share"].between(0, 1).all()
+    failures = pd.read_csv("leaderboard/failures.csv")
+    assert failures["algorithm"].value_counts().to_dict() == {"partial": 6, "hasty": 1}
+    ids = [path.stem.encode() for path in Path("photographs/images").iterdir()]
+    public = [path for path in Path("leaderboard").rglob("*.*") if path.name != "failures.csv"]
+    named = {name for name in ids for path in public if name in path.read_bytes()}
+    assert not named and len(pd.read_csv("photographs.results/leaderboard/per_image.csv")) == 18

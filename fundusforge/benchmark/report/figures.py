@@ -32,7 +32,7 @@ _STYLE = {
     "svg.hashsalt": "fundusforge",  # the same plot gives the same file
     "text.parse_math": False,  # names stay text
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
-    "font.size": 9,
+    "font.size": 8,
     "axes.titlesize": "medium",
     "axes.prop_cycle": f"cycler(color={list(COLOURS)})",
     "axes.spines.top": False,

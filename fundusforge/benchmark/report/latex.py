@@ -52,7 +52,7 @@ def latex_file(tables: Sequence[Table], names: Sequence[str] = ()) -> str:
             opening = [r"\begin{table}[!htbp]", r"\centering", rf"\caption{{{_escaped(caption)}}}"]
             opening += [
                 rf"\label{{tab:{label}}}",
-                r"\smallskip",
+                r"\medskip",
                 rf"\setlength{{\tabcolsep}}{{{_GAP_EM / 2}em}}",
             ]
             flush = [r"\clearpage"] * (len(labels) % _FLOATS_AT_ONCE == 0)
@@ -131,8 +131,10 @@ def _lines(cell: Cell | str, is_text: bool, text_columns: int) -> Lines:
 def _wrapped(text: str, letters: int) -> Lines:
     """Lines of about so many letters. A name is broken only if it would crowd out the numbers."""
     longest = min(max(map(len, re.split(r"[\s-]", text))), _TEXT_LETTERS)
-    trials = (textwrap.wrap(text, most) for most in range(max(letters, longest, _HEAD_LETTERS), 0, -1))
-    return next(lines for lines in trials if all(_width_em(line) <= _TEXT_LETTERS / 2 for line in lines))
+    letters = max(letters, longest, _HEAD_LETTERS)
+    trials = (textwrap.wrap(text, most) for most in range(letters, 0, -1))
+    room = min(0.7 * letters, 0.5 * _TEXT_LETTERS)  # in em
+    return next(lines for lines in trials if all(_width_em(line) <= room for line in lines))
 
 
 def _row(cells: Sequence[Lines], bold: set[int]) -> list[str]:

@@ -11,7 +11,7 @@ from fundusforge.benchmark.scoring.answers import SKIPPED, read_answer
 from fundusforge.benchmark.scoring.entries import Entry, Given, Tools, chosen_tasks, owed_parts, read_entries
 from fundusforge.benchmark.scoring.report.files import Destination, private_folder
 from fundusforge.benchmark.scoring.report.worst_cases import WORST_CASES, worst_cases
-from fundusforge.benchmark.scoring.results import Entrant, Failure, Note, Scores, some
+from fundusforge.benchmark.scoring.results import Entrant, Failure, Note, Scores
 from fundusforge.benchmark.scoring.statistics import LEAST_IMAGES
 from fundusforge.benchmark.scoring.tasks.base import LABELS, MISSING, Case, Outcome, Task, check_threshold
 from fundusforge.benchmark.scoring.tasks.catalogue import score_case, task_name
@@ -336,13 +336,13 @@ def _notes(entry: Entry, entrant: Entrant, tasks: Sequence[Task]) -> Iterator[No
     elif skipped := [task.title for task in tasks if task.part in entrant.tallies.keys() - offered]:
         yield Note(f"{name}: fails the tasks that it skipped: {', '.join(skipped)}")
     if entrant.unreadable:
-        count, first = len(entrant.unreadable), next(iter(entrant.unreadable.values()))
-        yield Note(f"{name}: cannot be read for {count} of {entrant.count} images. The first is {first}")
+        text = f"{name}: cannot be read for {len(entrant.unreadable)} of {entrant.count} images; see failures.csv"
+        yield Note(text, list(entrant.unreadable.values())[:1])
     for hint, ids in entrant.hints.items():
         yield Note(f"{name}: {hint}", ids)
     if failed := list(dict.fromkeys(each.image for each in entrant.failures if each.part in offered)):
         yield Note(f"{name}: failed on {len(failed)} of {entrant.count} images, with the worst score", failed)
-    if entry.submission.spare:
-        yield Note(f"{name}: not scored, because they pair with no ID: {some(entry.submission.spare)}")
+    if spare := entry.submission.spare:
+        yield Note(f"{name}: {len(spare)} of its files or rows pair with no ID, and were not scored", spare)
     if unscored := [task.title for task in tasks if task.part in offered - entrant.tallies.keys()]:
         yield Note(f"{name}: not scored, because the dataset has no truth for them: {', '.join(unscored)}")

@@ -38,7 +38,7 @@ class Failure:
 
 @dataclass(frozen=True)
 class Note:
-    """Something that a reader must know, and the images that it concerns."""
+    """Something that a reader must know, and the images or files that it concerns, which are not public."""
 
     text: str
     images: Sequence[str] = ()

@@ -44,9 +44,29 @@ def table2(
     networks: str | Path | None = None,
     workers: int | None = None,
 ) -> dict[str, Row]:
-    """Each system's mean figures over ``data``: shares found, and errors in pixels of a 540 px field.
+    """The detector paper's Table 2: how well each of its systems finds the landmarks of ``data``.
 
     As in the paper, an error is the distance to the system's point even if that lies outside the field.
+
+    Parameters
+    ----------
+    data
+        Pictures with true landmarks and the eye's side.
+    optimiser, model, networks
+        As for `detect`.
+    workers
+        The number of processes; by default one for each core.
+
+    Returns
+    -------
+    dict
+        For each system, the shares of landmarks found and the mean errors in pixels of a 540 px field.
+
+    Examples
+    --------
+    >>> figures = fundusforge.table2(fundusforge.phantoms(1, seed=0, camera="drive"), workers=1)
+    >>> figures["mean shape"]["laterality_correct"]
+    1.0
     """
     check_choices(DEFAULT_SYSTEM, optimiser)
     dataset = open_dataset(data)

@@ -48,7 +48,11 @@ def task_plot(scores: Scores, task: Task) -> Picture | None:
         by_image += [_reliability] * any(each.probabilities is not None for each in answers)
     panels = pooled + ([] if scores.public else by_image)
     drawers = [partial(panel, scores=scores, task=task) for panel in panels]  # type: ignore[call-arg]
-    return _plot(scores, [task], drawers, task.part.rpartition("/")[2], task.title) if panels else None
+    return (
+        _plot(scores, [task], drawers, task.part.rpartition("/")[2], f"{task.title}: curves.")
+        if panels
+        else None
+    )
 
 
 def measurement_plots(scores: Scores, tasks: Sequence[Measurement]) -> Picture:
