@@ -7,7 +7,7 @@ import numpy as np
 
 from fundusforge.benchmark.scoring.tasks.base import MISSING, Case, Outcome, Task
 from fundusforge.benchmark.scoring.tasks.grades import Grade, graded
-from fundusforge.datasets.predictions.on_disk import Filed, parts_of
+from fundusforge.datasets.predictions.on_disk import Filed, fault_of, parts_of
 from fundusforge.datasets.types import PREDICTED_LAYERS, Prediction
 from fundusforge.errors import InputError
 
@@ -45,8 +45,8 @@ def read_answer(case: Case, filed: Filed, tasks: Sequence[Task]) -> Answer:
     parts = {task.part for task in tasks}
     needed = parts | ({"disc"} if parts.intersection(_FROM_THE_DISC) else set())
     filed = replace(filed, layers={part: file for part, file in filed.layers.items() if part in needed})
-    prediction, faults = _read(filed, case.shape)
-    unreadable = {part: fault for part in parts if (fault := _fault_of(faults, part))}
+    prediction, faults = filed.read(case.shape)
+    unreadable = {part: fault for part in parts if (fault := fault_of(faults, part))}
 
     def fitted(part: str, layer: np.ndarray | None) -> np.ndarray | None:
         try:
@@ -70,17 +70,6 @@ def read_answer(case: Case, filed: Filed, tasks: Sequence[Task]) -> Answer:
             unreadable[task.part] = f"{case.sample.id}: {error}"
     absent = dict.fromkeys(sorted(parts - given - unreadable.keys()), filed.failure or MISSING)
     return Answer(prediction, {part: unreadable[part] for part in sorted(parts & unreadable.keys())}, absent)
-
-
-def _read(filed: Filed, shape: tuple[int, ...]) -> tuple[Prediction, dict[str, str]]:
-    try:
-        return filed.load(shape), {}
-    except InputError as error:
-        return filed.known, dict.fromkeys(filed.parts() - parts_of(filed.known), str(error))
-
-
-def _fault_of(faults: Mapping[str, str], part: str) -> str:
-    return faults.get(part, "")
 
 
 def _failed(task: Task, outcome: Outcome, reason: str) -> Outcome:

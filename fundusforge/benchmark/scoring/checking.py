@@ -89,7 +89,7 @@ def check_submission(
             problems += map(entry.shortened, unreadable)
             for gap in absent:
                 gaps[gap].append(dataset.ids[index])
-        notes = []
+        notes = [entry.shortened(note) for note in entry.submission.notes]
         for (place, reason), ids in gaps.items():
             line = str(Note(f"{own[place].title}: {reason}, for {len(ids)} of {len(dataset)} images", ids))
             # A point may be out of view, and an eye may have no such lesion.

@@ -38,7 +38,7 @@ class Entry:
     def attempted(self, image_id: str) -> bool:
         """Whether it answered an image, or is recorded to have failed on it."""
         filed = self.submission.filed.get(image_id, Filed())
-        return bool(filed.parts() or filed.failure)
+        return bool(filed.parts() or filed.failure or filed.faults)
 
     def shortened(self, message: str) -> str:
         """A message without the folders that the submission lies in."""
@@ -67,7 +67,12 @@ def read_entries(
             raise InputError(f"{source}: no such file or folder")
         try:
             submission = read_submission(
-                _readable(source, asked), ids, tasks=asked, tool=own_tool, true_masks=lambda: _masks(truth())
+                _readable(source, asked),
+                ids,
+                tasks=asked,
+                tool=own_tool,
+                true_masks=lambda: _masks(truth()),
+                codes=codes,
             )
             _refuse_unpaired(name, submission, wanted)
             entries.append(Entry(name, submission, path))
@@ -158,4 +163,5 @@ def _masks(truth: Truth) -> list[str]:
 def _refuse_unpaired(name: str, submission: Submission, ids: Sequence[str]) -> None:
     if submission.filed.keys().isdisjoint(ids):
         found = some(submission.spare or list(submission.filed)) or "no masks and no rows"
-        raise InputError(f"{name}: no prediction pairs with an ID. It holds {found}; the IDs are {some(ids)}")
+        problem = f"{name}: no prediction pairs with an ID. It holds {found}; the IDs are {some(ids)}"
+        raise InputError(". ".join([problem, *submission.notes]))

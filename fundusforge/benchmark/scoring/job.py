@@ -124,7 +124,10 @@ def score(
             f"A report of only {len(dataset)} of the hidden images would give their truth away; "
             "leave out --match and --only-predicted"
         )
-    scores = replace(scores, dataset=name or _name_of(data, whole, key))
+    passed_over = [Note("Some of the truth was not read", [note]) for note in getattr(whole, "notes", ())]
+    scores = replace(
+        scores, dataset=name or _name_of(data, whole, key), remarks=[*passed_over, *scores.remarks]
+    )
     if destination is not None:
         places = {image_id: index for index, image_id in enumerate(dataset.ids)}
         job = replace(job, dataset=select(dataset, [places[image_id] for image_id in scores.ids]))
@@ -133,7 +136,7 @@ def score(
 
 
 def _truth(data: Source, key: StrPath | None, codes: Sequence[str]) -> Dataset:
-    dataset = open_dataset(data, need_images=False)
+    dataset = open_dataset(data, need_images=False, codes=codes)
     return dataset if key is None else unblind(dataset, key)
 
 

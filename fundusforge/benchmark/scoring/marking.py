@@ -85,6 +85,7 @@ def _score_image(job: Job, item: tuple[int, list[Filed]]) -> tuple[str | None, l
 
 
 def score_all(job: Job, entries: Sequence[Entry], asked: Sequence[str], workers: int | None) -> Scores:
+    """The scores of each entry, the second observer and the baseline, on the images that have truth."""
     all_ids, names = list(job.dataset.ids), [entry.name for entry in entries]
     entrants = [Entrant(name, len(all_ids)) for name in names]
     for name, role in ((OBSERVER, "observer"), (BASELINE, "baseline")):
@@ -166,7 +167,7 @@ def _notes(entry: Entry, entrant: Entrant, tasks: Sequence[Task]) -> Iterator[No
     elif skipped := [task.title for task in tasks if task.part in entrant.tallies.keys() - offered]:
         yield Note(f"{name}: fails the tasks that it skipped: {', '.join(skipped)}")
     if entrant.unreadable:
-        text = f"{name}: has files that cannot be read, for {len(entrant.unreadable)} of the images"
+        text = f"{name}: failures.csv names the unreadable files of {len(entrant.unreadable)} of its images"
         yield Note(text, list(entrant.unreadable.values())[:1])
     for hint, ids in entrant.hints.items():
         yield Note(f"{name}: {hint}", ids)
@@ -174,5 +175,7 @@ def _notes(entry: Entry, entrant: Entrant, tasks: Sequence[Task]) -> Iterator[No
         yield Note(f"{name}: failed on {len(failed)} of {entrant.count} images, with the worst score", failed)
     if spare := entry.submission.spare:
         yield Note(f"{name}: {len(spare)} of its files or rows pair with no ID, and were not scored", spare)
+    for note in entry.submission.notes:
+        yield Note(f"{name}: not all of it was read", [entry.shortened(note)])
     if unscored := [task.title for task in tasks if task.part in offered - entrant.tallies.keys()]:
         yield Note(f"{name}: not scored, because the dataset has no truth for them: {', '.join(unscored)}")

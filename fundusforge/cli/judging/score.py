@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 
 def command(
-    data: Annotated[Path, Argument(help="The truth: a dataset, an exported folder or a public database.")],
+    data: Annotated[
+        Path, Argument(help="The truth: a dataset, a folder, a public database or a CSV of grades.")
+    ],
     predictions: Annotated[
         list[Path] | None,
         Argument(help="One folder, ZIP or CSV file for each algorithm, which is named after it."),

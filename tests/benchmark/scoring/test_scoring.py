@@ -152,9 +152,7 @@ def test_the_report(eyes, exported, tmp_path):
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "<b>" not in page and "&lt;b&gt;" in page and "mean shape (baseline)" in page
     assert page.count('src="') == page.count('src="data:image/') > 10
-    assert r"50\%\_off\textless{}/b\textgreater{}\textbar{}\$x\$" in (tmp_path / "tables.tex").read_text(
-        "utf-8"
-    )
+    assert r"50\%\_off\textless{}/b\textgreater{}\textbar{}\$" in (tmp_path / "tables.tex").read_text("utf-8")
     assert r"\</b\>\|\$x\$" in (tmp_path / "tables.md").read_text("utf-8")
 
 
