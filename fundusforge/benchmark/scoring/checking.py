@@ -89,7 +89,9 @@ def check_submission(
             problems += map(entry.shortened, unreadable)
             for gap in absent:
                 gaps[gap].append(dataset.ids[index])
-        notes = [entry.shortened(note) for note in entry.submission.notes]
+        tables = (fault for each in dataset.ids for fault in entry.filed(each).faults.values())
+        problems = list(dict.fromkeys([*problems, *map(entry.shortened, tables)]))
+        notes = [note for note in map(entry.shortened, entry.submission.notes) if note not in problems]
         for (place, reason), ids in gaps.items():
             line = str(Note(f"{own[place].title}: {reason}, for {len(ids)} of {len(dataset)} images", ids))
             # A point may be out of view, and an eye may have no such lesion.

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from fundusforge.benchmark.algorithms.answers import given_prediction
@@ -61,19 +62,13 @@ def read_entries(
     One that cannot be read does not stop the others. It is refused only if none can.
     """
     sources, entries = _named(predictions), []
+    read = partial(read_submission, ids=ids, tasks=asked, true_masks=lambda: _masks(truth()), codes=codes)
     for (name, source), own_tool in zip(sources.items(), _tools(tool, len(sources)), strict=True):
         path = Path(source).absolute() if isinstance(source, str | os.PathLike) else None
         if path is not None and not path.exists():
             raise InputError(f"{source}: no such file or folder")
         try:
-            submission = read_submission(
-                _readable(source, asked),
-                ids,
-                tasks=asked,
-                tool=own_tool,
-                true_masks=lambda: _masks(truth()),
-                codes=codes,
-            )
+            submission = _submission(source, partial(read, tool=own_tool), asked, codes)
             _refuse_unpaired(name, submission, wanted)
             entries.append(Entry(name, submission, path))
         except InputError as error:
@@ -134,14 +129,25 @@ def _named(predictions: Given) -> dict[str, Predictions]:
     return named
 
 
-def _readable(source: Predictions, tasks: Sequence[str]) -> StrPath | dict[str, Prediction]:
-    """A path as it is, and answers in memory as predictions. A bare answer is for the one task named."""
+def _submission(
+    source: Predictions, read: Callable[..., Submission], tasks: Sequence[str], codes: Sequence[str]
+) -> Submission:
+    """What ``read`` makes of a path, or of answers in memory. A bare answer is for the one task named."""
     if isinstance(source, str | os.PathLike):
-        return source
+        return read(source)
     if not isinstance(source, Mapping):
         raise InputError("Predictions in memory go under their algorithm's name: {name: {ID: answer}}")
-    task = tasks[0] if len(tasks) == 1 else None
-    return {image_id: given_prediction(answer, task) for image_id, answer in source.items()}
+    answers, faults = {}, {}
+    for image_id, answer in source.items():
+        try:
+            answers[image_id] = given_prediction(answer, tasks[0] if len(tasks) == 1 else None, codes)
+        except InputError as error:
+            faults[image_id] = f"{image_id}: {error}"
+    if faults and not answers:
+        raise InputError(next(iter(faults.values())))
+    found = read(answers)
+    failed = {image_id: Filed(faults=dict.fromkeys(found.parts, fault)) for image_id, fault in faults.items()}
+    return replace(found, filed={**found.filed, **failed})
 
 
 def _tools(tool: Tools, count: int) -> list[StrPath | None]:

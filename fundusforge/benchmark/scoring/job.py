@@ -10,11 +10,12 @@ from fundusforge.benchmark.scoring.entries import Given, Tools, chosen_tasks, ow
 from fundusforge.benchmark.scoring.marking import Job, Share, score_all
 from fundusforge.benchmark.scoring.report.files import Destination, private_folder
 from fundusforge.benchmark.scoring.report.worst_cases import WORST_CASES, worst_cases
-from fundusforge.benchmark.scoring.results import Scores
+from fundusforge.benchmark.scoring.results import Note, Scores
 from fundusforge.benchmark.scoring.statistics import LEAST_IMAGES
 from fundusforge.benchmark.scoring.tasks.base import LABELS, check_threshold
 from fundusforge.benchmark.scoring.tasks.catalogue import task_name
 from fundusforge.datasets.arguments import listed
+from fundusforge.datasets.databases.catalogue import DATABASES
 from fundusforge.datasets.export.blinding import read_key
 from fundusforge.datasets.formats.pictures import StrPath
 from fundusforge.datasets.observers import observer_of
@@ -117,6 +118,9 @@ def score(
     dataset = narrowed(dataset, {task.part for task in chosen})
     shares = [Share(owed_parts(entry, chosen, asked), entry.submission.parts) for entry in entries]
     strict = len(entries) == 1 and key is None
+    if strict and not asked:  # A table that cannot be read answers no task, so no image would report it.
+        for fault in (fault for each in dataset.ids for fault in entries[0].filed(each).faults.values()):
+            raise InputError(fault)
     job = Job(dataset, chosen, shares, strict, threshold, resize, labels, observe)
     scores = score_all(job, entries, asked, workers)
     if destination is not None and key is not None and len(dataset) < min(LEAST_IMAGES, len(whole)):
@@ -173,7 +177,7 @@ def _destination(
 
 
 def _name_of(data: Source, dataset: Dataset, key: StrPath | None) -> str:
-    """The name of a dataset's file or folder. That of a split follows its release's."""
+    """The name of a dataset's file or folder. That of a split or part follows its release's or database's."""
     paths = [] if isinstance(data, Dataset) else [Path(os.path.abspath(path)) for path in listed(data)]  # noqa: PTH100
     if key is not None:  # The truth's own name may tell what is hidden.
         paths = [Path(key).absolute().with_name(Path(key).stem.removesuffix(".key"))]
@@ -184,4 +188,7 @@ def _name_of(data: Source, dataset: Dataset, key: StrPath | None) -> str:
     path = paths[0] if len(paths) == 1 else paths[0].parent
     name = path.stem if path.is_file() else path.name
     in_release = name.casefold() in _SPLITS or path.parent.suffix == ".private"
-    return f"{path.parent.name.removesuffix('.private')}/{name}" if in_release else name
+    name = f"{path.parent.name.removesuffix('.private')}/{name}" if in_release else name
+    layout = str(dataset.description.get("layout", ""))
+    unnamed = layout in [each.name for each in DATABASES] and layout.casefold() not in name.casefold()
+    return f"{layout} ({name})" if unnamed else name

@@ -176,6 +176,6 @@ def _notes(entry: Entry, entrant: Entrant, tasks: Sequence[Task]) -> Iterator[No
     if spare := entry.submission.spare:
         yield Note(f"{name}: {len(spare)} of its files or rows pair with no ID, and were not scored", spare)
     for note in entry.submission.notes:
-        yield Note(f"{name}: not all of it was read", [entry.shortened(note)])
+        yield Note(f"{name}: not all of it was read, as --check explains", [entry.shortened(note)])
     if unscored := [task.title for task in tasks if task.part in offered - entrant.tallies.keys()]:
         yield Note(f"{name}: not scored, because the dataset has no truth for them: {', '.join(unscored)}")

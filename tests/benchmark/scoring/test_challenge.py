@@ -165,3 +165,16 @@ def test_overwrite_spares_what_score_did_not_write(eyes, tmp_path):
     with pytest.raises(InputError, match=r"summary\.csv"):
         score(eyes, {"a": {"eye_0": eyes[0].truth.vessels}}, tmp_path, overwrite=True, workers=1)
     assert (tmp_path / "summary.csv").read_text() == "my own notes"
+
+
+def test_a_bad_cell_fails_its_image_and_a_bad_table_is_never_passed_over(eyes, tmp_path):
+    teams = [team(tmp_path / name, eyes, parts=["vessels"]) for name in ("cell", "table")]
+    cells = "".join(f"{eye.id},{'high' if eye.id == 'eye_5' else 1.1}\n" for eye in eyes)
+    (teams[0] / "measurements.csv").write_text(f"image,tortuosity\n{cells}")
+    (teams[1] / "measurements.csv").write_bytes(b"\0\1 no table")
+    scores = score(eyes, teams, tasks=["vessels", "measurements"], workers=1)
+    assert list(failures(scores, "cell")) == [("eye_5", "measurements/tortuosity")]
+    assert ["measurements.csv" in reason for reason in failures(scores, "table").values()] == [True] * 8
+    with pytest.raises(InputError, match=r"measurements\.csv"):
+        score(eyes, teams[1], workers=1)
+    assert "measurements.csv" in check_submission(eyes, teams[1], workers=1)[0].problems[0]

@@ -127,3 +127,9 @@ def test_the_report_of_graders(tmp_path):
     odd = metrics.cohen_kappa_score(true[1::2], called[1::2], labels=range(5), weights="quadratic")
     assert net["by_population"]["dr_grade_kappa"]["b"]["mean"] == pytest.approx(odd)
     assert scores.shortfalls({"dr_grade_kappa": 0.5})[0].startswith("guess")
+
+
+def test_among_rivals_an_impossible_grade_fails_its_image_alone():
+    rivals = {"a": answers(dme_grade=[0, 7, 2]), "b": answers(dme_grade=[0, 1, 2])}
+    (failure,) = score(Graded(dme_grade=[0, 1, 2]), rivals, workers=1)["a"].failures
+    assert failure.image == "eye001" and "dme_grade is 7" in failure.reason

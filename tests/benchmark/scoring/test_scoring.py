@@ -247,3 +247,16 @@ def test_scores_show_briefly_and_come_as_tables(eyes, exported):
     assert len(repr(scores["exported"])) < 80 and "<table" in scores._repr_html_()
     assert scores.to_dataframe().set_index("metric").loc["cup_dice", "mean"] == 1
     assert scores.to_dataframe(per_image=True)["image"].tolist() == eyes.ids
+
+
+def test_declared_codes_reach_the_truth_and_the_predictions(cli, eye, tmp_path):
+    vessels, unknown = eye.truth.vessels, ~eye.truth.fov
+    write_png(tmp_path / "truth" / "images" / "a.png", eye.image)
+    write_png(tmp_path / "truth" / "vessels" / "a.png", np.uint8(np.where(unknown, 255, vessels)))
+    coded = np.uint8(np.where(vessels, 3, 7 * eye.truth.cup))
+    write_png(tmp_path / "mine" / "vessels" / "a.png", coded)
+    command = ("score", tmp_path / "truth", tmp_path / "mine", "-o", tmp_path / "out", "--workers", 1)
+    codes = {"truth_codes": "1=vessels,255=ignore", "codes": "3=vessels,7=background"}
+    options = ("--truth-codes", codes["truth_codes"], "--codes", codes["codes"])
+    assert cli(*command, *options, "--fail-under", "vessels_dice=1").returncode == 0
+    assert score(tmp_path / "truth", {"mine": {"a": coded}}, workers=1, **codes).mean("vessels_dice") == 1

@@ -44,7 +44,10 @@ class Measurement(Task):
         similar = [name for name in true_columns if quantity and _quantity(name) == quantity]
         self.true_column = column if column in true_columns or not similar else min(similar, key=len)
         self.comparable = self.true_column == column
-        self.method = f"{readable(self.true_column)}: {_DEFINITIONS[quantity]}." if quantity else ""
+        kind = {"artery": ", for arteries alone", "vein": ", for veins alone"}.get(
+            self.true_column.split("_")[0], ""
+        )
+        self.method = f"{readable(self.true_column)}: {_DEFINITIONS[quantity]}{kind}." if quantity else ""
         self.metrics = (
             Metric(f"{column}_true", "True", None, table=None),
             Metric(f"{column}_predicted", "Predicted", None, table=None),
