@@ -26,7 +26,9 @@ def measure_lesions(
     area) and ``cluster`` (the number of lesions in one). ``um_per_px`` stands in where a sample has no scale.
     """
     found: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    photographs = 0
     for sample in samples:
+        photographs += 1
         scale = sample.um_per_px or um_per_px
         if not scale or not sample.truth.lesions:
             raise InputError(f"{sample.id} needs a scale and masks of lesions")
@@ -42,6 +44,8 @@ def measure_lesions(
                 else [1] * len(rows)
             )
             found[kind]["cluster"] += np.bincount(np.array(clusters, int))[1:].tolist()
+    for measures in found.values():  # a database leaves out the mask of a kind that an eye lacks
+        measures["count"] += [0] * (photographs - len(measures["count"]))
     return {kind: dict(measures) for kind, measures in found.items()}
 
 

@@ -42,11 +42,10 @@ class LesionPainter:
         (rows, columns), x, y = self.view.patch(0j, reach_mm)
         patch, before = canvas[:, rows, columns], canvas[:, rows, columns].copy()
         self._paint(canvas, behind, disc)
-        changed = np.nonzero(patch[1] != before[1])
+        changed = (patch != before).any(axis=0)
         depth_mm = (1 - outline.rho(x[changed], y[changed])) * outline.radius_mm
-        patch[:, *changed] += np.clip(0.5 + depth_mm / (2 * _DISC_EDGE_MM), 0, 1) * (
-            before[:, *changed] - patch[:, *changed]
-        )
+        kept = np.clip(0.5 + depth_mm / (2 * _DISC_EDGE_MM), 0, 1)
+        patch[:, changed] += kept * (before[:, changed] - patch[:, changed])
 
     def paint_in_front(self, canvas: np.ndarray) -> None:
         """The lesions that lie over the vessels and the disc."""

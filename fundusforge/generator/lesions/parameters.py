@@ -28,7 +28,7 @@ LESION_PARAMETERS = {
     "lesions.subretinal_haemorrhages": _count(6, "Haemorrhages under the macula, as in wet AMD"),
     "lesions.fibrous_scars": _count(3, "Fibrous scars under the macula, as in wet AMD"),
     "lesions.patchy_atrophy": _count(12, "Patches of bare sclera, as in pathological myopia"),
-    "lesions.fibre_defects": _count(4, "Wedges of lost nerve fibres, below and above in turn"),
+    "lesions.fibre_defects": _count(4, "Wedges of lost nerve fibres, at the worse pole first"),
     "lesions.disc_haemorrhages": _count(4, "Splinter haemorrhages on the disc's edge"),
     "lesions.laser_scars": _count(1500, "Scars of panretinal laser, outside the arcades"),
     "lesions.laser_pigment": Parameter({"uniform": [0, 0.8]}, "", 0, 1, "Dark pigment in those scars"),

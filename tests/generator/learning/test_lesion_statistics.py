@@ -18,12 +18,16 @@ def test_known_circles_give_their_size_contrast_and_clusters():
     image = discs((250, 200, 190))[..., None] * np.array([150, 80, 40], np.uint8)
     image[lesions] = (150, 120, 40)
     sample = Sample("a", image, Truth(lesions={"hard_exudate": lesions, "drusen": discs()}))
-    found = measure_lesions([sample], um_per_px=10)
+    found = measure_lesions([sample, Sample("b", image, Truth(lesions={"drusen": discs()}))], um_per_px=10)
     exudates = found["hard_exudate"]
     assert sorted(exudates["diameter_um"]) == pytest.approx([200, 300, 400], rel=0.02)
     assert exudates["contrast"] == pytest.approx([0.5] * 3)
     assert exudates["roughness"] == pytest.approx([1.15] * 3, abs=0.1)
-    assert (exudates["count"], sorted(exudates["cluster"]), found["drusen"]["count"]) == ([3], [1, 2], [0])
+    assert (exudates["count"], sorted(exudates["cluster"]), found["drusen"]["count"]) == (
+        [3, 0],
+        [1, 2],
+        [0, 0],
+    )
     with pytest.raises(InputError, match="a needs a scale"):
         measure_lesions([sample])
 

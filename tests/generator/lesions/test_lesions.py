@@ -9,6 +9,7 @@ import pytest
 from fundusforge import phantoms
 from fundusforge.datasets.diagnoses import LESION_KINDS
 from fundusforge.generator.lesions.forms import forms
+from fundusforge.generator.lesions.parameters import LESION_PARAMETERS
 from fundusforge.geometry.graph import ARTERY, VEIN
 
 CLEAN = {"camera.noise": 0, "camera.jpeg_quality": 0, "optics.blur_um": 1}
@@ -136,3 +137,15 @@ def test_new_vessels_are_labelled_apart_from_the_trees():
 def test_no_contrast_leaves_the_picture_alone():
     hidden = eye(**EVERYTHING | {"contrast": 0, "nicked_crossings": 0, "beaded_veins": 0})
     np.testing.assert_array_equal(hidden.image, eye().image)
+
+
+@pytest.mark.parametrize("end", ["low", "high"])
+def test_every_parameter_can_be_at_its_limit(end):
+    limits = {key: getattr(parameter, end) for key, parameter in LESION_PARAMETERS.items()}
+    least = {f"lesions.{name}": count for name, count in EVERYTHING.items()} | {"lesions.contrast": 1}
+    overrides = limits | (least if end == "low" else {"lesions.size_scale": 1})
+    truth = phantoms(1, seed=0, camera="96x64", overrides=overrides)[0].truth
+    assert truth.grades["dr_grade"] == 4
+    assert sum(one.area_px for one in truth.lesion_records) == sum(
+        mask.sum() for mask in truth.lesions.values()
+    )
