@@ -97,7 +97,7 @@ def test_atrophy_hugs_the_temporal_side_of_the_disc():
     width_px = cv2.distanceTransform((~sick.truth.disc).view(np.uint8), cv2.DIST_L2, 5)[mask]
     assert width_px.min() == 1 and width_px.max() * sick.um_per_px == pytest.approx(600, rel=0.3)
     assert place.real > abs(place.imag)
-    assert sick.image[mask].mean() > plain.image[mask].mean()
+    assert np.median(sick.image[mask, 1]) > np.median(plain.image[mask, 1])  # pale between its pigment
 
 
 def test_nicking_narrows_the_vein_at_crossings_in_every_label():
