@@ -115,8 +115,9 @@ def test_each_tree_is_connected_and_has_no_cycle(eyes):
             tree = sample.truth.graph.select(sample.truth.graph.kinds == kind)
             count = tree.nodes.max() + 1
             links = coo_array((np.ones(len(tree)), tree.nodes.T), shape=(count, count))
-            assert connected_components(links, directed=False)[0] == 1
-            assert len(tree) == count - 1
+            roots = 1 + (kind == ARTERY and sample.parameters["vessels.cilioretinal"] == "present")
+            assert connected_components(links, directed=False)[0] == roots
+            assert len(tree) == count - roots
             assert np.bincount(tree.nodes.ravel()).max() == 3
             assert np.array_equal(tree.node_points()[tree.nodes[:, 0]], tree.points[tree.offsets[:-1]])
 

@@ -16,6 +16,7 @@ VIEW_RADIUS_MM = 10.9  # trees fill this far from the disc and from the fovea: a
 RADII = (0.2, 0.5, 0.8, 1.1, 1.4, 1.9, 2.5)  # in disc-fovea distances
 BEARINGS_DEG = (0, 12, 26, 45, 70, 100, 135, 180)
 CLASSES = ("thin", "medium", "wide")
+_USUAL_DENSITY = 1.9  # mm of thin and medium vessel in each mm^2, at which the gaps of growth are stated
 
 # The grid on which growth looks things up.
 PITCH_MM, CORNER, SHAPE = 0.125, -11.5 - 11.5j, (185, 220)
@@ -54,5 +55,5 @@ def atlas_maps(trees: Numbers) -> tuple[np.ndarray, np.ndarray]:
 
     turns = np.array([spread(axial_table(getattr(trees.flow, name))) for name in CLASSES])
     flows = np.where(places.imag < 0, turns.conj(), turns) * np.exp(2j * np.angle(places))
-    spacings = np.maximum(spread(trees.density), 0.3) ** -1.0
+    spacings = 1 / np.maximum(spread(trees.density) / _USUAL_DENSITY, 0.3)
     return flows.reshape(-1, *SHAPE).astype(np.complex64), spacings.reshape(SHAPE).astype(np.float32)

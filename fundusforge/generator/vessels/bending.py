@@ -7,18 +7,19 @@ import numpy as np
 from numba import njit
 
 from fundusforge.generator.vessels.atlas import DISC_RADIUS_MM, FOVEA_MM
-from fundusforge.generator.vessels.calibres import branch_deviation
+from fundusforge.generator.vessels.calibres import branch_deviation, ends_stem
 from fundusforge.generator.vessels.trunks import STEP_MM
 
 ANGLE_SCATTER = 0.13  # relative SD of a branching angle
 
 # Our own choices, set so that masks of phantoms measure like HRF's. A girth is a calibre over the stem's.
 _KINK_MM = (0.1, 2.2)  # a fork bends its vessels over this length, plus that for each unit of girth
-_KINK = 1.55  # the pull of a branch, against the model's
-_TURN_MM = (0.12, 0.9)  # likewise, a daughter returns to its course
+_KINK = 1.5  # the pull of a branch, against the model's
+_TURN_MM = (0.1, 1.4)  # likewise, a daughter returns to its course
 _OCTAVES = 4  # of control points, every 1, 2, 4 and 8 nodes
-_STIFFNESS = (0.25, 3.2)  # the spacing of a vessel's strongest bends, in the same form
-_BANDWIDTH = 1.15  # SD of the spectrum of bends, in octaves
+_STIFFNESS = (0.12, 3.8)  # the spacing of a vessel's strongest bends, in the same form
+_BANDWIDTH = 1.05  # SD of the spectrum of bends, in octaves
+_PATCHINESS = 0.4  # SD of the logarithm of the bends' size, which changes every 16 nodes
 _CARRIED_MM = 0.7  # a branch moves with its parent over this length
 
 _kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -60,7 +61,7 @@ def kinked(nodes: np.ndarray, places: np.ndarray, girths: np.ndarray) -> np.ndar
         node = nodes[number]
         if node.parent < 0:
             continue
-        if node.branch and nodes[nodes[node.parent].parent].parent >= 0:
+        if node.branch and not ends_stem(nodes, number):
             ahead = _unit(places[node.onward] - places[node.parent])
             aside = (_unit(places[node.branch] - places[number]) * ahead.conjugate()).imag
             pulls[number] += (
@@ -90,7 +91,7 @@ def forked(
         fade = np.exp(-STEP_MM / (_TURN_MM[0] + _TURN_MM[1] * girths[number]))
         drift = drifts[node.parent]
         fork = nodes[node.parent]
-        if fork.branch == number and nodes[nodes[fork.parent].parent].parent >= 0:
+        if fork.branch == number and not ends_stem(nodes, node.parent):
             own, other = girths[number], girths[fork.onward]
             step = places[number] - places[node.parent]
             side = np.sign((node.heading * nodes[fork.onward].heading.conjugate()).imag)
@@ -135,7 +136,11 @@ def winding(
             ) / 6
             asides[number] += spline * (1 << octave) / (1 + ((octave - peak) / _BANDWIDTH) ** 2)
         from_fovea = node.place - FOVEA_MM
-        calm = min(0.15 + 0.5 * (from_fovea.real**2 + from_fovea.imag**2), 1) / (0.85 + 1.5 * girths[number])
+        calm = min(0.15 + 0.5 * (from_fovea.real**2 + from_fovea.imag**2), 1) / (0.85 + 1.6 * girths[number])
+        stretch, t = (count >> 4) + 4999, (count & 15) / 16
+        calm *= np.exp(
+            _PATCHINESS * (draws[stretch % len(draws)] * (1 - t) + draws[(stretch + 1) % len(draws)] * t)
+        )
         move = 1j * node.heading * (asides[number] * slope * STEP_MM * calm)
         if starts:
             carried[number] = wound[node.parent] - places[node.parent] - move

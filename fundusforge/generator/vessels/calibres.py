@@ -8,63 +8,61 @@ from fundusforge.generator.vessels.growth import Layout
 from fundusforge.generator.vessels.trunks import ARTERY_ARCADES, STEP_MM, VEIN_ARCADES
 
 # Our own choices, set so that masks of phantoms measure like HRF's. A load is a length of vessel supplied.
-_TIP_LOAD_MM = 0.6
-_BEYOND_LOAD_MM = 2.0  # what a vessel that leaves the scene goes on to supply, for each mm of its room
-_DEMAND = ((2.5, 8.0), (2.0, 0.55))  # for blood, by mm from the fovea
-_SHARE_POWER = 1.0  # daughters share the flow of their parent as this power of their loads
-_LOAD_SD = 0.7  # of the logarithm of a side branch's load
-_ARCADE_LEAST_SHARE = 0.52  # so that the main vein is always the wider daughter
+_DEMAND = ((2.5, 8.0), (2.0, 0.6))  # for blood, by mm from the fovea
+_NERVE_DEMAND = ((1.5, 3.5), (0.45, 1.0))  # a factor on that, by mm from the disc's centre
+_SMALL_ROOM_MM, _SMALL_DEMAND = 0.52, 0.7  # another for twigs and the vessels of the last round
+_TIP_LOAD_MM = 0.9  # of any other vessel's tip
+_BEYOND_LOAD_MM = 2.6  # what a vessel that leaves the scene goes on to supply, for each mm of its room
+_TAPER = 0.7  # share of the load lost along a segment that narrows it
+_LOAD_SD = 0.8  # of the logarithm of a side branch's load
+_EVEN_RATIO = 0.77  # the ratio of daughters' calibres that results when they share the flow as their loads
+_LEAST_SHARES = {VEIN_ARCADES: 0.52, ARTERY_ARCADES: 0.4}  # so the main vein is always the wider daughter
 _HALF_SHARES = (0.44, 0.56)  # of the superior trunk
 
 
-def flow_shares(layout: Layout, taper: float, draws: np.ndarray) -> np.ndarray:
-    """For each node, the share of its parent's flow that reaches it. ``draws`` has a normal draw for each."""
+def divided_flows(layout: Layout, fork_ratio: float, draws: np.ndarray) -> np.ndarray:
+    """The flow that reaches each node, as a share of its stem's. ``draws`` has a normal draw for each."""
     nodes = layout.nodes
-    from_fovea = np.abs(nodes["place"] - FOVEA_MM)
-    leaving = np.minimum(from_fovea, np.abs(nodes["place"])) > VIEW_RADIUS_MM - 2
-    small = nodes["twig"] | (nodes["room"] < 0.52)
-    loads = STEP_MM * np.interp(from_fovea, *_DEMAND) * np.where(small, 0.7, 1)
-    loads += (nodes["onward"] == 0) * (
-        _TIP_LOAD_MM * ~small + _BEYOND_LOAD_MM * leaving * np.minimum(nodes["room"], 3)
-    )
+    from_disc, from_fovea = np.abs(nodes["place"]), np.abs(nodes["place"] - FOVEA_MM)
+    small, leaving = nodes["room"] < _SMALL_ROOM_MM, np.minimum(from_fovea, from_disc) > VIEW_RADIUS_MM - 2
+    loads = STEP_MM * np.interp(from_fovea, *_DEMAND) * np.where(small, _SMALL_DEMAND, 1)
+    beyond = _TIP_LOAD_MM * ~small + _BEYOND_LOAD_MM * leaving * np.minimum(nodes["room"], 3)
+    loads = (loads + (nodes["onward"] == 0) * beyond) * np.interp(from_disc, *_NERVE_DEMAND)
     least = np.zeros(len(nodes))
-    for guide in VEIN_ARCADES + ARTERY_ARCADES:
-        least[layout.firsts[guide] : layout.lasts[guide]] = (
-            _ARCADE_LEAST_SHARE if guide in VEIN_ARCADES else 0.4
-        )
-    return _shares(nodes, loads, least, taper, draws)
+    for guides, share in _LEAST_SHARES.items():
+        for guide in guides:
+            least[layout.firsts[guide] : layout.lasts[guide]] = share
+    return _flows(nodes, loads, least, np.log(fork_ratio) / np.log(_EVEN_RATIO), draws)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _shares(
-    nodes: np.ndarray, loads: np.ndarray, least: np.ndarray, taper: float, draws: np.ndarray
+def _flows(
+    nodes: np.ndarray, loads: np.ndarray, least: np.ndarray, power: float, draws: np.ndarray
 ) -> np.ndarray:
-    shares = np.ones(len(nodes))
+    """Daughters share their parent's flow as this ``power`` of their loads."""
+    flows = np.ones(len(nodes))  # at first as shares of the parent's
     for number in range(len(nodes) - 1, -1, -1):
         onward, branch = nodes[number].onward, nodes[number].branch
         if branch:
             loads[number] += loads[onward] + loads[branch]
-            share = 1 / (
-                1 + (loads[branch] / loads[onward]) ** _SHARE_POWER * np.exp(_LOAD_SD * draws[branch])
-            )
-            if nodes[nodes[nodes[number].parent].parent].parent < 0:
+            share = 1 / (1 + (loads[branch] / loads[onward]) ** power * np.exp(_LOAD_SD * draws[branch]))
+            if ends_stem(nodes, number):
                 share = min(max(share, _HALF_SHARES[0]), _HALF_SHARES[1])
-            shares[onward] = max(share, least[number])
-            shares[branch] = 1 - shares[onward]
+            flows[onward] = max(share, least[number])
+            flows[branch] = 1 - flows[onward]
         elif onward:
             loads[number] += loads[onward]
-            shares[onward] = 1 - taper * (1 - loads[onward] / loads[number])
-    return shares
-
-
-@njit(cache=True, nogil=True)
-def flows_from_root(nodes: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """The flow that reaches each node, as a share of its stem's."""
-    flows = shares.copy()
+            flows[onward] = 1 - _TAPER * (1 - loads[onward] / loads[number])
     for number in range(len(nodes)):
         if nodes[number].parent >= 0:
             flows[number] *= flows[nodes[number].parent]
     return flows
+
+
+@njit(cache=True, nogil=True)
+def ends_stem(nodes: np.ndarray, fork: int) -> bool:
+    """Whether a fork is its tree's first, where the superior and the inferior trunk part."""
+    return bool(nodes[nodes[nodes[fork].parent].parent].parent < 0)
 
 
 @njit(cache=True, nogil=True)

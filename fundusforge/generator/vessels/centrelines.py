@@ -5,38 +5,38 @@ from numba import njit
 
 from fundusforge.generator.vessels.trunks import STEP_MM
 
-_MOST_PIECES = 4
-_TIP_MM, _TIP_SHARE = 0.5, 0.48  # a tip narrows over about this length, to this share
+_TIP_MM, _TIP_SHARE = 0.5, 0.48  # our own choice: a tip narrows over about this length, to this share
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def splined(
+    shown: np.ndarray,
     parents: np.ndarray,
-    kept: np.ndarray,
     places: np.ndarray,
     calibres: np.ndarray,
     relief: np.ndarray,
     pieces: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The segments of the ``kept`` nodes, with ``pieces`` points on the way to each node.
+    """The segments through the nodes that ``shown`` lists, each after its parent if that is listed.
 
-    Returns their complex points, their widths, the offsets of each segment's points, each segment's parent
-    and its first node after the fork. A segment comes after its parent.
+    The vessel to each node has ``pieces`` points, and a width of ``calibres`` times ``relief``; at a fork,
+    all three vessels take the fork's relief. Returns the complex points, their widths, and each segment's
+    offset among them, its parent, and its first node after the fork.
     """
     size = len(parents)
-    children, child = np.zeros(size, np.int64), np.zeros(size, np.int64)
-    for node in range(size):
-        if kept[node] and parents[node] >= 0:
+    children, child, is_root = np.full(size + 1, -1), np.zeros(size, np.int64), np.zeros(size, np.bool_)
+    for node in shown:
+        children[node], is_root[node] = 0, children[parents[node]] < 0
+        if not is_root[node]:
             children[parents[node]] += 1
             child[parents[node]] = node
-    points = np.empty((_MOST_PIECES + 1) * size, np.complex64)
-    widths = np.empty(len(points), np.float32)
-    offsets, firsts = np.zeros(size + 1, np.int32), np.empty(size, np.int64)
-    segment_parents, ending_at = np.empty(size, np.int64), np.full(size, -1)
+    points = np.empty(pieces.sum() + size, np.complex64)
+    widths, offsets = np.empty(len(points), np.float32), np.zeros(size + 1, np.int32)
+    firsts, segment_parents, ending_at = np.empty(size, np.int64), np.empty(size, np.int64), np.full(size, -1)
     segments = count = 0
-    for first in range(size):
+    for first in shown:
         last = parents[first]
-        if not kept[first] or last < 0 or (children[last] == 1 and parents[last] >= 0):
+        if is_root[first] or (children[last] == 1 and not is_root[last]):
             continue
         firsts[segments], segment_parents[segments] = first, ending_at[last]
         points[count], widths[count], count = places[last], calibres[first] * relief[last], count + 1
@@ -58,10 +58,7 @@ def splined(
                 break
             last, node, leaving = node, child[node], arriving
         if not children[node]:
-            span = count - 1 - offsets[segments]
-            for back in range(span):
-                nearness = (1 - back / span) / (1 + (back * STEP_MM / pieces[node] / _TIP_MM) ** 2)
-                widths[count - 1 - back] *= 1 - (1 - _TIP_SHARE) * nearness
+            _narrow_tip(widths[offsets[segments] : count], STEP_MM / pieces[node])
         ending_at[node], segments = segments, segments + 1
         offsets[segments] = count
     return (
@@ -71,3 +68,11 @@ def splined(
         segment_parents[:segments],
         firsts[:segments],
     )
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _narrow_tip(widths: np.ndarray, spacing_mm: float) -> None:
+    """Taper a segment's end. Its start keeps the width that its fork gave it."""
+    for back in range(len(widths) - 1):
+        nearness = (1 - back / (len(widths) - 1)) / (1 + (back * spacing_mm / _TIP_MM) ** 2)
+        widths[-1 - back] *= 1 - (1 - _TIP_SHARE) * nearness

@@ -20,7 +20,7 @@ from fundusforge.generator.vessels.atlas import (
     VIEW_RADIUS_MM,
     atlas_maps,
 )
-from fundusforge.generator.vessels.trunks import STEP_MM, Guide
+from fundusforge.generator.vessels.trunks import MACULAR_ARTERY, STEP_MM, Guide
 
 FOVEAL_ZONE_MM = 0.38  # radius that no vessel enters
 
@@ -30,7 +30,8 @@ _THIN, _MEDIUM, _WIDE = range(3)
 
 # Our own choices, set so that masks of phantoms measure like HRF's.
 _LOOK_AHEAD = 9  # nodes; a trunk steers toward its guide this far on
-_CURL, _CURL_SD = 0.26, 0.3  # SD of a vessel's curvature in 1/mm at a gap of 1 mm; SD of its logarithm by eye
+_CURL_PER_DEG = 0.29 / 16  # SD of the curvature in 1/mm at a gap of 1 mm, for each degree of turn_deg
+_CURL_SD = 0.3  # of its logarithm, between eyes
 _COMB, _CLOSEST_COMB = 1.6, 0.45  # small vessels that share a direction leave a smaller gap, down to this
 _OWN_PUSH, _OTHER_PUSH, _VEER = (
     0.7,
@@ -72,14 +73,14 @@ class _Round(NamedTuple):
 
 _TRUNK = _Round(2.8, _WIDE, 1.0, 0.0, 0.0, 0.18, 1.2, 0.0, 0.0)
 _ROUNDS = (
-    _Round(2.8, _WIDE, 0.14, 0.75, 9.0, 0.20, 0.7, 0.0, 0.0),
-    _Round(2.0, _WIDE, 0.20, 0.80, 3.0, 0.24, 0.7, 0.0, 0.7),
-    _Round(1.6, _MEDIUM, 0.30, 0.95, 2.0, 0.32, 2.0, 0.0, 0.7),
-    _Round(1.25, _MEDIUM, 0.45, 1.05, 1.7, 0.36, 2.2, 0.1, 0.8),
-    _Round(0.98, _THIN, 0.70, 1.20, 1.3, 0.38, 4.5, 0.3, 0.9),
-    _Round(0.74, _THIN, 0.80, 1.25, 1.2, 0.40, 4.5, 0.6, 1.0),
+    _Round(2.8, _WIDE, 0.10, 0.75, 9.0, 0.20, 0.7, 0.0, 0.0),
+    _Round(2.0, _WIDE, 0.15, 0.80, 3.0, 0.24, 0.7, 0.0, 0.7),
+    _Round(1.65, _MEDIUM, 0.30, 0.95, 2.0, 0.32, 2.0, 0.0, 0.7),
+    _Round(1.32, _MEDIUM, 0.45, 1.05, 1.7, 0.36, 2.2, 0.1, 0.8),
+    _Round(1.04, _THIN, 0.70, 1.20, 1.3, 0.38, 4.5, 0.3, 0.9),
+    _Round(0.77, _THIN, 0.80, 1.25, 1.2, 0.40, 4.5, 0.6, 1.0),
     _Round(0.54, _THIN, 0.80, 1.30, 1.0, 0.40, 4.5, 0.9, 1.0),
-    _Round(0.26, _THIN, 0.65, 1.35, 1.1, 0.38, 2.5, 1.0, 1.0, twigs=True),
+    _Round(0.25, _THIN, 0.95, 1.35, 1.15, 0.38, 2.5, 1.0, 1.0, twigs=True),
     _Round(0.36, _THIN, 0.30, 1.30, 1.3, 0.40, 4.5, 0.9, 1.0),  # shown only in the densest eyes
 )
 
@@ -114,14 +115,15 @@ def grow(guides: list[Guide], trees: Numbers, rng: np.random.Generator) -> Layou
         *atlas_maps(trees),
         rng.standard_normal(_DRAWS + _LONGEST),
         rng.random(_DRAWS + _LONGEST),
-        _CURL * rng.lognormal(0, _CURL_SD),
+        _CURL_PER_DEG * trees.turn_deg * rng.lognormal(0, _CURL_SD),
         rng.uniform(*_RAPHE_MM),
     )
     bounds = [0]
     for guide in guides:
         parent = -1 if guide.parent < 0 else bounds[guide.parent] + guide.node
-        bounds.append(_follow(retina, bounds[-1], guide.course, parent, guide.kind, _TRUNK))
-    count = bounds[-1]
+        bounds.append(_follow(retina, bounds[-1], guide.course[:_LONGEST], parent, guide.kind, _TRUNK))
+    count, macular = bounds[-1], retina.nodes[bounds[MACULAR_ARTERY] : bounds[MACULAR_ARTERY + 1]]
+    macular["closed"] |= np.abs(macular["place"]) < _NEAR_DISC_MM  # so that it can be made cilioretinal
     for number, round_ in enumerate(_ROUNDS):
         count = _sprout(retina, count, round_, number)
     return Layout(retina.nodes[:count], np.array(bounds[:-1]), np.array(bounds[1:]) - 1)
@@ -233,14 +235,17 @@ def _follow(retina: _Retina, first: int, course: np.ndarray, parent: int, kind: 
         nodes[end].place, nodes[end].heading, end = place, heading, end + 1
     else:
         place = nodes[parent].place
+    curl = 0.0
     for step in range(1, len(course)):
         place += STEP_MM * heading
         nodes[end].place, nodes[end].heading, end = place, heading, end + 1
         ahead = course[min(step + _LOOK_AHEAD, len(course) - 1)] - place
-        turn = round_.pull * (1 + 2 / (1 + 0.01 * step**2)) * _cross(heading, ahead) / _length(ahead)
+        curl += STEP_MM * (1.6 * retina.curl * retina.normals[draw + _LONGEST - step] - curl)
+        turn = curl + round_.pull * (1 + 2 / (1 + 0.01 * step**2)) * _cross(heading, ahead) / _length(ahead)
         row, column = _cell(place)
         other = retina.nearest[1 - kind, row, column]
-        turn += _veering(heading, _from_nearest(nodes, other, place), nodes[other].heading)
+        aside = _from_nearest(nodes, other, place) * max(1.3 - 0.015 * step, 0.8)  # trunks part slowly
+        turn += _veering(heading, aside, nodes[other].heading) / (1 + (_cross(heading, ahead) / 0.45) ** 4)
         heading = _turned(
             heading, STEP_MM * turn + round_.wander * STEP_MM**0.5 * retina.normals[draw + step]
         )
@@ -262,10 +267,11 @@ def _sprout(retina: _Retina, count: int, round_: _Round, salt: int) -> int:
     for _ in range(before):
         parent += stride - before * (parent + stride >= before)
         start, draw, chance = nodes[parent], _first_draw(parent, salt), round_.chance
-        if round_.twigs:  # they favour vessels of middling size
-            chance *= 1.3 if 0.7 < start.room < 2.2 else 0.6
+        if round_.twigs:  # they leave the smallest vessels seldom, and keep to where small vessels abound
+            chance *= (0.4 if start.room < 0.8 else 1) / retina.spacings[_cell(start.place)]
+            chance *= min(_squared(start.place) / (1.6 * _NEAR_DISC_MM) ** 2, 1)
         elif _squared(start.place) < _NEAR_DISC_MM**2:
-            chance *= 0.45 if round_.flow == _THIN else 0.35
+            chance *= 0.45
         if uniforms[draw] < chance and start.onward and not start.closed:
             side = 1 if uniforms[draw + 1] < 0.5 else -1
             angle = side * round_.angle * (1 + 0.18 * retina.normals[draw])
@@ -334,7 +340,7 @@ def _walk(
         clearance, from_fovea = _length(away), place - FOVEA_MM
         if clearance < min(parting * travelled - 0.03, 0.55 * gap) or _out_of_bounds(place, keep_out):
             break
-        overshoot = min(0.13 * from_fovea.real, 0.6) - retina.raphe_mm - 0.3 * (round_.gap_mm - 0.5)
+        overshoot = min(0.16 * from_fovea.real, 0.7) - retina.raphe_mm - 0.3 * (round_.gap_mm - 0.5)
         if from_fovea.real > -0.8 and side * place.imag < -overshoot:
             break  # the raphe
         other = retina.nearest[1 - kind, row, column]

@@ -5,17 +5,24 @@ from typing import NamedTuple
 import numpy as np
 
 from fundusforge.generator.tissue import Numbers
-from fundusforge.generator.vessels.atlas import ARCADE_MM, FOVEA_MM, VIEW_RADIUS_MM
+from fundusforge.generator.vessels.atlas import FOVEA_MM, VIEW_RADIUS_MM
 
 STEP_MM = 0.1  # between the nodes of a tree
 
 # The places of some guides in the list. Each pair is superior, inferior.
 VEIN_ARCADES, ARTERY_ARCADES, MACULAR_ARTERY = (1, 2), (4, 5), 6
 
+# Our own choices, set against HRF's artery/vein maps.
 _STEM_NODES = 3
-_LEVELS_OFF = (0.95, 0.25)  # x at which an arcade stops rising, in disc-fovea distances; SD of its logarithm
+_LANE = 0.9  # a guide's a over the one that is then measured on the widest artery
+_ABOVE_FOVEA_NODE = 64  # about where an arcade passes the fovea
+_GREAT_NODES = (10, 34)  # along an arcade, where its great branch leaves it
+_INNER_LANE_MM, _OUTER_LANE = (1.5, 2.6), (1.4, 1.8)  # height above the fovea; a multiple of the arcades'
+_LANE_GAP_MM, _PARTING_MM = 1.1, 2.2
+_NASAL_BEARINGS_DEG = np.array([108, 134, 160])
+_LEVELS_OFF = (1.05, 0.25)  # x at which an arcade stops rising, in disc-fovea distances; SD of its logarithm
 _TURN_BACK = (0.08, 0.15)  # mean and SD of the slope with which it then returns toward the raphe
-_DIVISION_NODES = (2, 9)  # a trunk gives off its nasal branch early, in the cup, or late, at the rim
+_DIVISION_NODES = (2, 8)  # a trunk gives off its nasal branch early, in the cup, or late, at the rim
 
 
 class Guide(NamedTuple):
@@ -31,29 +38,54 @@ def draw_guides(vein_arcades_mm: np.ndarray, trees: Numbers, rng: np.random.Gene
     """The guides of both trees, each after its parent."""
     vein_fork = complex(rng.normal(-0.16, 0.07), rng.normal(0, 0.12))
     artery_fork = vein_fork + complex(-rng.uniform(0.08, 0.22), rng.normal(0, 0.14))
-    openness = trees.artery_arcade.ratio * np.exp(
-        trees.artery_arcade.log_sd * rng.normal(size=2).clip(-1.6, 1.3)
-    )
+    spread = trees.artery_arcade.log_sd * rng.normal(size=2).clip(-1.7, 1.3)
+    artery_arcades_mm = _LANE * trees.artery_arcade.a_mm * np.exp(spread)
     guides: list[Guide] = []
-    for kind, fork, ratios in ((1, vein_fork, vein_arcades_mm / ARCADE_MM), (0, artery_fork, openness)):
+    for kind, fork, arcades_mm in ((1, vein_fork, vein_arcades_mm), (0, artery_fork, artery_arcades_mm)):
         stem = fork + STEP_MM * np.exp(1j * rng.normal(0, 0.4)) * np.arange(_STEM_NODES)[::-1]
-        arcades = [_arcade(fork, side, ARCADE_MM * r, rng) for side, r in zip((-1, 1), ratios, strict=True)]
+        arcades = [_arcade(fork, side, a_mm, rng) for side, a_mm in zip((-1, 1), arcades_mm, strict=True)]
         root = len(guides)
         guides += [Guide(stem, kind, -1, 0), *(Guide(a, kind, root, _STEM_NODES - 1) for a in arcades)]
 
-    def add_spoke(arcade: int, node: int, bearing_deg: float, reach_mm: float) -> None:
-        course, kind = guides[arcade][:2]
-        along = np.arange(0, reach_mm, STEP_MM)
+    def add_spoke(parent: int, node: int, bearing_deg: float, reach_mm: float) -> None:
+        """A guide that swings from its parent onto a ray from the disc's centre, in the parent's half."""
+        course, kind = guides[parent][:2]
+        along = np.linspace(0, reach_mm, 20)
         ray = along * np.exp(1j * np.radians(bearing_deg) * np.sign(course[-1].imag))
-        guides.append(Guide(_even(course[node + 1] * np.exp(-along / 2.5) + ray), kind, arcade, node))
+        guides.append(Guide(_even(course[node + 1] * np.exp(-along / 2.5) + ray), kind, parent, node))
 
-    add_spoke(ARTERY_ARCADES[rng.integers(2)], 0, rng.uniform(0, 20), rng.uniform(1.5, 2.8))
-    add_spoke(VEIN_ARCADES[rng.integers(2)], 0, rng.uniform(0, 25), rng.uniform(1.2, 2.2))
+    divisions = rng.integers(*_DIVISION_NODES, size=len(guides)).tolist()
+    add_spoke(ARTERY_ARCADES[rng.integers(2)], 0, rng.uniform(0, 20), rng.uniform(1.8, 2.8))
+    vein = VEIN_ARCADES[rng.integers(2)]
+    add_spoke(vein, (divisions[vein] + 3) % _DIVISION_NODES[1], rng.uniform(0, 25), rng.uniform(1.2, 2.2))
     for arcades in zip(VEIN_ARCADES, ARTERY_ARCADES, strict=True):
-        bearings = rng.permutation([116, 136]) + rng.normal(0, 8) + rng.normal(0, 4, 2)
-        for arcade, bearing in zip(arcades, bearings, strict=True):
-            add_spoke(arcade, int(rng.integers(*_DIVISION_NODES)), bearing, VIEW_RADIUS_MM - 1)
+        # Round the nasal side arteries and veins take turns; which comes first is chance.
+        bearings = _NASAL_BEARINGS_DEG + rng.normal(0, (9, 7, 5))
+        first, second = rng.permutation(arcades).tolist()
+        add_spoke(second, divisions[second], bearings[1], VIEW_RADIUS_MM - 1)
+        add_spoke(first, divisions[first], bearings[0], VIEW_RADIUS_MM - 1)
+        add_spoke(len(guides) - 1, int(rng.integers(1, 6)), bearings[2], 0.6 * VIEW_RADIUS_MM)
+        guides += _great_branches(guides, arcades, rng)
     return guides
+
+
+def _great_branches(guides: list[Guide], arcades: tuple[int, int], rng: np.random.Generator) -> list[Guide]:
+    """One half's early divisions: toward the periphery, and above the macula if the arcades leave room."""
+    heights = [abs(guides[arcade].course[_ABOVE_FOVEA_NODE].imag) for arcade in arcades]
+    inner, outer = np.array(arcades)[np.argsort(heights + rng.normal(0, 0.5, 2))].tolist()
+    lanes = [(outer, max(heights) * rng.uniform(*_OUTER_LANE))]
+    if (lane_mm := rng.uniform(*_INNER_LANE_MM)) < min(heights) - _LANE_GAP_MM:
+        lanes.append((inner, lane_mm))
+    branches = []
+    for arcade, height_mm in lanes:
+        (course, kind, _, _), node = guides[arcade], int(rng.integers(*_GREAT_NODES))
+        rest = course[node + 1 :]
+        stretch = height_mm / abs(course[_ABOVE_FOVEA_NODE].imag) - 1
+        parting = 1 - np.exp(-STEP_MM * np.arange(len(rest)) / _PARTING_MM)
+        moved = rest + parting * stretch * (1j * rest.imag - 0.5 * (stretch > 0) * rest.real)
+        within = np.minimum(np.abs(moved), np.abs(moved - FOVEA_MM)) < VIEW_RADIUS_MM
+        branches.append(Guide(_even(moved[within]), kind, arcade, node))
+    return branches
 
 
 def _arcade(fork: complex, side: int, a_mm: float, rng: np.random.Generator) -> np.ndarray:
@@ -62,7 +94,7 @@ def _arcade(fork: complex, side: int, a_mm: float, rng: np.random.Generator) -> 
     level = FOVEA_MM * _LEVELS_OFF[0] * np.exp(rng.normal(0, _LEVELS_OFF[1]))
     y = np.sqrt(4 * a_mm * x / (1 + (x / level) ** 4) ** 0.25)
     y *= np.exp(-rng.normal(*_TURN_BACK) / 4 * np.logaddexp(0, x - level - 1))
-    lean = rng.normal(0.14, 0.22) * y * np.exp(-((y / 2.6) ** 2))
+    lean = rng.normal(0.12, 0.2) * y * np.exp(-((y / 2.6) ** 2))
     return _even(fork + x + lean + 1j * side * y)
 
 

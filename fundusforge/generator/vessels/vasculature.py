@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numba import njit
 
 from fundusforge.generator.disc.outline import Disc
 from fundusforge.generator.fields.streams import Streams
@@ -12,8 +11,9 @@ from fundusforge.generator.recipes.parameters import Drawn
 from fundusforge.generator.tissue import Numbers
 from fundusforge.generator.vessels.atlas import ARCADE_MM
 from fundusforge.generator.vessels.bending import forked, kinked, proportioned, winding
-from fundusforge.generator.vessels.calibres import flow_shares, flows_from_root
+from fundusforge.generator.vessels.calibres import divided_flows
 from fundusforge.generator.vessels.centrelines import splined
+from fundusforge.generator.vessels.choosing import make_cilioretinal, shown_nodes
 from fundusforge.generator.vessels.growth import Layout, grow
 from fundusforge.generator.vessels.trunks import VEIN_ARCADES, draw_guides
 from fundusforge.geometry.graph import ARTERY, VEIN, VesselGraph
@@ -21,14 +21,18 @@ from fundusforge.geometry.morphometry import ZONE_B_RADII, central_equivalent
 
 KIND_NAMES = {ARTERY: "artery", VEIN: "vein"}
 
-# Our own choices, set so that masks of phantoms measure like HRF's.
 _ARCADES = "vessels.upper_arcade_mm", "vessels.lower_arcade_mm"
-_OWN_ARCADE = 0.8
+
+# Our own choices, set so that masks of phantoms measure like HRF's.
+_OWN_ARCADE = 0.8  # the trees grow round arcades this far from the standard eye's toward the profile's draw
 _GIRTH = ((0.25, 0.9, 1.8), (0.74, 0.88, 1.0))  # by mm from the disc's centre; vessels narrow into the nerve
 _STEM_SHARE = 0.82  # a stem dives into the nerve, and shows this much of its calibre
 _SLOPE = 0.95  # of the control points' offsets, per square root of (arc over chord - 1)
-_ROOM_SHARE = 0.88  # of vessels.gap_mm; a vessel that filled a smaller gap is left out
-_MOST_TWIGS_PER_MM = 4.0
+_ANGLE_GAIN_PER_DEG = 1.16 / 82  # forks open wider than the model, since daughters turn back to their course
+_FINE_POINTS_MM, _STIFF_FLOW = (
+    1.3,
+    0.016,
+)  # near the disc points lie closer, and on wide vessels farther apart
 
 
 @dataclass(frozen=True)
@@ -65,86 +69,56 @@ class Vasculature:
 def grow_vasculature(
     drawn: Drawn, disc: Disc, streams: Streams, tissue: Numbers, fitted: Mapping[str, float]
 ) -> Vasculature:
-    """Grow the seed's trees in the standard eye, bend them to this eye, and give them their calibres."""
-    trees = tissue.trees
-    own = np.array([fitted[key] for key in _ARCADES]).clip(0.4, 1.6)
-    own = ARCADE_MM * (own / ARCADE_MM) ** _OWN_ARCADE
-    layout = grow(draw_guides(own, trees, streams.generator("trunks")), trees, streams.generator("branches"))
-    nodes, rng = layout.nodes, streams.generator("vessel shapes")
+    """Grow the seed's trees in the standard eye, bend them to this eye, and give them their calibres.
+
+    ``fitted`` holds the profile's own draws, which no recipe changes.
+    """
+    trees, rng = tissue.trees, streams.generator("vessel shapes")
+    grown_mm = ARCADE_MM * (np.clip([fitted[key] for key in _ARCADES], 0.4, 1.6) / ARCADE_MM) ** _OWN_ARCADE
+    guides = draw_guides(grown_mm, trees, streams.generator("trunks"))
+    layout = grow(guides, trees, streams.generator("branches"))
+    nodes = layout.nodes
     loads, angles, offsets, swellings = rng.standard_normal((4, len(nodes))).clip(-2.5, 2.5)
-    flows = flows_from_root(nodes, flow_shares(layout, trees.taper, loads))
+    flows = divided_flows(layout, trees.fork_ratio, loads)
     girths = np.cbrt(flows)
 
-    arcades = np.array([drawn[key] for key in _ARCADES])
-    places = proportioned(nodes["place"], drawn["eye.disc_fovea_mm"], disc.radius_mm, own, arcades)
-    places = kinked(nodes, places, girths)
-    places = forked(nodes, places, girths, trees.angle_gain * drawn["vessels.branching_scale"] ** 0.5, angles)
+    arcades_mm = np.array([drawn[key] for key in _ARCADES])
+    places = proportioned(nodes["place"], drawn["eye.disc_fovea_mm"], disc.radius_mm, grown_mm, arcades_mm)
+    opening = _ANGLE_GAIN_PER_DEG * trees.fork_angle_deg * drawn["vessels.branching_scale"] ** 0.5
+    places = forked(nodes, kinked(nodes, places, girths), girths, opening, angles)
     slope = _SLOPE * np.sqrt(drawn["fitted.excess_length"]) * drawn["vessels.tortuosity_scale"]
     places = winding(nodes, places, girths, slope, drawn["vessels.control_spacing_mm"], offsets)
 
-    exponents = np.array([drawn[f"vessels.{name}_exponent"] for name in KIND_NAMES.values()])
-    calibres = flows ** (1 / exponents)[nodes["kind"]]
-    calibres[flows > 0.9] *= _STEM_SHARE
-    kept = _kept(
-        nodes, _ROOM_SHARE * drawn["vessels.gap_mm"], drawn["vessels.twigs_per_mm"], rng.random(len(nodes))
-    )
-    pieces = np.where(np.abs(nodes["place"]) < 1.3, 4, np.where(girths > 0.25, 2, 3))
-    relief = 1 + drawn["vessels.calibre_variation"] * 0.7 * (swellings + swellings[nodes["parent"]])
-    relief *= np.interp(np.abs(nodes["place"]), *_GIRTH)
-    vessels = _segmented(layout, kept, places, calibres, relief, pieces)
+    shown = shown_nodes(nodes, drawn["vessels.gap_mm"], drawn["vessels.twigs_per_mm"], rng.random(len(nodes)))
+    if drawn.values["vessels.cilioretinal"] == "present":
+        make_cilioretinal(layout, shown, places)
+    vessels = _segmented(layout, shown, places, flows, drawn, swellings)
     return replace(vessels, graph=_calibrated(vessels.graph, drawn, disc.radius_mm))
 
 
-@njit(cache=True, nogil=True)
-def _kept(nodes: np.ndarray, least_room_mm: float, twigs_per_mm: float, chances: np.ndarray) -> np.ndarray:
-    """Which nodes an eye shows. A sparser eye has the same vessels, less the last to have grown."""
-    kept = np.ones(len(nodes), np.bool_)
-    for number in range(len(nodes)):
-        node = nodes[number]
-        if node.parent < 0:
-            continue
-        if not node.twig:
-            kept[number] = node.room >= least_room_mm
-        elif not nodes[node.parent].twig:
-            kept[number] = chances[number] * _MOST_TWIGS_PER_MM < twigs_per_mm
-        kept[number] &= kept[node.parent]
-    return kept
-
-
 def _segmented(
-    layout: Layout,
-    kept: np.ndarray,
-    places: np.ndarray,
-    calibres: np.ndarray,
-    relief: np.ndarray,
-    pieces: np.ndarray,
+    layout: Layout, shown: np.ndarray, places: np.ndarray, flows: np.ndarray, drawn: Drawn, draws: np.ndarray
 ) -> Vasculature:
-    """The arteries' segments, then the veins'. Segment s ends at node s, and the roots' nodes come last."""
-    nodes = layout.nodes
+    """The arteries' segments, then the veins', with widths as shares of the stem's."""
+    nodes, radii = layout.nodes, np.abs(layout.nodes["place"])
+    exponents = np.array([drawn[f"vessels.{name}_exponent"] for name in KIND_NAMES.values()])
+    calibres = flows ** (1 / exponents)[nodes["kind"]] * np.where(flows > 0.9, _STEM_SHARE, 1)
+    swelling = drawn["vessels.calibre_variation"] * np.sqrt(0.5) * (draws + draws[nodes["parent"]])
+    relief = np.maximum(1 + swelling, 0.25) * np.interp(radii, *_GIRTH)
+    pieces = np.where(radii < _FINE_POINTS_MM, 4, np.where(flows > _STIFF_FLOW, 2, 3))
     order = np.argsort(nodes["kind"], kind="stable")
-    numbers = np.full(len(order) + 1, -1)
-    numbers[order] = np.arange(len(order))
     points, widths, offsets, parents, firsts = splined(
-        numbers[nodes["parent"][order]],
-        kept[order],
-        places[order],
-        calibres[order],
-        relief[order],
-        pieces[order],
+        order[shown[order]], np.ascontiguousarray(nodes["parent"]), places, calibres, relief, pieces
     )
-    firsts, count = order[firsts], len(parents)
-    starts = np.where(parents < 0, count - 1 + np.cumsum(parents < 0), parents)
-    graph = VesselGraph(
-        points.view(np.float32).reshape(-1, 2),
-        widths,
-        offsets,
-        np.column_stack([starts, np.arange(count)]).astype(np.int32),
-        (nodes["kind"][firsts] + ARTERY).astype(np.uint8),
-    )
+    # Segment s ends at node s, and the roots' nodes come last.
+    starts = np.where(parents < 0, len(parents) - 1 + np.cumsum(parents < 0), parents)
+    ends = np.column_stack([starts, np.arange(len(parents))]).astype(np.int32)
+    kinds = (nodes["kind"][firsts] + ARTERY).astype(np.uint8)
     upper, lower = (
         np.flatnonzero((firsts >= layout.firsts[guide]) & (firsts <= layout.lasts[guide]))
         for guide in VEIN_ARCADES
     )
+    graph = VesselGraph(points.view(np.float32).reshape(-1, 2), widths, offsets, ends, kinds)
     return Vasculature(graph, parents, (upper, lower))
 
 
