@@ -8,7 +8,7 @@ import pytest
 from fundusforge import phantoms
 from fundusforge.generator.recipes.parameters import PARAMETERS
 
-NUDGE = 0.004  # of a parameter's value, or of a fiftieth of its range if that is more
+NUDGE = 0.003  # of a parameter's value, or of a fiftieth of its range if that is more
 CAMERA = "240x200"
 NUMERIC = [key for key, parameter in PARAMETERS.items() if not parameter.words]
 # These count pixels, so a nudge gives another array.

@@ -37,10 +37,10 @@ _PARAMETERS = {
     "vessels.gap_mm": ("density", 1.0, 0.13, -1.5),
     "vessels.twigs_per_mm": ("tips_per_mm", 0.91, 0.15, 2.0),
     "vessels.least_calibre_um": ("least_width_mm", 0.02, 0.14, 1.5),
-    "vessels.control_spacing_mm": ("roughness", 0.42, 0.075, -2.0),
+    "vessels.control_spacing_mm": ("roughness", 0.42, 0.075, -3.0),
 }
 # For each tissue number: its limits.
-_NUMBERS = {"fork_angle_deg": (60, 100), "fork_ratio": (0.6, 0.85), "turn_deg": (8, 32)}
+_NUMBERS = {"fork_angle_deg": (60, 100), "fork_ratio": (0.35, 0.65), "turn_deg": (8, 32)}
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def measure_tree(
 
     The graph's kinds are used only if they are ``labelled``, since estimated ones are too often wrong.
     """
-    places, steps = graph.points.astype(np.float64) @ (1, 1j), graph.steps()
+    places, steps = graph.points.astype(np.float64) @ (1, 1j), graph.steps() * seen(graph.points)
     graph = replace(graph, widths=graph.widths / _observers_scale(places, graph.widths))
     sharp = mm_per_px < _COARSEST_MM_PER_PX
     fine_share = float(sharp * steps[graph.widths < _FINE_MM].sum() / max(steps.sum(), 1e-9))
@@ -103,7 +103,8 @@ def fit_trees(eyes: Sequence[TreeMeasures]) -> tuple[dict[str, Any], dict[str, S
     resolved = eyes if eyes and np.median([eye.fine_share for eye in eyes]) > _LEAST_FINE_SHARE else []
     changes = _flows(eyes, resolved) | {"density": _density(resolved)}
     for name, limits in _NUMBERS.items():
-        values = np.clip([eye.values[name] for eye in eyes if name in eye.values], *limits)
+        showing = resolved if name == "fork_ratio" else eyes
+        values = np.clip([eye.values[name] for eye in showing if name in eye.values], *limits)
         changes[name] = round(_log_normal(values, getattr(usual, name), 0)[0], 3)
     arcades = np.array([a for eye in eyes for a in eye.artery_arcades_mm if np.isfinite(a)])
     a_mm, log_sd = _log_normal(arcades, usual.artery_arcade.a_mm, usual.artery_arcade.log_sd)
@@ -156,7 +157,7 @@ def _by_place(places: np.ndarray, steps: np.ndarray, widths: np.ndarray) -> tupl
 
 
 def _forks(graph: VesselGraph, places: np.ndarray, disc_radius_mm: float) -> dict[str, float]:
-    """Off the disc, where both daughters are plain to see: their median angle and ratio of calibres."""
+    """At the forks of wide vessels off the disc: the ratio of the daughters, and the angle of great ones."""
     nodes, along = graph.nodes.ravel(), np.cumsum(graph.steps()) + graph.point_segments()
     terminals = np.column_stack([graph.offsets[:-1], graph.offsets[1:] - 1]).ravel()
     meeting = np.flatnonzero(np.bincount(nodes)[nodes] == 3)
@@ -166,15 +167,18 @@ def _forks(graph: VesselGraph, places: np.ndarray, disc_radius_mm: float) -> dic
     near, far = along[terminals[ends]], along[terminals[ends ^ 1]]
     reached = near + np.sign(far - near) * _ARM_MM
     widths, arms = np.interp(reached, along, graph.widths), np.interp(reached, along, places)
-    order = np.argsort(widths, axis=1)[:, :2]
+    order = np.argsort(widths, axis=1)
     widths, arms = (np.take_along_axis(v, order, 1) for v in (widths, arms - places[terminals[ends]]))
-    clear = (np.abs(far - near) > _ARM_MM).all(axis=1) & (widths[:, 0] > _BENT_WIDTHS_MM[0])
+    clear = (np.abs(far - near) > _ARM_MM).all(axis=1) & (widths[:, 2] > _CLASS_LIMITS_MM[1])
     clear &= np.abs(places[terminals[ends[:, 0]]]) > 1.3 * disc_radius_mm
-    if clear.sum() < _LEAST_COUNT:
-        return {}
-    angles = np.abs(np.angle(arms[clear, 0] * arms[clear, 1].conj(), deg=True))
-    ratios = widths[clear, 0] / widths[clear, 1]
-    return {"fork_angle_deg": float(np.median(angles)), "fork_ratio": float(np.median(ratios))}
+    great = clear & (widths[:, 0] > _BENT_WIDTHS_MM[0])
+    values = {}
+    if clear.sum() >= _LEAST_COUNT:
+        values["fork_ratio"] = float(np.mean(widths[clear, 0] / widths[clear, 1]))
+    if great.sum() >= _LEAST_COUNT:
+        angles = np.angle(arms[great, 0] * arms[great, 1].conj(), deg=True)
+        values["fork_angle_deg"] = float(np.median(np.abs(angles)))
+    return values
 
 
 def _turns(graph: VesselGraph, places: np.ndarray) -> dict[str, float]:

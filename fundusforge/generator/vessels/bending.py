@@ -16,6 +16,7 @@ ANGLE_SCATTER = 0.13  # relative SD of a branching angle
 _KINK_MM = (0.1, 2.2)  # a fork bends its vessels over this length, plus that for each unit of girth
 _KINK = 1.5  # the pull of a branch, against the model's
 _TURN_MM = (0.1, 1.4)  # likewise, a daughter returns to its course
+_DISC_ANGLES, _DISC_FORKS_MM = 0.55, 2.6  # forks are this much more acute on the disc, and usual from there
 _OCTAVES = 4  # of control points, every 1, 2, 4 and 8 nodes
 _STIFFNESS = (0.12, 3.8)  # the spacing of a vessel's strongest bends, in the same form
 _BANDWIDTH = 1.05  # SD of the spectrum of bends, in octaves
@@ -97,6 +98,7 @@ def forked(
             side = np.sign((node.heading * nodes[fork.onward].heading.conjugate()).imag)
             angle = branch_deviation(own, other) + branch_deviation(other, own)
             angle *= side * scale * (1 + ANGLE_SCATTER * draws[number])
+            angle *= min(_DISC_ANGLES + (1 - _DISC_ANGLES) * (abs(node.place) / _DISC_FORKS_MM) ** 2, 1)
             wanted = _unit(places[fork.onward] - places[node.parent]) * complex(np.cos(angle), np.sin(angle))
             drift += wanted * STEP_MM - step
         moves[number], drifts[number] = fade * moves[node.parent] + drift, fade * fade * drift

@@ -34,7 +34,7 @@ def shown_nodes(nodes: np.ndarray, gap_mm: float, twigs_per_mm: float, chances: 
 def make_cilioretinal(layout: Layout, shown: np.ndarray, places: np.ndarray) -> None:
     """Cut the macular artery from its trunk and give it a hook, by changing ``shown`` and ``places``."""
     first, last = layout.firsts[MACULAR_ARTERY], layout.lasts[MACULAR_ARTERY]
-    on_disc = np.argmax(np.abs(layout.nodes["place"][first:last]) > DISC_RADIUS_MM)
+    on_disc = np.argmax(np.abs(layout.nodes["place"][first:last]) > 0.9 * DISC_RADIUS_MM)
     rim = first + max(on_disc, len(_HOOK_MM) + 1)
     heading = layout.nodes["heading"][rim]
     hook = _HOOK_MM.conj() if places[rim].imag > 0 else _HOOK_MM  # it opens toward the disc's middle

@@ -14,6 +14,7 @@ from numba import njit
 from fundusforge.generator.tissue import Numbers
 from fundusforge.generator.vessels.atlas import (
     CORNER,
+    DISC_RADIUS_MM,
     FOVEA_MM,
     PITCH_MM,
     SHAPE,
@@ -30,7 +31,8 @@ _THIN, _MEDIUM, _WIDE = range(3)
 
 # Our own choices, set so that masks of phantoms measure like HRF's.
 _LOOK_AHEAD = 9  # nodes; a trunk steers toward its guide this far on
-_CURL_PER_DEG = 0.29 / 16  # SD of the curvature in 1/mm at a gap of 1 mm, for each degree of turn_deg
+_USUAL_TURN_DEG = 16.0  # the tissue's turn_deg at which curl and wander are stated
+_CURL = 0.32  # SD of the curvature in 1/mm at a gap of 1 mm
 _CURL_SD = 0.3  # of its logarithm, between eyes
 _COMB, _CLOSEST_COMB = 1.6, 0.45  # small vessels that share a direction leave a smaller gap, down to this
 _OWN_PUSH, _OTHER_PUSH, _VEER = (
@@ -103,11 +105,13 @@ class _Retina(NamedTuple):
     normals: np.ndarray
     uniforms: np.ndarray
     curl: float
+    wander: float  # a factor on each round's
     raphe_mm: float
 
 
 def grow(guides: list[Guide], trees: Numbers, rng: np.random.Generator) -> Layout:
     """Lay a vessel along each guide, then fill the retina."""
+    wander = trees.turn_deg / _USUAL_TURN_DEG
     retina = _Retina(
         np.zeros(_CAPACITY, NODE),
         np.full((2, *SHAPE), 1e4, np.float32),
@@ -115,7 +119,8 @@ def grow(guides: list[Guide], trees: Numbers, rng: np.random.Generator) -> Layou
         *atlas_maps(trees),
         rng.standard_normal(_DRAWS + _LONGEST),
         rng.random(_DRAWS + _LONGEST),
-        _CURL_PER_DEG * trees.turn_deg * rng.lognormal(0, _CURL_SD),
+        _CURL * wander * rng.lognormal(0, _CURL_SD),
+        wander,
         rng.uniform(*_RAPHE_MM),
     )
     bounds = [0]
@@ -235,7 +240,7 @@ def _follow(retina: _Retina, first: int, course: np.ndarray, parent: int, kind: 
         nodes[end].place, nodes[end].heading, end = place, heading, end + 1
     else:
         place = nodes[parent].place
-    curl = 0.0
+    curl, wander = 0.0, round_.wander * retina.wander * STEP_MM**0.5
     for step in range(1, len(course)):
         place += STEP_MM * heading
         nodes[end].place, nodes[end].heading, end = place, heading, end + 1
@@ -246,9 +251,7 @@ def _follow(retina: _Retina, first: int, course: np.ndarray, parent: int, kind: 
         other = retina.nearest[1 - kind, row, column]
         aside = _from_nearest(nodes, other, place) * max(1.3 - 0.015 * step, 0.8)  # trunks part slowly
         turn += _veering(heading, aside, nodes[other].heading) / (1 + (_cross(heading, ahead) / 0.45) ** 4)
-        heading = _turned(
-            heading, STEP_MM * turn + round_.wander * STEP_MM**0.5 * retina.normals[draw + step]
-        )
+        heading = _turned(heading, STEP_MM * turn + wander * retina.normals[draw + step])
     _attach(retina, first, end, parent, kind, 9.0, 1.1 * round_.gap_mm)
     return end
 
@@ -261,7 +264,8 @@ def _sprout(retina: _Retina, count: int, round_: _Round, salt: int) -> int:
     for parent in range(0 if round_.twigs else before):
         if not nodes[parent].onward:
             draw = _first_draw(parent, salt)
-            if round_.flow != _THIN or uniforms[draw] < 0.6:
+            before_fovea = _squared(nodes[parent].place - 0.5 * FOVEA_MM) < _NEAR_DISC_MM**2
+            if uniforms[draw] < 0.6 if round_.flow == _THIN else not before_fovea:
                 count = _try(retina, count, round_, parent, nodes[parent].heading, draw)
     parent, stride = 0, 1 if round_.flow == _WIDE else 104729 % before
     for _ in range(before):
@@ -270,8 +274,9 @@ def _sprout(retina: _Retina, count: int, round_: _Round, salt: int) -> int:
         if round_.twigs:  # they leave the smallest vessels seldom, and keep to where small vessels abound
             chance *= (0.4 if start.room < 0.8 else 1) / retina.spacings[_cell(start.place)]
             chance *= min(_squared(start.place) / (1.6 * _NEAR_DISC_MM) ** 2, 1)
-        elif _squared(start.place) < _NEAR_DISC_MM**2:
-            chance *= 0.45
+        elif _squared(start.place) < _NEAR_DISC_MM**2:  # nasal vessels divide on the disc, or well beyond it
+            on_disc = _squared(start.place) < (0.7 * DISC_RADIUS_MM) ** 2
+            chance *= (0.8 if on_disc else 0.1) if start.place.real < -0.35 else 0.4
         if uniforms[draw] < chance and start.onward and not start.closed:
             side = 1 if uniforms[draw + 1] < 0.5 else -1
             angle = side * round_.angle * (1 + 0.18 * retina.normals[draw])
@@ -332,7 +337,7 @@ def _walk(
     keep_out = FOVEAL_ZONE_MM * (1.1 + retina.uniforms[draw + 5]) if thin else max(0.8 * gap, 1.2)
     shy = retina.uniforms[draw + 4] < round_.shyness
     curl = retina.curl * normals[draw + _LONGEST - 1] / np.sqrt(gap)
-    end, room = first, 0.0
+    end, room, wander = first, 0.0, round_.wander * retina.wander * STEP_MM**0.5
     for step in range(1, min(int(reach / STEP_MM) + 2, _LONGEST)):
         place += STEP_MM * heading
         row, column = _cell(place)
@@ -355,11 +360,12 @@ def _walk(
         curl += STEP_MM * (2 * retina.curl * normals[draw + _LONGEST - 1 - step] - 0.5 * curl) / gap
         flow = retina.flows[round_.flow, row, column]
         bend = curl + round_.pull * (flow * heading.conjugate() ** 2).imag * min(2 * travelled / gap, 1)
+        bend += 2 * _cross(heading, place) * (place.real < 0) / (1 + _squared(place) ** 1.5)  # nasal spokes
         bend += _OWN_PUSH / gap * _cross(heading, away) * max(1 / clearance - 1 / (1.2 * gap), 0)
         bend += _OTHER_PUSH / gap * _cross(heading, aside) * max(1 / apart - 1 / (0.7 * gap), 0)
         bend += _veering(heading, aside, nodes[other].heading)
         if not thin:  # larger vessels arch round the macula
             bend += 1.5 * _cross(heading, from_fovea) * max(1 / _length(from_fovea) - 0.4 / round_.gap_mm, 0)
         bend *= 0.4 if round_.twigs else 1
-        heading = _turned(heading, STEP_MM * bend + round_.wander * STEP_MM**0.5 * normals[draw + step])
+        heading = _turned(heading, STEP_MM * bend + wander * normals[draw + step])
     return end, room

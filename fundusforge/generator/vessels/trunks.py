@@ -17,12 +17,14 @@ _STEM_NODES = 3
 _LANE = 0.9  # a guide's a over the one that is then measured on the widest artery
 _ABOVE_FOVEA_NODE = 64  # about where an arcade passes the fovea
 _GREAT_NODES = (10, 34)  # along an arcade, where its great branch leaves it
-_INNER_LANE_MM, _OUTER_LANE = (1.5, 2.6), (1.4, 1.8)  # height above the fovea; a multiple of the arcades'
+_INNER_LANE_MM, _OUTER_LANE = (1.7, 2.8), (1.4, 1.8)  # height above the fovea; a multiple of the arcades'
+_ARCH_MM = (3.5, 11.0)  # over which the inner branch would come down to the raphe
 _LANE_GAP_MM, _PARTING_MM = 1.1, 2.2
 _NASAL_BEARINGS_DEG = np.array([108, 134, 160])
 _LEVELS_OFF = (1.05, 0.25)  # x at which an arcade stops rising, in disc-fovea distances; SD of its logarithm
+_LEAN = (0.08, 0.18)  # mean and SD of the slope toward the fovea with which an arcade leaves the disc
 _TURN_BACK = (0.08, 0.15)  # mean and SD of the slope with which it then returns toward the raphe
-_DIVISION_NODES = (2, 8)  # a trunk gives off its nasal branch early, in the cup, or late, at the rim
+_DIVISION_NODES = (2, 7)  # a trunk gives off its nasal branch early, in the cup, or late, at the rim
 
 
 class Guide(NamedTuple):
@@ -50,9 +52,9 @@ def draw_guides(vein_arcades_mm: np.ndarray, trees: Numbers, rng: np.random.Gene
     def add_spoke(parent: int, node: int, bearing_deg: float, reach_mm: float) -> None:
         """A guide that swings from its parent onto a ray from the disc's centre, in the parent's half."""
         course, kind = guides[parent][:2]
-        along = np.linspace(0, reach_mm, 20)
+        along = reach_mm * np.linspace(0, 1, 20) ** 2
         ray = along * np.exp(1j * np.radians(bearing_deg) * np.sign(course[-1].imag))
-        guides.append(Guide(_even(course[node + 1] * np.exp(-along / 2.5) + ray), kind, parent, node))
+        guides.append(Guide(_even(course[node + 1] * np.exp(-along / 0.9) + ray), kind, parent, node))
 
     divisions = rng.integers(*_DIVISION_NODES, size=len(guides)).tolist()
     add_spoke(ARTERY_ARCADES[rng.integers(2)], 0, rng.uniform(0, 20), rng.uniform(1.8, 2.8))
@@ -64,7 +66,7 @@ def draw_guides(vein_arcades_mm: np.ndarray, trees: Numbers, rng: np.random.Gene
         first, second = rng.permutation(arcades).tolist()
         add_spoke(second, divisions[second], bearings[1], VIEW_RADIUS_MM - 1)
         add_spoke(first, divisions[first], bearings[0], VIEW_RADIUS_MM - 1)
-        add_spoke(len(guides) - 1, int(rng.integers(1, 6)), bearings[2], 0.6 * VIEW_RADIUS_MM)
+        add_spoke(len(guides) - 1, int(rng.integers(1, 5)), bearings[2], 0.7 * VIEW_RADIUS_MM)
         guides += _great_branches(guides, arcades, rng)
     return guides
 
@@ -83,6 +85,9 @@ def _great_branches(guides: list[Guide], arcades: tuple[int, int], rng: np.rando
         stretch = height_mm / abs(course[_ABOVE_FOVEA_NODE].imag) - 1
         parting = 1 - np.exp(-STEP_MM * np.arange(len(rest)) / _PARTING_MM)
         moved = rest + parting * stretch * (1j * rest.imag - 0.5 * (stretch > 0) * rest.real)
+        if stretch < 0:  # it arches over the macula and comes down toward the raphe
+            beyond = np.maximum(moved.real - 0.8 * FOVEA_MM, 0) / rng.uniform(*_ARCH_MM)
+            moved = (moved.real + 1j * moved.imag * (1 - beyond**2))[beyond < 0.8]
         within = np.minimum(np.abs(moved), np.abs(moved - FOVEA_MM)) < VIEW_RADIUS_MM
         branches.append(Guide(_even(moved[within]), kind, arcade, node))
     return branches
@@ -94,7 +99,7 @@ def _arcade(fork: complex, side: int, a_mm: float, rng: np.random.Generator) -> 
     level = FOVEA_MM * _LEVELS_OFF[0] * np.exp(rng.normal(0, _LEVELS_OFF[1]))
     y = np.sqrt(4 * a_mm * x / (1 + (x / level) ** 4) ** 0.25)
     y *= np.exp(-rng.normal(*_TURN_BACK) / 4 * np.logaddexp(0, x - level - 1))
-    lean = rng.normal(0.12, 0.2) * y * np.exp(-((y / 2.6) ** 2))
+    lean = (rng.normal(*_LEAN) * y - fork.real * np.tanh(y / 0.8)) * np.exp(-((y / 2.6) ** 2))
     return _even(fork + x + lean + 1j * side * y)
 
 

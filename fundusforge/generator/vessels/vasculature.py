@@ -27,8 +27,8 @@ _ARCADES = "vessels.upper_arcade_mm", "vessels.lower_arcade_mm"
 _OWN_ARCADE = 0.8  # the trees grow round arcades this far from the standard eye's toward the profile's draw
 _GIRTH = ((0.25, 0.9, 1.8), (0.74, 0.88, 1.0))  # by mm from the disc's centre; vessels narrow into the nerve
 _STEM_SHARE = 0.82  # a stem dives into the nerve, and shows this much of its calibre
-_SLOPE = 0.95  # of the control points' offsets, per square root of (arc over chord - 1)
-_ANGLE_GAIN_PER_DEG = 1.16 / 82  # forks open wider than the model, since daughters turn back to their course
+_SLOPE = 0.98  # of the control points' offsets, per square root of (arc over chord - 1)
+_ANGLE_GAIN_PER_DEG = 1.175 / 82  # forks open wider than the model, since daughters turn back to their course
 _FINE_POINTS_MM, _STIFF_FLOW = (
     1.3,
     0.016,

@@ -1,5 +1,7 @@
 """The trees: their anatomy, and that they stay the same trees."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from scipy.spatial import KDTree
@@ -36,7 +38,7 @@ def test_a_sparser_eye_has_some_of_the_same_vessels():
     graphs = [
         graph(gap_mm=gap, twigs_per_mm=twigs) for gap, twigs in ((0.42, 4), (0.55, 4), (0.55, 1), (1.5, 1))
     ]
-    for dense, sparse in zip(graphs, graphs[1:], strict=False):
+    for dense, sparse in pairwise(graphs):
         assert len(sparse) < len(dense)
         assert KDTree(dense.points).query(sparse.points)[0].max() < 0.02
 
