@@ -5,6 +5,7 @@ from numba import njit
 
 # A neighbourhood's code has a bit for each neighbour, clockwise from the right. These are the codes at which
 # scikit-image's variant of Zhang and Suen's method departs from their rule, in each of the two passes.
+# They were found by comparing the two results on random masks.
 _DEPARTURES = (
     (3, 5, 6, 7, 12, 20, 24, 28, 48, 52, 80, 88, 97, 208, 216),
     (5, 6, 13, 20, 22, 48, 65, 67, 80, 96, 112, 129, 141, 192, 193),

@@ -148,7 +148,10 @@ def _observer(dataset: Dataset, key: StrPath | None, labels: str) -> Callable[[S
     """What redraws a phantom's vessels as observers would. A blind copy's is in its key."""
     if labels not in LABELS:
         raise InputError(f"Unknown labels {labels!r}. Choose from {', '.join(LABELS)}")
-    observe = observer_of(dataset if key is None else Renamed(dataset, (), (), read_key(key).description))
+    original = dataset if key is None else Renamed(dataset, (), (), read_key(key).description)
+    if original.description.get("labels") == "observer":  # Its masks are an observer's already.
+        return None
+    observe = observer_of(original)
     if observe is None and labels == "observer":
         raise InputError(
             "--labels observer needs the HDF5 file of phantoms whose profile has an observer. "

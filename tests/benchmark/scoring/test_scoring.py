@@ -237,6 +237,7 @@ def test_observer_labels_are_scored_on_request_and_reported_beside_exact_ones(ey
     assert exact.mean("vessels_dice") == observed.mean("vessels_dice_exact") < 0.9
     assert observed.mean("vessels_dice") == exact.mean("vessels_dice_observer") == 1
     assert "observer labels compare with published" in (tmp_path / "report.html").read_text("utf-8")
+    assert score(as_observed(drawn), given, workers=1).labels is None
     with pytest.raises(InputError, match="observer"):
         score(eyes, given, labels="observer", workers=1)
 
