@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fundusforge.datasets.diagnoses import GRADE_LEVELS
-from fundusforge.datasets.folders.contents import DISC_TABLE, Contents, some
-from fundusforge.datasets.folders.contents import PREDICTION_TABLES as PREDICTION_TABLES
+from fundusforge.datasets.folders.contents import DISC_TABLE, PREDICTION_TABLES, Contents, some
 from fundusforge.datasets.folders.file_dataset import Entry, FileDataset
 from fundusforge.datasets.folders.gathering import Gathering
 from fundusforge.datasets.folders.pairing import Pairing

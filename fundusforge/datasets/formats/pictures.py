@@ -4,6 +4,7 @@ import gzip
 import io
 import logging
 import struct
+import tokenize
 import warnings
 import zlib
 from collections.abc import Iterator, Mapping
@@ -38,6 +39,11 @@ _NOT_PICTURES = frozenset(("BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF"))
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _LABEL_PALETTE = [0, 0, 0, 128, 0, 0, 0, 128, 0]  # how the palette of Pascal VOC and labelme begins
 _ENDINGS = {"PNG": b"IEND\xaeB`\x82", "JPEG": b"\xff\xd9"}
+# What the decoders raise on a damaged file.
+_DAMAGE = (
+    *(OSError, ValueError, SyntaxError, EOFError, LookupError, TypeError, ArithmeticError),
+    *(struct.error, zlib.error, tokenize.TokenError, cv2.error),
+)
 _SUBSAMPLINGS = {0: "4:4:4", 1: "4:2:2", 2: "4:2:0"}
 
 
@@ -225,15 +231,6 @@ def _opened(path: StrPath) -> Iterator[BinaryIO]:
         raise
     except Image.DecompressionBombError as error:
         raise InputError(f"{path}: is larger than the limit of {MAX_PIXELS:,} pixels") from error
-    except (
-        OSError,
-        ValueError,
-        SyntaxError,
-        EOFError,
-        LookupError,
-        TypeError,
-        struct.error,
-        zlib.error,
-    ) as error:
+    except _DAMAGE as error:
         cause = "unknown format" if isinstance(error, Image.UnidentifiedImageError) else error
         raise InputError(f"{path}: cannot be read as a picture: {cause}") from error

@@ -13,7 +13,7 @@ _SAMPLED = 256  # rows and columns that are looked at, at least
 
 def is_softmax(pixels: np.ndarray) -> bool:
     """Whether the channels add up to one, except where a tool has blanked them all."""
-    sample = np.nan_to_num(_sample(pixels)).astype(np.float32)
+    sample = np.nan_to_num(_sample(pixels), posinf=0, neginf=0).astype(float)
     sums, totals = sample.sum(axis=2), sample.sum(axis=(0, 1))
     whole = 255 if pixels.dtype == np.uint8 and sums.max() > 1 else 65535 if sums.max() > 2**15 else 1
     full = np.abs(sums / whole - 1) <= _ROUNDING
@@ -24,7 +24,7 @@ def is_softmax(pixels: np.ndarray) -> bool:
 
 def channel_code(planes: np.ndarray, part: str) -> Code | None:
     """What the channels of (H, W, C) probabilities mean, if that can be told."""
-    sample, count = np.nan_to_num(_sample(planes)), planes.shape[2]
+    sample, count = np.nan_to_num(_sample(planes), posinf=0, neginf=0), planes.shape[2]
     cover = border(sample).mean(axis=0) + sample.mean(axis=(0, 1))
     outside = [int(cover.argmax())] if is_softmax(planes) else np.flatnonzero(cover > 1).tolist()
     others = [channel for channel in range(count) if channel not in outside]

@@ -61,7 +61,7 @@ def decode(pixels: np.ndarray, part: str, name: str, codes: Codes, *, lossy: boo
     except _Untold as found:
         examples = _CHANNEL_EXAMPLES if str(found).endswith("channels") else _EXAMPLES
         example = examples.get(members(part)[0], examples["lesions"])
-        graded = "" if part == "artery_vein" else f", or {codes.option} probability"
+        graded = "" if codes.truth or part == "artery_vein" else f", or {codes.option} probability"
         raise InputError(
             f"{name}: unknown code for {part}: it holds {found}. "
             f"Say what they mean, as in {codes.option} {example}{graded}"
@@ -77,7 +77,9 @@ def decode(pixels: np.ndarray, part: str, name: str, codes: Codes, *, lossy: boo
 
 def _simplest(pixels: np.ndarray) -> np.ndarray:
     """The array without transparency or repeated channels, and as uint8 if it holds small whole numbers."""
-    if pixels.dtype == bool:
+    if pixels.dtype == np.float16:
+        pixels = pixels.astype(np.float32)
+    elif pixels.dtype == bool:
         pixels = pixels.view(np.uint8) * np.uint8(255)
     if pixels.ndim == 3 and pixels.shape[2] == 4 and not is_softmax(pixels):
         colours, alpha = pixels[..., :3], pixels[..., 3]
