@@ -74,7 +74,7 @@ def test_a_mask_that_lacks_a_class_is_read_as_the_others_in_its_folder(tmp_path)
     photographs = dict.fromkeys(["images/a.png", "images/b.png"], PHOTOGRAPH)
     for folder in ("cup", "disc", "masks"):
         masks = {f"{folder}/a.png": np.uint8(DISC), f"{folder}/b.png": np.uint8(DISC) + CUP}
-        first, second = open_dataset(fill(tmp_path / folder, photographs | masks))
+        first, second = open_dataset(fill(tmp_path / folder, photographs | masks), codes="7=vessels")
         assert np.array_equal(first.truth.disc, DISC) and not first.truth.cup.any()
         assert np.array_equal(second.truth.cup, CUP)
 

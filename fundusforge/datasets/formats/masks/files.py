@@ -59,9 +59,13 @@ def surveyed(paths: Sequence[Path], part: str, codes: Codes) -> Codes:
 
 
 def evident_parts(paths: Sequence[Path], codes: Codes) -> list[str]:
-    """The layers that some masks plainly hold: vessels, arteries and veins, or a disc with its cup."""
-    if codes.parts:
-        return codes.parts
+    """The layers that some masks plainly hold: a declared code's, vessels, or a disc with its cup."""
+    for path in _fullest(paths):
+        for code in codes.declared:
+            own = replace(codes, declared=(code,))
+            with suppress(InputError):
+                if own.parts and MaskFile(path, own).read(own.parts[0]).code == code:
+                    return own.parts
     for path in _fullest(paths):
         for part in ("vessels", "artery_vein"):
             with suppress(InputError):
