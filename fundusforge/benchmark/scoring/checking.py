@@ -7,12 +7,13 @@ from functools import partial
 
 from fundusforge.benchmark.scoring.answers import read_answer
 from fundusforge.benchmark.scoring.entries import Given, Tools, chosen_tasks, read_entries
-from fundusforge.benchmark.scoring.results import Note, some
+from fundusforge.benchmark.scoring.results import Note
 from fundusforge.benchmark.scoring.tasks.base import MISSING, NOT_A_NUMBER, Case, Task
 from fundusforge.benchmark.scoring.tasks.catalogue import task_name
 from fundusforge.benchmark.scoring.tasks.landmarks import Points
 from fundusforge.benchmark.scoring.tasks.lesions import Lesions
 from fundusforge.datasets.arguments import listed
+from fundusforge.datasets.folders.contents import some
 from fundusforge.datasets.predictions.on_disk import Filed
 from fundusforge.datasets.sources import Source, open_dataset
 from fundusforge.datasets.types import Dataset, Sample, Truth, layers_of

@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 
 from fundusforge.benchmark.algorithms.answers import given_prediction
-from fundusforge.benchmark.scoring.results import some
 from fundusforge.benchmark.scoring.tasks.base import Task
 from fundusforge.benchmark.scoring.tasks.catalogue import FIXED_TASKS, tasks_for
 from fundusforge.datasets.arguments import listed
 from fundusforge.datasets.diagnoses import GRADE_LEVELS, LESION_KINDS
+from fundusforge.datasets.folders.contents import some
 from fundusforge.datasets.formats.pictures import StrPath
 from fundusforge.datasets.predictions.finding import read_submission
 from fundusforge.datasets.predictions.on_disk import Filed, Submission, parts_of

@@ -16,6 +16,7 @@ from fundusforge.benchmark.scoring.statistics import LEAST_IMAGES, Estimate, Sta
 from fundusforge.benchmark.scoring.tasks.base import Metric, Outcome, Task
 from fundusforge.benchmark.scoring.tasks.grades import Grade, Gradings
 from fundusforge.benchmark.scoring.tasks.measurements import Measurement
+from fundusforge.datasets.folders.contents import some
 from fundusforge.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 Role = Literal["algorithm", "observer", "baseline"]
 
 POOLED = "pooled_"  # before a metric's name, where pooled values and means share one list
-_NAMES_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -403,9 +403,3 @@ class Scores:
                 values, higher_is_better=headline.better == "higher", bootstraps=bootstraps
             )
         return places
-
-
-def some(names: Sequence[str]) -> str:
-    """The first few names, and how many more there are."""
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")

@@ -8,12 +8,13 @@ import numpy as np
 
 from fundusforge.benchmark.report.page import Cell, Table, Tone, number
 from fundusforge.benchmark.scoring.metrics.agreement import Agreement
-from fundusforge.benchmark.scoring.results import Entrant, Scores, some
+from fundusforge.benchmark.scoring.results import Entrant, Scores
 from fundusforge.benchmark.scoring.statistics import LEAST_IMAGES, Estimate, Standing
 from fundusforge.benchmark.scoring.tasks.base import LABELS, Metric, Task
 from fundusforge.benchmark.scoring.tasks.grades import Grade
 from fundusforge.benchmark.scoring.tasks.measurements import Measurement
 from fundusforge.benchmark.scoring.tasks.vessels import BY_LABELS
+from fundusforge.datasets.folders.contents import some
 
 Rows = list[list[Cell | str]]
 
