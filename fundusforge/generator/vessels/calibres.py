@@ -10,11 +10,10 @@ from fundusforge.generator.vessels.trunks import ARTERY_ARCADES, STEP_MM, VEIN_A
 # Our own choices, set so that masks of phantoms measure like HRF's. A load is a length of vessel supplied.
 _DEMAND = ((2.5, 8.0), (2.0, 0.6))  # for blood, by mm from the fovea
 _NERVE_DEMAND = ((1.5, 3.5), (0.45, 1.0))  # a factor on that, by mm from the disc's centre
-_SMALL_ROOM_MM, _SMALL_DEMAND = 0.52, 0.7  # another for twigs and the vessels of the last round
-_TIP_LOAD_MM = 0.9  # of any other vessel's tip
+_TIP_LOAD_MM, _SMALL_ROOM_MM = 0.9, 0.52  # what a tip supplies, unless its vessel has less room than this
 _BEYOND_LOAD_MM = 2.6  # what a vessel that leaves the scene goes on to supply, for each mm of its room
-_NASAL_BEYOND = 1.7  # a factor on that, since the nasal retina reaches farther
-_TAPER = 0.7  # share of the load lost along a segment that narrows it
+_NASAL_BEYOND = 1.5  # a factor on that, since the nasal retina reaches farther
+_TAPER = 0.6  # share of the load lost along a segment that narrows it
 _LOAD_SD = 0.8  # of the logarithm of a side branch's load
 _EVEN_RATIO = 0.48  # the ratio of daughters' calibres that results when they share the flow as their loads
 _LEAST_SHARES = {VEIN_ARCADES: 0.52, ARTERY_ARCADES: 0.4}  # so the main vein is always the wider daughter
@@ -26,7 +25,7 @@ def divided_flows(layout: Layout, fork_ratio: float, draws: np.ndarray) -> np.nd
     nodes = layout.nodes
     from_disc, from_fovea = np.abs(nodes["place"]), np.abs(nodes["place"] - FOVEA_MM)
     small, leaving = nodes["room"] < _SMALL_ROOM_MM, np.minimum(from_fovea, from_disc) > VIEW_RADIUS_MM - 2
-    loads = STEP_MM * np.interp(from_fovea, *_DEMAND) * np.where(small, _SMALL_DEMAND, 1)
+    loads = STEP_MM * np.interp(from_fovea, *_DEMAND)
     leaving = leaving * np.where(nodes["place"].real < 0, _NASAL_BEYOND, 1)
     beyond = _TIP_LOAD_MM * ~small + _BEYOND_LOAD_MM * leaving * np.minimum(nodes["room"], 3)
     loads = (loads + (nodes["onward"] == 0) * beyond) * np.interp(from_disc, *_NERVE_DEMAND)

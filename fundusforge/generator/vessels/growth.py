@@ -33,7 +33,7 @@ _THIN, _MEDIUM, _WIDE = range(3)
 _LOOK_AHEAD = 9  # nodes; a trunk steers toward its guide this far on
 _USUAL_TURN_DEG = 16.0  # the tissue's turn_deg at which curl and wander are stated
 _CURL = 0.32  # SD of the curvature in 1/mm at a gap of 1 mm
-_CURL_SD = 0.3  # of its logarithm, between eyes
+_CURL_SD, _WANDER_SD = 0.25, 0.18  # of their logarithms, between eyes
 _COMB, _CLOSEST_COMB = 1.6, 0.45  # small vessels that share a direction leave a smaller gap, down to this
 _OWN_PUSH, _OTHER_PUSH, _VEER = (
     0.7,
@@ -42,7 +42,9 @@ _OWN_PUSH, _OTHER_PUSH, _VEER = (
 )  # radians per gap away from each kind; per mm out of a near miss
 _VEER_MM, _TOUCH_MM = 0.4, 0.16  # from a vessel of the other kind
 _RAPHE_MM = (0.05, 0.4)  # half the width of the bare strip beside the fovea
-_NEAR_DISC_MM = 1.8
+_NEAR_DISC_MM = 1.8  # within this, vessels sprout less
+_BUNDLE_MM = 1.2  # only thin vessels grow this near the point midway between disc and fovea
+_THIN_TIP_CHANCE = 0.6  # that a tip runs on, in a round of thin vessels
 
 NODE = np.dtype(
     [
@@ -83,7 +85,7 @@ _ROUNDS = (
     _Round(0.77, _THIN, 0.80, 1.25, 1.2, 0.40, 4.5, 0.6, 1.0),
     _Round(0.54, _THIN, 0.80, 1.30, 1.0, 0.40, 4.5, 0.9, 1.0),
     _Round(0.25, _THIN, 0.95, 1.35, 1.15, 0.38, 2.5, 1.0, 1.0, twigs=True),
-    _Round(0.36, _THIN, 0.30, 1.30, 1.3, 0.40, 4.5, 0.9, 1.0),  # shown only in the densest eyes
+    _Round(0.36, _THIN, 0.20, 1.30, 1.3, 0.40, 4.5, 0.9, 1.0),  # shown only in the densest eyes
 )
 
 
@@ -111,7 +113,7 @@ class _Retina(NamedTuple):
 
 def grow(guides: list[Guide], trees: Numbers, rng: np.random.Generator) -> Layout:
     """Lay a vessel along each guide, then fill the retina."""
-    wander = trees.turn_deg / _USUAL_TURN_DEG
+    wander = trees.turn_deg / _USUAL_TURN_DEG * rng.lognormal(0, _WANDER_SD)
     retina = _Retina(
         np.zeros(_CAPACITY, NODE),
         np.full((2, *SHAPE), 1e4, np.float32),
@@ -214,13 +216,13 @@ def _attach(
 ) -> None:
     """Make a vessel of the nodes from ``first`` up to ``end``, whose places and headings are set."""
     nodes, squared, nearest = retina.nodes, retina.squared[kind], retina.nearest[kind]
-    stride = 2 + int(3 * reach_mm)
+    stride = 2 + int(4.5 * reach_mm)
     for number in range(first, end):
         node = nodes[number]
         node.parent, node.onward = number - 1, number + 1 if number + 1 < end else 0
         node.kind, node.room = kind, room
         far = (end - 1 - number) % stride == 0
-        _stamp(squared, nearest, number, node.place, reach_mm if far else min(reach_mm, 0.2))
+        _stamp(squared, nearest, number, node.place, reach_mm if far else min(reach_mm, 0.15))
     nodes[first].parent = parent
     if parent < 0:
         nodes[first].closed = True
@@ -264,26 +266,39 @@ def _sprout(retina: _Retina, count: int, round_: _Round, salt: int) -> int:
     for parent in range(0 if round_.twigs else before):
         if not nodes[parent].onward:
             draw = _first_draw(parent, salt)
-            before_fovea = _squared(nodes[parent].place - 0.5 * FOVEA_MM) < _NEAR_DISC_MM**2
-            if uniforms[draw] < 0.6 if round_.flow == _THIN else not before_fovea:
+            if round_.flow != _THIN or uniforms[draw] < _THIN_TIP_CHANCE:
                 count = _try(retina, count, round_, parent, nodes[parent].heading, draw)
     parent, stride = 0, 1 if round_.flow == _WIDE else 104729 % before
     for _ in range(before):
         parent += stride - before * (parent + stride >= before)
-        start, draw, chance = nodes[parent], _first_draw(parent, salt), round_.chance
-        if round_.twigs:  # they leave the smallest vessels seldom, and keep to where small vessels abound
-            chance *= (0.4 if start.room < 0.8 else 1) / retina.spacings[_cell(start.place)]
-            chance *= min(_squared(start.place) / (1.6 * _NEAR_DISC_MM) ** 2, 1)
-        elif _squared(start.place) < _NEAR_DISC_MM**2:  # nasal vessels divide on the disc, or well beyond it
-            on_disc = _squared(start.place) < (0.7 * DISC_RADIUS_MM) ** 2
-            chance *= (0.8 if on_disc else 0.1) if start.place.real < -0.35 else 0.4
-        if uniforms[draw] < chance and start.onward and not start.closed:
+        start, draw = nodes[parent], _first_draw(parent, salt)
+        if (
+            start.onward
+            and not start.closed
+            and uniforms[draw] < _chance(retina, round_, start.place, start.room)
+        ):
             side = 1 if uniforms[draw + 1] < 0.5 else -1
             angle = side * round_.angle * (1 + 0.18 * retina.normals[draw])
             count = _try(
                 retina, count, round_, parent, start.heading * complex(np.cos(angle), np.sin(angle)), draw
             )
     return count
+
+
+@_inlined
+def _chance(retina: _Retina, round_: _Round, place: complex, room: float) -> float:
+    """That a node sprouts, on a vessel that has this ``room``."""
+    squared = _squared(place)
+    if round_.twigs:  # they seldom leave the smallest vessels, and keep to where small vessels abound
+        chance = round_.chance * (0.4 if room < 0.8 else 1) / retina.spacings[_cell(place)]
+        return chance * (0.6 if place.real < 0 else 1.15) * min(squared / (1.6 * _NEAR_DISC_MM) ** 2, 1)
+    if squared > _NEAR_DISC_MM**2:
+        return round_.chance
+    if place.real > -0.25:
+        return 0.4 * round_.chance
+    return round_.chance * (
+        1 if squared < (0.7 * DISC_RADIUS_MM) ** 2 else 0.1
+    )  # nasal ones part on the disc
 
 
 @_inlined
@@ -348,6 +363,8 @@ def _walk(
         overshoot = min(0.16 * from_fovea.real, 0.7) - retina.raphe_mm - 0.3 * (round_.gap_mm - 0.5)
         if from_fovea.real > -0.8 and side * place.imag < -overshoot:
             break  # the raphe
+        if not thin and _squared(place - 0.5 * FOVEA_MM) < _BUNDLE_MM**2:
+            break
         other = retina.nearest[1 - kind, row, column]
         aside = _from_nearest(nodes, other, place)
         apart = _length(aside)
@@ -360,7 +377,6 @@ def _walk(
         curl += STEP_MM * (2 * retina.curl * normals[draw + _LONGEST - 1 - step] - 0.5 * curl) / gap
         flow = retina.flows[round_.flow, row, column]
         bend = curl + round_.pull * (flow * heading.conjugate() ** 2).imag * min(2 * travelled / gap, 1)
-        bend += 2 * _cross(heading, place) * (place.real < 0) / (1 + _squared(place) ** 1.5)  # nasal spokes
         bend += _OWN_PUSH / gap * _cross(heading, away) * max(1 / clearance - 1 / (1.2 * gap), 0)
         bend += _OTHER_PUSH / gap * _cross(heading, aside) * max(1 / apart - 1 / (0.7 * gap), 0)
         bend += _veering(heading, aside, nodes[other].heading)

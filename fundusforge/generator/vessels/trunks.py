@@ -20,11 +20,13 @@ _GREAT_NODES = (10, 34)  # along an arcade, where its great branch leaves it
 _INNER_LANE_MM, _OUTER_LANE = (1.7, 2.8), (1.4, 1.8)  # height above the fovea; a multiple of the arcades'
 _ARCH_MM = (3.5, 11.0)  # over which the inner branch would come down to the raphe
 _LANE_GAP_MM, _PARTING_MM = 1.1, 2.2
-_NASAL_BEARINGS_DEG = np.array([108, 134, 160])
+_NASAL_BEARINGS_DEG = np.array([106, 132, 163])
 _LEVELS_OFF = (1.05, 0.25)  # x at which an arcade stops rising, in disc-fovea distances; SD of its logarithm
 _LEAN = (0.08, 0.18)  # mean and SD of the slope toward the fovea with which an arcade leaves the disc
 _TURN_BACK = (0.08, 0.15)  # mean and SD of the slope with which it then returns toward the raphe
 _DIVISION_NODES = (2, 7)  # a trunk gives off its nasal branch early, in the cup, or late, at the rim
+
+_SQUARES = np.linspace(0, 1, 50) ** 2  # where curves are sampled: most closely near the disc
 
 
 class Guide(NamedTuple):
@@ -52,21 +54,25 @@ def draw_guides(vein_arcades_mm: np.ndarray, trees: Numbers, rng: np.random.Gene
     def add_spoke(parent: int, node: int, bearing_deg: float, reach_mm: float) -> None:
         """A guide that swings from its parent onto a ray from the disc's centre, in the parent's half."""
         course, kind = guides[parent][:2]
-        along = reach_mm * np.linspace(0, 1, 20) ** 2
+        along = reach_mm * _SQUARES
         ray = along * np.exp(1j * np.radians(bearing_deg) * np.sign(course[-1].imag))
-        guides.append(Guide(_even(course[node + 1] * np.exp(-along / 0.9) + ray), kind, parent, node))
+        guides.append(
+            Guide(_even(course[node + 1] * (0.3 + 0.7 * np.exp(-along / 1.5)) + ray), kind, parent, node)
+        )
 
     divisions = rng.integers(*_DIVISION_NODES, size=len(guides)).tolist()
     add_spoke(ARTERY_ARCADES[rng.integers(2)], 0, rng.uniform(0, 20), rng.uniform(1.8, 2.8))
     vein = VEIN_ARCADES[rng.integers(2)]
-    add_spoke(vein, (divisions[vein] + 3) % _DIVISION_NODES[1], rng.uniform(0, 25), rng.uniform(1.2, 2.2))
+    add_spoke(
+        vein, 0 if divisions[vein] > 4 else divisions[vein] + 2, rng.uniform(0, 25), rng.uniform(1.2, 2.2)
+    )
     for arcades in zip(VEIN_ARCADES, ARTERY_ARCADES, strict=True):
         # Round the nasal side arteries and veins take turns; which comes first is chance.
         bearings = _NASAL_BEARINGS_DEG + rng.normal(0, (9, 7, 5))
         first, second = rng.permutation(arcades).tolist()
         add_spoke(second, divisions[second], bearings[1], VIEW_RADIUS_MM - 1)
         add_spoke(first, divisions[first], bearings[0], VIEW_RADIUS_MM - 1)
-        add_spoke(len(guides) - 1, int(rng.integers(1, 5)), bearings[2], 0.7 * VIEW_RADIUS_MM)
+        add_spoke(first, 1, bearings[2], rng.uniform(0.5, 0.8) * VIEW_RADIUS_MM)
         guides += _great_branches(guides, arcades, rng)
     return guides
 
@@ -95,7 +101,7 @@ def _great_branches(guides: list[Guide], arcades: tuple[int, int], rng: np.rando
 
 def _arcade(fork: complex, side: int, a_mm: float, rng: np.random.Generator) -> np.ndarray:
     """The parabola y^2 = 4ax from the disc, which levels off and turns back beyond the fovea."""
-    x = (FOVEA_MM + 0.85 * VIEW_RADIUS_MM) * np.linspace(0, 1, 60) ** 2
+    x = (FOVEA_MM + 0.85 * VIEW_RADIUS_MM) * _SQUARES
     level = FOVEA_MM * _LEVELS_OFF[0] * np.exp(rng.normal(0, _LEVELS_OFF[1]))
     y = np.sqrt(4 * a_mm * x / (1 + (x / level) ** 4) ** 0.25)
     y *= np.exp(-rng.normal(*_TURN_BACK) / 4 * np.logaddexp(0, x - level - 1))
@@ -104,5 +110,6 @@ def _arcade(fork: complex, side: int, a_mm: float, rng: np.random.Generator) -> 
 
 
 def _even(curve: np.ndarray) -> np.ndarray:
-    along = np.append(0, np.cumsum(np.abs(np.diff(curve))))
+    along = np.zeros(len(curve))
+    np.abs(curve[1:] - curve[:-1]).cumsum(out=along[1:])
     return np.interp(np.arange(0, along[-1], STEP_MM), along, curve)

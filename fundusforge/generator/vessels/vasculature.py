@@ -25,10 +25,11 @@ _ARCADES = "vessels.upper_arcade_mm", "vessels.lower_arcade_mm"
 
 # Our own choices, set so that masks of phantoms measure like HRF's.
 _OWN_ARCADE = 0.8  # the trees grow round arcades this far from the standard eye's toward the profile's draw
-_GIRTH = ((0.25, 0.9, 1.8), (0.74, 0.88, 1.0))  # by mm from the disc's centre; vessels narrow into the nerve
+_GIRTH = ((0.25, 0.9, 1.8), (0.82, 0.95, 1.0))  # by mm from the disc's centre; vessels narrow into the nerve
 _STEM_SHARE = 0.82  # a stem dives into the nerve, and shows this much of its calibre
-_SLOPE = 0.98  # of the control points' offsets, per square root of (arc over chord - 1)
-_ANGLE_GAIN_PER_DEG = 1.175 / 82  # forks open wider than the model, since daughters turn back to their course
+_SLOPE, _USUAL_EXCESS = 0.225, 0.05  # of the control points' offsets, at this (arc over chord - 1)
+_EXCESS_POWER = 0.8  # which the slope follows
+_ANGLE_GAIN_PER_DEG = 1.165 / 82  # forks open wider than the model, since daughters turn back to their course
 _FINE_POINTS_MM, _STIFF_FLOW = (
     1.3,
     0.016,
@@ -86,7 +87,8 @@ def grow_vasculature(
     places = proportioned(nodes["place"], drawn["eye.disc_fovea_mm"], disc.radius_mm, grown_mm, arcades_mm)
     opening = _ANGLE_GAIN_PER_DEG * trees.fork_angle_deg * drawn["vessels.branching_scale"] ** 0.5
     places = forked(nodes, kinked(nodes, places, girths), girths, opening, angles)
-    slope = _SLOPE * np.sqrt(drawn["fitted.excess_length"]) * drawn["vessels.tortuosity_scale"]
+    slope = _SLOPE * (drawn["fitted.excess_length"] / _USUAL_EXCESS) ** _EXCESS_POWER
+    slope *= drawn["vessels.tortuosity_scale"]
     places = winding(nodes, places, girths, slope, drawn["vessels.control_spacing_mm"], offsets)
 
     shown = shown_nodes(nodes, drawn["vessels.gap_mm"], drawn["vessels.twigs_per_mm"], rng.random(len(nodes)))
