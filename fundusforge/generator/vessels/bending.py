@@ -17,6 +17,8 @@ _KINK_MM = (0.1, 2.2)  # a fork bends its vessels over this length, plus that fo
 _KINK = 1.5  # the pull of a branch, against the model's
 _TURN_MM = (0.1, 1.4)  # likewise, a daughter returns to its course
 _DISC_ANGLES, _DISC_FORKS_MM = 0.55, 2.6  # forks are this much more acute on the disc, and usual from there
+_WAY_NODES = 8  # after which it is plain on which side a branch has left
+_WIDEST_SWING_MM = (0.08, 0.9)  # of a bend, in the same form, so that tortuous vessels keep to their ground
 _OCTAVES = 4  # of control points, every 1, 2, 4 and 8 nodes
 _STIFFNESS = (0.12, 3.8)  # the spacing of a vessel's strongest bends, in the same form
 _BANDWIDTH = 1.05  # SD of the spectrum of bends, in octaves
@@ -47,6 +49,15 @@ def proportioned(
 @_kernel
 def _unit(vector: complex) -> complex:
     return vector * (1 / np.sqrt(vector.real**2 + vector.imag**2 + 1e-18))
+
+
+@_kernel
+def _way(nodes: np.ndarray, first: int) -> complex:
+    """From a fork to where its daughter is, `_WAY_NODES` on or at its tip."""
+    last = first
+    for _ in range(_WAY_NODES):
+        last = nodes[last].onward if nodes[last].onward else last
+    return _unit(nodes[last].place - nodes[nodes[first].parent].place)
 
 
 @_kernel
@@ -95,7 +106,7 @@ def forked(
         if fork.branch == number and not ends_stem(nodes, node.parent):
             own, other = girths[number], girths[fork.onward]
             step = places[number] - places[node.parent]
-            side = np.sign((node.heading * nodes[fork.onward].heading.conjugate()).imag)
+            side = np.sign((_way(nodes, number) * _way(nodes, fork.onward).conjugate()).imag)
             angle = branch_deviation(own, other) + branch_deviation(other, own)
             angle *= side * scale * (1 + ANGLE_SCATTER * draws[number])
             angle *= min(_DISC_ANGLES + (1 - _DISC_ANGLES) * (abs(node.place) / _DISC_FORKS_MM) ** 2, 1)
@@ -143,7 +154,9 @@ def winding(
         calm *= np.exp(
             _PATCHINESS * (draws[stretch % len(draws)] * (1 - t) + draws[(stretch + 1) % len(draws)] * t)
         )
-        move = 1j * node.heading * (asides[number] * slope * STEP_MM * calm)
+        aside = asides[number] * slope * STEP_MM * calm
+        widest = _WIDEST_SWING_MM[0] + _WIDEST_SWING_MM[1] * girths[number]
+        move = 1j * node.heading * (aside / np.sqrt(1 + (aside / widest) ** 2))
         if starts:
             carried[number] = wound[node.parent] - places[node.parent] - move
         else:

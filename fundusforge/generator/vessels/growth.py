@@ -75,6 +75,7 @@ class _Round(NamedTuple):
     twigs: bool = False
 
 
+# In the order of the fields: gap, class, chance, angle, reach, wander, pull, shyness, local.
 _TRUNK = _Round(2.8, _WIDE, 1.0, 0.0, 0.0, 0.18, 1.2, 0.0, 0.0)
 _ROUNDS = (
     _Round(2.8, _WIDE, 0.10, 0.75, 9.0, 0.20, 0.7, 0.0, 0.0),
@@ -291,7 +292,7 @@ def _chance(retina: _Retina, round_: _Round, place: complex, room: float) -> flo
     squared = _squared(place)
     if round_.twigs:  # they seldom leave the smallest vessels, and keep to where small vessels abound
         chance = round_.chance * (0.4 if room < 0.8 else 1) / retina.spacings[_cell(place)]
-        return chance * (0.6 if place.real < 0 else 1.15) * min(squared / (1.6 * _NEAR_DISC_MM) ** 2, 1)
+        return chance * (0.45 if place.real < 0 else 1.15) * min(squared / (1.9 * _NEAR_DISC_MM) ** 2, 1)
     if squared > _NEAR_DISC_MM**2:
         return round_.chance
     if place.real > -0.25:

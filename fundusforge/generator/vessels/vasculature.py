@@ -27,7 +27,7 @@ _ARCADES = "vessels.upper_arcade_mm", "vessels.lower_arcade_mm"
 _OWN_ARCADE = 0.8  # the trees grow round arcades this far from the standard eye's toward the profile's draw
 _GIRTH = ((0.25, 0.9, 1.8), (0.82, 0.95, 1.0))  # by mm from the disc's centre; vessels narrow into the nerve
 _STEM_SHARE = 0.82  # a stem dives into the nerve, and shows this much of its calibre
-_SLOPE, _USUAL_EXCESS = 0.225, 0.05  # of the control points' offsets, at this (arc over chord - 1)
+_SLOPE, _USUAL_EXCESS = 0.233, 0.05  # of the control points' offsets, at this (arc over chord - 1)
 _EXCESS_POWER = 0.8  # which the slope follows
 _ANGLE_GAIN_PER_DEG = 1.165 / 82  # forks open wider than the model, since daughters turn back to their course
 _FINE_POINTS_MM, _STIFF_FLOW = (
@@ -127,7 +127,8 @@ def _segmented(
 def _calibrated(graph: VesselGraph, drawn: Drawn, disc_radius_mm: float) -> VesselGraph:
     """Widths in mm that give the drawn CRAE and CRVE, and level off toward the least calibre."""
     least_mm = np.float32(drawn["vessels.least_calibre_um"] / 1000)
-    inner = graph.select(np.hypot(*graph.points[graph.offsets[:-1]].T) < ZONE_B_RADII[1] * disc_radius_mm)
+    nearest = np.minimum.reduceat(np.abs(graph.points.view(np.complex64)[:, 0]), graph.offsets[:-1])
+    inner = graph.select(nearest < ZONE_B_RADII[1] * disc_radius_mm)
     widths = []
     for kind, name in KIND_NAMES.items():
         stem_mm = wanted_mm = drawn[f"fitted.{name}_equivalent_mm"]
