@@ -67,6 +67,6 @@ def cup_depth(cup_rho: np.ndarray, angles: np.ndarray, drawn: Drawn, streams: St
     It passes a half at ``disc.pallor`` of the way out to the contour, on average. The wall is steepest on
     the nasal side, and glaucoma makes it steeper.
     """
-    walls = 2 * (1 - drawn["disc.pallor"]) * (1 - 0.85 * drawn["disc.glaucoma"])
+    walls = 2 * (1 - drawn["disc.pallor"]) * (1 - 0.6 * drawn["disc.glaucoma"])
     walls *= np.exp(0.4 * (np.cos(BEARINGS) + waves(streams, "cup wall")))
     return rising((1 - cup_rho) / at_bearings(np.clip(walls, 0.04, 1), angles))

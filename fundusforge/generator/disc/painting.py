@@ -20,7 +20,9 @@ from fundusforge.generator.scene import Scene
 
 _REACH_RADII = 1.5  # equation 2 and the halo have faded by here
 _MOST_DIMMING = 0.1  # layers drawn at random must not leave a side much darker than the retina
-_LEAST_PALLOR = 0.5  # nor a cup that does not show; as a share of the retina's light
+# A wide cup bares the white lamina, however faint the pallor that the profile drew: cup ratios, and the
+# least pallor of each as a share of the retina's light.
+_LEAST_PALLOR = (0.35, 0.7), (0.7, 1.5)
 _WIDEST_BELL = 0.6  # radii; a wider Gaussian would wash out the rim
 _TRUNK_MM = 0.15  # the pallor fades over this, across the trunks' course
 
@@ -51,7 +53,8 @@ def _layer_colours(scene: Scene) -> np.ndarray:
     rise, edge, slope, halo, side, cup = (
         scene.fitted_colour(f"disc_{name}").ravel() for name in ("rise", *RIM_LAYERS, "cup")
     )
-    gain, least = scene.tissue.disc.margin.halo_gain, _LEAST_PALLOR * at_disc(scene.colours)
+    gain, share = scene.tissue.disc.margin.halo_gain, np.interp(scene.disc.cup_shares.mean(), *_LEAST_PALLOR)
+    least = share * blood_colour(scene).ravel() * at_disc(scene.colours)
     return np.column_stack(
         [rise, edge, slope, np.minimum(halo, gain * halo), gain * side, np.maximum(cup, least)]
     )
@@ -66,7 +69,7 @@ def _paleness(
     centre = complex(drawn["fitted.cup_x"], drawn["fitted.cup_y"]) * min(2 * ratio, 1)
     # A profile tells how much flatter than a Gaussian this eye's pallor is.
     flatness = drawn["fitted.disc_cup_wall_green"] / max(drawn["fitted.disc_cup_green"], 1)
-    floor = look.floor_share * min(max(1 + flatness / 2, 0.7), 1.5)
+    floor = look.floor_share * min(max(1 + flatness / 2, 1), 1.5)
     # A rim that has grown thin holds little blood, and is paler too.
     thinned = scene.tissue.disc.glaucoma.pale_share * drawn["disc.glaucoma"] * disc.cup_shares**2
     bared = depth + (1 - depth) * at_bearings(thinned, angles)
