@@ -9,6 +9,7 @@ from .benchmark.scoring.job import score as score
 from .benchmark.scoring.table2 import table2 as table2
 from .benchmark.scoring.tasks.catalogue import score_prediction as score_prediction
 from .benchmark.stress.study import stress as stress
+from .benchmark.twinning import learn as learn
 from .datasets.export.job import export as export
 from .datasets.galleries import gallery as gallery
 from .datasets.galleries import show as show
@@ -38,7 +39,6 @@ from .detector.segmentation import segment as segment
 from .detector.segmentation import segment_all as segment_all
 from .detector.segmentation import segment_images as segment_images
 from .errors import InputError as InputError
-from .generator.learning.learn import learn as learn
 from .generator.phantoms import Phantoms as Phantoms
 from .generator.phantoms import phantoms as phantoms
 from .generator.profile import Profile as Profile

@@ -12,14 +12,14 @@ import numpy as np
 
 from fundusforge.datasets.types import Dataset, Sample, Truth
 from fundusforge.errors import InputError
-from fundusforge.generator.credits import CAMERA_SOURCES, credit
+from fundusforge.generator.credits import credit
 from fundusforge.generator.fields.streams import Streams, seed_text
 from fundusforge.generator.imaging.view import View
-from fundusforge.generator.lesions.forms import uses_fitted_lesions
-from fundusforge.generator.lesions.statistics import SOURCE
-from fundusforge.generator.profile import BUNDLED, find_profile, load_profile
+from fundusforge.generator.lesions.forms import SOURCE, uses_fitted_lesions
+from fundusforge.generator.profile import BUNDLED, DEFAULT, find_profile, load_profile
 from fundusforge.generator.recipes.distributions import checked_weights, weighted_index
-from fundusforge.generator.recipes.recipe import Component, checked_settings, resolve
+from fundusforge.generator.recipes.parameters import checked_settings
+from fundusforge.generator.recipes.recipe import Component, resolve
 from fundusforge.generator.rendering import render
 from fundusforge.generator.scene import Scene, draw_scene
 
@@ -29,7 +29,14 @@ REVISION = 2  # part of every ID; it goes up whenever a release changes the phan
 
 @dataclass(frozen=True)
 class Phantoms(Dataset):
-    """A sequence of phantoms that needs no file. `phantoms` makes one."""
+    """A sequence of phantoms that needs no file. `phantoms` makes one.
+
+    Examples
+    --------
+    >>> eyes = fundusforge.phantoms(3, seed=1, profile="drive")
+    >>> fundusforge.Phantoms.from_description(eyes.description).ids == eyes.ids
+    True
+    """
 
     size: int
     seed: str
@@ -80,6 +87,8 @@ class Phantoms(Dataset):
     @property
     def description(self) -> Mapping[str, Any]:
         profile = load_profile(self.profile)
+        # Observers' habits go with the pixels that they drew on.
+        observer = (load_profile(self.camera) if self._borrows_camera else profile).observer
         return {
             "count": self.size,
             "seed": self.seed,
@@ -96,7 +105,10 @@ class Phantoms(Dataset):
                 "hash": profile.hash,
                 "real_tiles": profile.real_tiles,
                 "sources": list(profile.sources),
+                "model_labelled": list(profile.model_labelled),
+                "photographs": list(profile.photographs),
             },
+            "observer": observer and asdict(observer),
             "sources": [credit(name) for name in self._sources()],
         }
 
@@ -138,9 +150,13 @@ class Phantoms(Dataset):
     def __len__(self) -> int:
         return self.size
 
+    @property
+    def _borrows_camera(self) -> bool:
+        return self.camera.lower() in BUNDLED and self.camera.lower() != Path(self.profile or DEFAULT).stem
+
     def _sources(self) -> list[str]:
         """The databases behind the camera and the lesions; the profile names its own."""
-        names = {name for camera, name in CAMERA_SOURCES.items() if camera == self.camera.lower()}
+        names = {load_profile(self.camera).sources[0]["name"]} if self._borrows_camera else set()
         names |= {SOURCE for component in self.components if uses_fitted_lesions(component.settings)}
         return sorted(names)
 
@@ -160,7 +176,7 @@ def phantoms(
     *,
     seed: int | str | None = None,
     population: str | Path = "healthy",
-    camera: str | Path = "hrf",
+    camera: str | Path | None = None,
     overrides: Mapping[str, object] | None = None,
     profile: str | Path | None = None,
     training: bool = False,
@@ -170,21 +186,36 @@ def phantoms(
 
     Parameters
     ----------
+    n
+        How many, up to a million.
     seed
         A number or a word; by default 128 fresh bits. The same seed and index give the same eye, whatever
         ``n`` and the camera are.
-    population, camera
-        A bundled name or a TOML file. A camera may also be a size, such as ``"1024x768"``.
+    population
+        A bundled name or a TOML file.
+    camera
+        A bundled name, a size such as ``"1024x768"``, or a TOML file. The default is the profile's own.
     overrides
         Parameters by dotted key, each a value or a distribution such as ``{"uniform": [0.6, 0.8]}``.
     profile
-        A file that `learn` wrote; by default the bundled profile.
+        A bundled name, or a file that `learn` wrote. The default is ``"hrf"``.
     training
         Draw from the key space of the bundled models' training, which no other seed reaches.
+    exact
+        Give each population of a mixture exactly its share of the ``n``, in place of drawing lots.
+
+    Returns
+    -------
+    Phantoms
+
+    Examples
+    --------
+    >>> eyes = fundusforge.phantoms(100, seed=1, profile="drive")
+    >>> eyes[7].image.shape
+    (584, 565, 3)
     """
-    load_profile(profile)
-    components = resolve(population, camera, overrides)
-    names = Path(population).stem, Path(camera).stem
+    components = resolve(population, camera, overrides, profile)
+    names = Path(population).stem, Path(camera or find_profile(profile)).stem
     return Phantoms(
         _checked_count(n), seed_text(seed), *names, components, _absolute(profile), training, exact
     )

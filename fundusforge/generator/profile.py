@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property, lru_cache
 from hashlib import sha256
 from pathlib import Path
@@ -11,11 +11,15 @@ from typing import Any
 import numpy as np
 
 from fundusforge.datasets.formats.archives import load_arrays, save_arrays
+from fundusforge.datasets.observers import Observer
 from fundusforge.errors import InputError
 from fundusforge.generator.disc.outline import DISC_TRAITS
-from fundusforge.generator.fields.lattice import COARSEST, COARSEST_SHAPE, Window
-from fundusforge.generator.fields.quilting import DETAIL_STEP, TILE_PX, Dictionary, stored_tiles
+from fundusforge.generator.fields.lattice import COARSEST_SHAPE, Window
 from fundusforge.generator.fields.streams import Streams
+from fundusforge.generator.fields.textures import Texture
+from fundusforge.generator.fields.upgrading import upgraded_textures
+from fundusforge.generator.recipes.distributions import Setting
+from fundusforge.generator.recipes.parameters import checked_settings
 from fundusforge.generator.tissue import Numbers, usual_tissue
 
 FORMAT_VERSION = 2
@@ -35,74 +39,54 @@ POSITIVE_TRAITS = (
     *("inner_mottle", "pigment_mottle", "retina.tessellation", "retina.sheen"),
 )
 
-_TILE_VALUES = TILE_PX * TILE_PX * 3
-_DRAWN_TILES = 1024  # for each cluster of a statistics-only profile
+MOTTLE_LEVEL = 2  # of the coarsest lattice that is quilted
+RETINA_TEXTURES = ("grain", "capillaries", "mottle")  # by the level of their lattice
+STRIP_ROWS = 7  # of a vessel's texture, across the vessel
 _MIX_CONCENTRATION = 0.25  # of the Dirichlet weights: a handful of eyes make most of each average
-_BUNDLED_MODES, _BUNDLED_EYES = 5, 256
-_METERED = Window(top=30, left=42, shape=(42, 53))  # the posterior pole
-_MOST_RED = 425.0  # before the tone curve
 _LIMIT_SD = 2.0  # Gaussian draws are cut off here, since a few eyes say nothing of the tails
 
 
-@dataclass(frozen=True)
-class Texture:
-    """Tiles by cluster: real ones, or for each cluster a Gaussian from which they are drawn.
-
-    ``centres`` is (K, 2). Real: ``tiles`` (N, 7, 7, 3) int8 and ``clusters`` (N,), with no ``factors``.
-    Statistics only: ``factors`` (K, 147, 147), the Cholesky factors in grey levels, and no tiles.
-    """
-
-    centres: np.ndarray
-    tiles: np.ndarray
-    clusters: np.ndarray
-    factors: np.ndarray
-
-    @classmethod
-    def of_tiles(cls, centres: np.ndarray, tiles: np.ndarray, clusters: np.ndarray) -> "Texture":
-        return cls(centres, tiles, clusters, np.empty((0, _TILE_VALUES, _TILE_VALUES), np.float16))
-
-    def statistics_only(self) -> "Texture":
-        factors = []
-        for cluster in range(len(self.centres)):
-            detail = self.tiles[self.clusters == cluster].reshape(-1, _TILE_VALUES) * np.float32(DETAIL_STEP)
-            covariance = detail.T @ detail / max(len(detail), 1)
-            factors.append(np.linalg.cholesky(covariance + 1e-3 * np.eye(_TILE_VALUES)))
-        return Texture(self.centres, self.tiles[:0], self.clusters[:0], np.array(factors, np.float16))
-
-    @cached_property
-    def dictionary(self) -> Dictionary:
-        if not len(self.factors):
-            return Dictionary.index(self.tiles, self.clusters, self.centres)
-        white = np.random.default_rng(0).standard_normal((len(self.factors), _DRAWN_TILES, _TILE_VALUES))
-        tiles = stored_tiles(white @ self.factors.astype(np.float64).transpose(0, 2, 1))
-        clusters = np.repeat(np.arange(len(self.factors)), _DRAWN_TILES)
-        return Dictionary.index(tiles.reshape(-1, TILE_PX, TILE_PX, 3), clusters, self.centres)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Profile:
-    """The look of one camera's eyes.
+    """One camera, its patients and its observers, as `learn` fits them.
 
     Attributes
     ----------
     um_per_px
-        The scale of the photographs, and so of the tiles.
+        The scale of the photographs.
     sources
         The name, citation and licence of each database that it was fitted on.
     colour_mean, colour_modes : (3, rows, columns) and (M, 3, rows, columns)
-        log(colour + COLOUR_FLOOR) on the coarsest lattice, without disc, vessels, macula or vignette.
-        Here and in a scene, colour is light: grey levels before the camera's tone curve.
+        log(colour + COLOUR_FLOOR) on the coarsest lattice, without disc, vessels or macula. Here and in a
+        scene, colour is light: grey levels before the camera's gains, vignette and tone curve.
     eyes : (N, M + traits)
         For each eye, its loadings on the modes, SIGNED_TRAITS, and the logarithms of POSITIVE_TRAITS.
     disc_regression, disc_spread : (4, traits) and (J, traits)
         The joint Gaussian of DISC_TRAITS: its mean from (1, log colour round the disc), and a factor of
         its covariance.
-    mottle : (levels, 2)
-        On each lattice, the relative SD of the inner retina's mottle and of the pigment's.
     vessel_depths : (2, widths)
         Green contrast d of arteries and of veins, at DEPTH_WIDTHS_MM.
     vessel_colours : (2, 3, 4)
         What each takes from a channel, as weights on d red, d green, d blue and d^2 times that channel.
+    grain, capillaries, mottle, artery_texture, vein_texture
+        What is quilted: the retina on lattices of 14, 28 and 56 um, and a strip along each kind of vessel.
+    tissue
+        The named numbers of the modelled layers and of the trees.
+    patients, camera
+        Settings of parameters, which a recipe's own settings override.
+    observer
+        How the photographs' vessel masks were drawn; None if they had none.
+    model_labelled
+        The kinds of label that the bundled networks supplied, because the photographs lacked them.
+    photographs
+        A fingerprint of each photograph, by which `validate` knows them.
+    notes
+        What `learn` had to say about them. They name files, and so are not saved.
+
+    Examples
+    --------
+    >>> fundusforge.load_profile("drive").camera["camera.width_px"]
+    565.0
     """
 
     um_per_px: float
@@ -112,82 +96,118 @@ class Profile:
     eyes: np.ndarray
     disc_regression: np.ndarray
     disc_spread: np.ndarray
-    mottle: np.ndarray
     vessel_depths: np.ndarray
     vessel_colours: np.ndarray
     grain: Texture
+    capillaries: Texture
+    mottle: Texture
     artery_texture: Texture
     vein_texture: Texture
     tissue: Numbers = field(default_factory=usual_tissue)
+    patients: Mapping[str, Setting] = field(default_factory=dict)
+    camera: Mapping[str, Setting] = field(default_factory=dict)
+    observer: Observer | None = None
+    model_labelled: tuple[str, ...] = ()
+    photographs: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        kind = "real tiles" if self.real_tiles else "statistics only"
+        return f"<Profile of {', '.join(source['name'] for source in self.sources)}: {kind}>"
+
+    @property
+    def retina_textures(self) -> tuple[Texture, ...]:
+        """By the level of their lattice."""
+        return tuple(getattr(self, name) for name in RETINA_TEXTURES)
 
     @property
     def real_tiles(self) -> bool:
         """Whether it holds patients' pixels."""
-        return any(len(getattr(self, name).tiles) for name in _TEXTURES)
+        return any(len(getattr(self, name).tiles) for name in TEXTURES)
 
     @cached_property
     def hash(self) -> str:
-        digest = sha256(json.dumps([self.um_per_px, dict(self.tissue.flat())]).encode())
+        """Of everything in it that a phantom depends on."""
+        digest = sha256(json.dumps(self._numbers(), sort_keys=True).encode())
         for array in self._arrays().values():
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
-    def statistics_only(self) -> "Profile":
-        """A profile with no real tile and no real eye: a few colour modes, and Gaussians for the rest."""
-        modes = len(self.colour_modes)
-        kept = min(_BUNDLED_MODES, modes // 3)
-        eyes = np.delete(self.eyes, np.s_[kept:modes], axis=1)
-        _, sizes, axes = np.linalg.svd(eyes - eyes.mean(axis=0), full_matrices=False)  # covariance, not eyes
-        draws = np.random.default_rng(0).standard_normal((_BUNDLED_EYES, len(sizes)))
-        invented = eyes.mean(axis=0) + (draws - draws.mean(axis=0)) * sizes @ axes / np.sqrt(len(eyes) - 1)
-        low, high = np.quantile(eyes, (0.02, 0.98), axis=0)
-        invented = np.clip(invented, low, high)
-        textures = {name: getattr(self, name).statistics_only() for name in _TEXTURES}
-        return replace(self, colour_modes=self.colour_modes[:kept], eyes=invented, **textures)
+    def with_tissue(self, changes: Mapping[str, Any]) -> "Profile":
+        """A copy in which some tissue numbers, given by their dotted names, have other values."""
+        try:
+            return replace(self, tissue=self.tissue.changed(changes))
+        except ValueError as error:
+            raise InputError(str(error)) from None
 
     def draw(self, streams: Streams) -> tuple[np.ndarray, dict[str, float]]:
-        """One eye's correspondence map, as log colour, and its traits and its disc's.
-
-        Both are one random weighted average of the eyes. Averaging shrinks the departure from the mean eye,
-        so that departure is scaled back to the size of a single eye's.
-        """
-        weights = streams.generator("colour map").dirichlet(np.full(len(self.eyes), _MIX_CONCENTRATION))
-        mean = self.eyes.mean(axis=0)
-        eye = mean + weights @ (self.eyes - mean) / np.linalg.norm(weights)
-        eye = np.clip(eye, self.eyes.min(axis=0), self.eyes.max(axis=0))
-        loadings, signed, positive = np.split(eye, np.cumsum([len(self.colour_modes), len(SIGNED_TRAITS)]))
-        colours = np.tensordot(np.append(1, loadings).astype(np.float32), self._colour_basis, 1)
-        # Cameras meter their flash, so that red barely clips.
-        colours -= max(np.quantile(_METERED.crop(colours[0]), 0.97) - np.log(_MOST_RED + COLOUR_FLOOR), 0)
+        """One eye's correspondence map, as log colour, and its traits and its disc's."""
+        loadings, signed, positive = self._mixed_eye(streams)
+        colours = np.tensordot(loadings, self._colour_basis, 1)
         draws = streams.generator("disc model").standard_normal(len(self.disc_spread))
         disc = np.append(1, at_disc(colours)) @ self.disc_regression
         disc += np.clip(draws, -_LIMIT_SD, _LIMIT_SD) @ self.disc_spread
         values = np.concatenate([signed, np.exp(positive), disc]).tolist()
         return colours, dict(zip(SIGNED_TRAITS + POSITIVE_TRAITS + DISC_TRAITS, values, strict=True))
 
+    def colour_map(self, streams: Streams) -> np.ndarray:
+        """That correspondence map as light plus COLOUR_FLOOR, before any parameter changes it."""
+        return np.exp(np.tensordot(self._mixed_eye(streams)[0], self._colour_basis, 1))
+
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
-        meta = {"um_per_px": self.um_per_px, "sources": self.sources, "tissue": dict(self.tissue.flat())}
+        """Write it to a file, which `load_profile` opens."""
+        meta = self._numbers() | {name: getattr(self, name) for name in ("sources", *_TEXTS)}
         save_arrays(path, "profile", FORMAT_VERSION, meta, self._arrays(), overwrite=overwrite)
+
+    def _mixed_eye(self, streams: Streams) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """One random weighted average of the eyes: its loadings after a 1, and its two kinds of trait.
+
+        Averaging shrinks the departure from the mean eye, so that is scaled back to a single eye's.
+        """
+        weights = streams.generator("colour map").dirichlet(np.full(len(self.eyes), _MIX_CONCENTRATION))
+        mean = self.eyes.mean(axis=0)
+        eye = mean + weights @ (self.eyes - mean) / np.linalg.norm(weights)
+        eye = np.clip(eye, self.eyes.min(axis=0), self.eyes.max(axis=0))
+        loadings, signed, positive = np.split(eye, np.cumsum([len(self.colour_modes), len(SIGNED_TRAITS)]))
+        return np.append(1, loadings).astype(np.float32), signed, positive
 
     @cached_property
     def _colour_basis(self) -> np.ndarray:
         return np.concatenate([self.colour_mean[None], self.colour_modes], dtype=np.float32)
 
+    def _numbers(self) -> dict[str, Any]:
+        return {
+            **{name: getattr(self, name) for name in ("um_per_px", "patients", "camera")},
+            "observer": self.observer and asdict(self.observer),
+            "tissue": dict(self.tissue.flat()),
+        }
+
     def _arrays(self) -> dict[str, np.ndarray]:
         return {name: getattr(self, name) for name in _ARRAYS} | {
-            f"{name}.{part}": getattr(getattr(self, name), part) for name in _TEXTURES for part in _PARTS
+            f"{name}.{part}": getattr(getattr(self, name), part) for name in TEXTURES for part in _PARTS
         }
 
 
 _ARRAYS = tuple(each.name for each in fields(Profile) if each.type is np.ndarray)
-_TEXTURES = tuple(each.name for each in fields(Profile) if each.type is Texture)
+TEXTURES = tuple(each.name for each in fields(Profile) if each.type is Texture)
 _PARTS = tuple(each.name for each in fields(Texture))
+_TEXTS = ("model_labelled", "photographs")
 
 
 def at_disc(colours: np.ndarray) -> np.ndarray:
     """(3,) the value of a whole colour map at the disc's centre."""
     column, row = np.rint(Window().to_nodes(np.zeros(2))).astype(int)
     return colours[:, row, column]
+
+
+def texture_gains(level: int, inner: float, pigment: float) -> np.ndarray:
+    """(3,) how strong an eye's texture is in each channel, from its two traits of mottle."""
+    return np.array([pigment, inner, inner]) if level == MOTTLE_LEVEL else np.full(3, np.sqrt(inner))
+
+
+def strip_colour(centres: np.ndarray) -> np.ndarray:
+    """(3,) the colour that a vessel's texture is a share of."""
+    return centres[0, [0, 1, 1]] * (1, 1, 0.6)
 
 
 def find_profile(name: str | Path | None) -> Path:
@@ -199,7 +219,22 @@ def find_profile(name: str | Path | None) -> Path:
 
 
 def load_profile(path: str | Path | None = None) -> Profile:
-    """The bundled profile of a name, or the one in a file."""
+    """Open a profile.
+
+    Parameters
+    ----------
+    path
+        A file that `learn` wrote, or the name of a bundled profile. The default is ``"hrf"``.
+
+    Returns
+    -------
+    Profile
+
+    Examples
+    --------
+    >>> fundusforge.load_profile("chase")
+    <Profile of CHASE_DB1: statistics only>
+    """
     path = find_profile(path)
     status = path.stat()
     return _load(path.absolute(), status.st_mtime_ns, status.st_size)
@@ -210,13 +245,21 @@ def _load(path: Path, *_stamp: int) -> Profile:
     meta, arrays = load_arrays(path, "profile", FORMAT_VERSION)
     try:
         parts: dict[str, Any] = {name: arrays[name] for name in _ARRAYS}
-        parts |= {name: Texture(*(arrays[f"{name}.{part}"] for part in _PARTS)) for name in _TEXTURES}
+        if "tissue" in meta:
+            parts |= {name: Texture(*(arrays[f"{name}.{part}"] for part in _PARTS)) for name in TEXTURES}
+        else:  # format 1
+            parts |= upgraded_textures(arrays)
+        parts |= {name: tuple(map(str, meta.get(name, ()))) for name in _TEXTS}
+        parts |= {name: checked_settings(meta.get(name, {}), name) for name in ("patients", "camera")}
+        parts["observer"] = Observer.of(meta["observer"]) if meta.get("observer") else None
+        usual = dict(usual_tissue().flat())
+        parts["tissue"] = usual_tissue().changed(
+            {k: v for k, v in meta.get("tissue", {}).items() if k in usual}
+        )
         sources = tuple({str(key): str(text) for key, text in source.items()} for source in meta["sources"])
-        usual = dict(usual_tissue().flat())  # format 1 has no tissue numbers of its own
-        tissue = usual_tissue().changed({k: v for k, v in meta.get("tissue", {}).items() if k in usual})
-        profile = Profile(float(meta["um_per_px"]), sources, **parts, tissue=tissue)
+        profile = Profile(float(meta["um_per_px"]), sources, **parts)
         _check(profile)
-    except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
+    except (AttributeError, IndexError, InputError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is a damaged profile: {error}") from error
     return profile
 
@@ -230,20 +273,11 @@ def _check(profile: Profile) -> None:
         "eyes": (max(len(profile.eyes), 1), modes + len(SIGNED_TRAITS) + len(POSITIVE_TRAITS)),
         "disc_regression": (4, len(DISC_TRAITS)),
         "disc_spread": (len(profile.disc_spread), len(DISC_TRAITS)),
-        "mottle": (COARSEST + 1, 2),
         "vessel_depths": (2, len(DEPTH_WIDTHS_MM)),
         "vessel_colours": (2, 3, 4),
     }
-    for name in _TEXTURES:
-        texture = getattr(profile, name)
-        shapes[f"{name}.centres"] = (len(texture.centres), 2)
-        shapes[f"{name}.tiles"] = (len(texture.clusters), TILE_PX, TILE_PX, 3)
-        shapes[f"{name}.clusters"] = (len(texture.tiles),)
-        shapes[f"{name}.factors"] = (len(texture.factors) and len(texture.centres), *[_TILE_VALUES] * 2)
-        if name != "grain" and len(texture.centres) != 1:
-            raise ValueError(f"{name} should have one cluster")
-        if not np.isin(texture.clusters, range(len(texture.centres))).all():
-            raise ValueError(f"{name} has tiles of no cluster")
     for name, array in profile._arrays().items():
-        if array.shape != shapes[name] or not np.isfinite(array).all():
-            raise ValueError(f"{name} should be finite numbers of shape {shapes[name]}, not {array.shape}")
+        if array.shape != shapes.get(name, array.shape) or not np.isfinite(array).all():
+            raise ValueError(f"{name} should be finite numbers of shape {shapes.get(name, array.shape)}")
+    for name in TEXTURES:
+        getattr(profile, name).check()

@@ -15,11 +15,18 @@ def command(
     n: Annotated[int, Option("-n", "--count", help="How many phantoms.")],
     seed: Annotated[str | None, Option(help="A number or any text. Default: 128 random bits.")] = None,
     population: Annotated[str, Option(help="A bundled name, or a TOML file.")] = "healthy",
-    camera: Annotated[str, Option(help="hrf, drive, chase, idrid, or WIDTHxHEIGHT.")] = "hrf",
+    camera: Annotated[
+        str | None, Option(help="A bundled name, WIDTHxHEIGHT or a TOML file. Default: the profile's own.")
+    ] = None,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override one parameter. Repeatable.")
     ] = None,
-    profile: Annotated[Path | None, Option(help="A profile from `learn`. Default: the bundled one.")] = None,
+    profile: Annotated[
+        str, Option(metavar="NAME|FILE", help="hrf, drive, chase, idrid, fives, or a file from `learn`.")
+    ] = "hrf",
+    exact: Annotated[
+        bool, Option("--exact", help="Give a mixture's populations exactly their shares.")
+    ] = False,
     shard: Annotated[
         str | None, Option(metavar="I/N", help="Write only the I-th of N equal runs of the phantoms.")
     ] = None,
@@ -39,6 +46,7 @@ def command(
         camera=camera,
         overrides=parse_settings(settings or []),
         profile=profile,
+        exact=exact,
         shard=shard,
         resume=resume,
         overwrite=overwrite,

@@ -14,12 +14,19 @@ from fundusforge.generator.fields.noise import white_noise
 FINEST_MM = 0.014  # pitch of level 0, three HRF pixels; each level doubles it
 COARSEST = 4
 ORIGIN_MM = np.array([-11.2, -11.2])
+# The fibres flow from the disc to sinks this far beyond the fovea in mm, each of which takes this share.
+_FIBRE_SINKS = ((0, 0.42), (1.5, 0.08), (3, 0.04))
 COARSEST_SHAPE = (101, 125)  # rows and columns; holds a 60 degree view centred on the disc or the fovea
 
 
 def pitch_mm(level: int) -> float:
     """The distance between neighbouring nodes."""
     return FINEST_MM * 2**level
+
+
+def finest_level(mm_per_px: float) -> int:
+    """The finest lattice whose detail a picture of this scale can show."""
+    return int(0.9 * mm_per_px > pitch_mm(0)) + int(0.7 * mm_per_px > pitch_mm(1))
 
 
 @dataclass(frozen=True)
@@ -99,7 +106,7 @@ def refined(planes: np.ndarray, levels: int = 1) -> np.ndarray:
     for _ in range(levels):
         finer = np.empty((len(planes), 2 * planes.shape[1], 2 * planes.shape[2]), np.float32)
         for plane, target in zip(planes, finer, strict=True):
-            cv2.pyrUp(plane, target)
+            cv2.pyrUp(plane.astype(np.float32, copy=False), target)
         planes = finer
     return planes
 
@@ -112,6 +119,17 @@ def fibre_directions(x: np.ndarray, y: np.ndarray, fovea_mm: float) -> np.ndarra
     """
     places = x + 1j * y + 1e-4j
     flow = 1 / places
-    for beyond_mm, strength in ((0, 0.42), (1.5, 0.08), (3, 0.04)):
+    for beyond_mm, strength in _FIBRE_SINKS:
         flow -= strength / (places - fovea_mm - beyond_mm)
     return (flow / np.abs(flow)).conj()
+
+
+def fibre_potential(x: np.ndarray, y: np.ndarray, fovea_mm: float) -> np.ndarray:
+    """Complex coordinates for y >= 0: the real part grows along a fibre, and the imaginary part names it."""
+
+    def logarithm(beyond: np.ndarray) -> np.ndarray:
+        return 0.5 * np.log(beyond**2 + y**2 + 1e-4) + 1j * np.arctan2(y, beyond)
+
+    return logarithm(x) - sum(
+        share * logarithm(x - fovea_mm - beyond_mm) for beyond_mm, share in _FIBRE_SINKS
+    )

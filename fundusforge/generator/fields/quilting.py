@@ -1,163 +1,203 @@
 """Image quilting with the paper's constraints, error surface and minimum-error cut.
 
-A tile holds only its detail, which is placed on the local colour of the correspondence map (CM). That
-spares the contour which whole tiles draw wherever the clustered map (c-CM) changes cluster.
+A tile holds only its detail, as a share of the local colour of the correspondence map (CM). That spares the
+contour which whole tiles draw wherever the clustered map (c-CM) changes cluster.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit, uint32, uint64
 
-TILE_PX = 7
-OVERLAP_PX = 3
-T1 = 10.0  # grey levels: the greatest RMS distance in RGB between a tile and the CM
-T2 = 0.05  # the error that nine tenths of the overlap must stay under
-MAX_TRIES = 4  # the best of these is taken if none meets T2
-DETAIL_STEP = 0.25  # grey levels per unit of a stored tile
+from fundusforge.generator.fields.lattice import COARSEST, Window
 
-_STEP = TILE_PX - OVERLAP_PX
-_LANES = 8  # a column of a tile, padded so that a whole tile is one short run of memory
-_CELLS = TILE_PX * _LANES
+T1 = 10.0  # grey levels: the greatest RMS distance between the CM and the colour that a tile was cut from
+DETAIL_STEP = 1 / 400  # the share of the colour that one unit of a stored tile stands for
+POOL_NODES = 4  # places share a pool of candidates over this many nodes of the coarsest lattice
+_MOST_DRAWS, _MOST_OVERLAPS = 12, 4  # tries against T1 and against T2, after which the best is taken
 
 
-@dataclass(frozen=True)
-class Dictionary:
-    """Tiles indexed by cluster. Only those that meet T1 are kept, so quilting need not test it.
+class Dictionary(NamedTuple):
+    """Tiles, indexed by cluster and by place.
 
     Attributes
     ----------
-    tiles : (N, 3, 56) int8
-        Detail in DETAIL_STEPs, column after padded column, sorted by cluster.
-    starts : (K + 1,) int64
-        Where each cluster's tiles begin.
+    tiles : (N, 3, S, S) int8
+        Detail in DETAIL_STEPs.
+    colours : (N, 3) float32
+        The colour that each was cut from; NaN for one that was drawn from statistics, which T1 then passes.
     centres : (K, 2) float32
         Red and green of each cluster.
+    pools : (K, rows, columns, M) int32
+        The candidates of each cluster at each place, as 2 x tile, plus 1 if it is turned upside down.
+    t2 : float
+        The error that nine tenths of an overlap must stay under.
     """
 
     tiles: np.ndarray
-    starts: np.ndarray
+    colours: np.ndarray
     centres: np.ndarray
+    pools: np.ndarray
+    t2: float
 
-    @classmethod
-    def index(cls, tiles: np.ndarray, clusters: np.ndarray, centres: np.ndarray) -> "Dictionary":
-        """Index (N, 7, 7, 3) int8 tiles by their (N,) clusters. A cluster left with no tile is dropped."""
-        energy = np.einsum("nyxc,nyxc->n", tiles, tiles, dtype=np.int32)
-        kept = np.flatnonzero(energy * DETAIL_STEP**2 < T1**2 * TILE_PX**2)
-        kept = kept[np.argsort(clusters[kept], kind="stable")]
-        present, starts = np.unique(clusters[kept], return_index=True)
-        padded = np.zeros((len(kept), 3, TILE_PX, _LANES), np.int8)
-        padded[..., :TILE_PX] = tiles[kept].transpose(0, 3, 2, 1)
-        return cls(
-            padded.reshape(-1, 3, _CELLS), np.append(starts, len(kept)), centres[present].astype(np.float32)
-        )
+
+class Quilt(NamedTuple):
+    """(3, rows, columns) detail in DETAIL_STEPs, and how many candidates T1 and T2 each rejected."""
+
+    detail: np.ndarray
+    rejected: np.ndarray
+
+
+def overlap_of(side: int) -> int:
+    """The nodes that neighbouring tiles share: the paper's 3 of 7, and a quarter of a larger tile."""
+    return max(3, side // 4)
 
 
 def stored_tiles(detail: np.ndarray) -> np.ndarray:
-    """Detail in grey levels as the int8 that a dictionary takes."""
+    """Detail, as a share of the colour, in the int8 that a dictionary takes."""
     return np.clip(np.rint(detail / DETAIL_STEP), -127, 127).astype(np.int8)
 
 
-def quilt(canvas: np.ndarray, dictionary: Dictionary, gain: float, key: int) -> None:
-    """Add ``gain`` times quilted detail to a (3, H, W) float32 CM, in place."""
-    if gain and len(dictionary.tiles):
-        _quilt(canvas, dictionary.tiles, dictionary.starts, dictionary.centres, np.float32(gain), key)
+def quilt(dictionary: Dictionary, colour_map: np.ndarray, window: Window, key: int) -> Quilt:
+    """Lay tiles over a window in raster order, guided by a (3, rows, columns) CM on the coarsest lattice."""
+    side = dictionary.tiles.shape[-1]
+    overlap = overlap_of(side)
+    sites, nodes, kept = [], [], []
+    for start, size, limit in zip((window.top, window.left), window.shape, colour_map.shape[1:], strict=True):
+        first, margin = divmod(start, side - overlap)
+        sites.append(first + np.arange(max(-(-(margin + size - overlap) // (side - overlap)), 1)))
+        nodes.append(
+            ((sites[-1] * (side - overlap) + side // 2) >> COARSEST - window.level).clip(0, limit - 1)
+        )
+        kept.append(slice(margin, margin + size))
+    laid = np.zeros((3, *(len(each) * (side - overlap) + overlap for each in sites)), np.float32)
+    rejected = np.zeros(2, np.int64)
+    guide = np.ascontiguousarray(colour_map.transpose(1, 2, 0), np.float32)
+    _quilt(laid, *dictionary, guide, *nodes, sites[0][0], sites[1][0], overlap, key, rejected)
+    return Quilt(laid[:, kept[0], kept[1]], rejected)
 
 
-@njit(inline="always")
-def _error_surface(
-    tile: np.ndarray, laid: np.ndarray, at: int, colour: np.ndarray, overlap: np.ndarray, error: np.ndarray
-) -> int:
-    """Equation 1 between a tile and what is laid; returns how many pixels of the overlap reach T2."""
-    red, green, blue = colour[0], colour[1], colour[2]
-    step, one = np.float32(DETAIL_STEP), np.float32(1)
-    failures = np.float32(0)
-    for cell in range(uint64(_CELLS)):
-        r1, g1, b1 = red + step * tile[0, cell], green + step * tile[1, cell], blue + step * tile[2, cell]
-        r2, g2, b2 = red + laid[0, at + cell], green + laid[1, at + cell], blue + laid[2, at + cell]
-        norms = (r1 * r1 + g1 * g1 + b1 * b1) * (r2 * r2 + g2 * g2 + b2 * b2)
-        chroma = (r1 * r2 + g1 * g2 + b1 * b2) / np.sqrt(norms) if norms > 0 else one
-        grey = one - abs(r1 + g1 + b1 - r2 - g2 - b2) * np.float32(1 / 765)
-        error[cell] = one - grey * chroma
-        failures += overlap[cell] if error[cell] >= np.float32(T2) else np.float32(0)
-    return int(failures)
+def error_surface(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Equation 1 between two arrays of colours, whose first axis is RGB."""
+    chroma = np.sum(first * second, 0) / np.sqrt(np.sum(first**2, 0) * np.sum(second**2, 0))
+    return 1 - chroma * (1 - np.abs(first.sum(0) - second.sum(0)) / 765)
 
 
-@njit(inline="always")
-def _cut(error: np.ndarray, along: int, across: int) -> int:
-    """The cheapest path down an overlap three pixels wide, as a bit for each cell that lies before it.
-
-    Each of the three running totals carries its own path, so nothing has to be traced back.
-    """
-    first, both = uint64(1), uint64(1 | 1 << across)
-    total0 = total1 = total2 = np.float32(0)
-    path0 = path1 = path2 = uint64(0)
-    for step in range(TILE_PX):
-        low, low_path = (total0, path0) if total0 < total1 else (total1, path1)
-        high, high_path = (total2, path2) if total2 < total1 else (total1, path1)
-        best, best_path = (low, low_path) if low < high else (high, high_path)
-        cell = step * along
-        total0, path0 = low + error[cell], low_path
-        total1, path1 = best + error[cell + across], best_path | first << uint64(cell)
-        total2, path2 = high + error[cell + 2 * across], high_path | both << uint64(cell)
-    low, low_path = (total0, path0) if total0 < total1 else (total1, path1)
-    return low_path if low <= total2 else path2
-
-
-@njit(inline="always")
-def _nearest(centres: np.ndarray, red: float, green: float) -> int:
-    nearest, least = 0, np.float32(np.inf)
-    for cluster in range(len(centres)):
-        distance = (centres[cluster, 0] - red) ** 2 + (centres[cluster, 1] - green) ** 2
-        if distance < least:
-            nearest, least = cluster, distance
-    return nearest
+@njit(cache=True, nogil=True, fastmath={"contract", "reassoc", "arcp", "nsz"}, error_model="numpy")
+def _quilt(
+    laid: np.ndarray,
+    tiles: np.ndarray,
+    colours: np.ndarray,
+    centres: np.ndarray,
+    pools: np.ndarray,
+    t2: float,
+    guide: np.ndarray,
+    guide_rows: np.ndarray,
+    guide_columns: np.ndarray,
+    first_row: int,
+    first_column: int,
+    overlap: int,
+    key: int,
+    rejected: np.ndarray,
+) -> None:
+    side = tiles.shape[-1]
+    error, totals = np.zeros((2, side, overlap), np.float32), np.empty((side, overlap), np.float32)
+    cuts, share = np.empty((2, side), np.float32), np.empty(side, np.float32)
+    slope = np.float32(1 / max(overlap // 3, 1))  # a cut through a large tile is feathered
+    for row, y in enumerate(guide_rows):
+        for column, x in enumerate(guide_columns):
+            colour, top, left = guide[y, x], row * (side - overlap), column * (side - overlap)
+            cluster, least = 0, np.inf
+            for other in range(len(centres)):
+                distance = (centres[other, 0] - colour[0]) ** 2 + (centres[other, 1] - colour[1]) ** 2
+                if distance < least:
+                    cluster, least = other, distance
+            pool = pools[cluster, y // POOL_NODES % pools.shape[1], x // POOL_NODES % pools.shape[2]]
+            # Each site has its own random numbers, so that windows which overlap choose alike.
+            state = uint64(key) << uint64(32) ^ uint64(
+                uint32((first_row + row) * 65599 + first_column + column)
+            )
+            choice, least, overlaps, compared = -1, np.inf, 0, -1
+            for _ in range(_MOST_DRAWS):
+                state = (state ^ state >> uint64(29)) * uint64(0xBF58476D1CE4E5B9) + uint64(1)
+                candidate = pool[np.int64((state >> uint64(32)) * uint64(len(pool)) >> uint64(32))]
+                own, misfit = colours[candidate >> 1], 0.0
+                for channel in range(3):
+                    misfit += (own[channel] - colour[channel]) ** 2 / (3 * T1**2)
+                if misfit >= 1:
+                    rejected[0] += 1
+                else:
+                    misfit = _clash(laid, top, left, tiles, candidate, colour, t2, error)
+                    overlaps, compared = overlaps + 1, candidate
+                    rejected[1] += misfit >= 0.1
+                if choice < 0 or misfit < least:
+                    choice, least = candidate, misfit
+                if misfit < 0.1 or overlaps == _MOST_OVERLAPS:
+                    break
+            if choice != compared:
+                _clash(laid, top, left, tiles, choice, colour, t2, error)
+            for edge in range(2):
+                cuts[edge] = -side
+                if (left, top)[edge]:
+                    _cut(error[edge], totals, cuts[edge])
+            for v in range(side):
+                for u in range(side):
+                    beyond = min(np.float32(u) - cuts[0, v], np.float32(v) - cuts[1, u]) + np.float32(0.5)
+                    free = (u >= overlap or left == 0) and (v >= overlap or top == 0)
+                    share[u] = np.float32(1) if free else min(max(np.float32(0.5) + slope * beyond, 0), 1)
+                for channel in range(3):
+                    source = tiles[choice >> 1, channel, side - 1 - v if choice & 1 else v]
+                    target = laid[channel, top + v, left:]
+                    for u in range(side):
+                        target[u] += share[u] * (np.float32(source[u]) - target[u])
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _quilt(
-    canvas: np.ndarray, tiles: np.ndarray, starts: np.ndarray, centres: np.ndarray, gain: float, key: int
-) -> None:
-    height, width = canvas.shape[1:]
-    laid = np.zeros((3, (width + TILE_PX + 1) * _LANES), np.float32)  # the current row of tiles, by columns
-    error, colour = np.empty(_CELLS, np.float32), np.empty(3, np.float32)
-    overlaps = np.zeros((4, _CELLS), np.float32)  # with no neighbour, the left one, the upper one, both
-    for cell in range(_CELLS):
-        if cell % _LANES < TILE_PX:
-            overlaps[1, cell] = cell // _LANES < OVERLAP_PX
-            overlaps[2, cell] = cell % _LANES < OVERLAP_PX
-            overlaps[3, cell] = max(overlaps[1, cell], overlaps[2, cell])
-    sizes = (1, TILE_PX * OVERLAP_PX, TILE_PX * OVERLAP_PX, TILE_PX**2 - _STEP**2)
-    state = uint64(key)
-    for top in range(0, height, _STEP):
-        row = min(top + TILE_PX // 2, height - 1)
-        for left in range(0, width, _STEP):
-            for channel in range(3):
-                colour[channel] = canvas[channel, row, min(left + TILE_PX // 2, width - 1)]
-            cluster = _nearest(centres, colour[0], colour[1])
-            neighbours, at = (left > 0) + 2 * (top > 0), uint64(left * _LANES)
-            choice, fewest = 0, _CELLS
-            for attempt in range(MAX_TRIES + 1):
-                state = state * uint64(6364136223846793005) + uint64(1442695040888963407)
-                pick = uint64(uint32(state >> uint64(32))) * uint64(starts[cluster + 1] - starts[cluster])
-                candidate = starts[cluster] + np.int64(pick >> uint64(32)) if attempt < MAX_TRIES else choice
-                failures = _error_surface(tiles[candidate], laid, at, colour, overlaps[neighbours], error)
-                if failures < fewest:
-                    choice, fewest = candidate, failures
-                if 10 * failures < sizes[neighbours]:
-                    break
-            kept = _cut(error, 1, _LANES) if left else uint64(0)
-            kept |= _cut(error, _LANES, 1) if top else uint64(0)
-            for channel in range(3):
-                for cell in range(uint64(_CELLS)):
-                    detail = np.float32(DETAIL_STEP) * tiles[choice, channel, cell]
-                    old = laid[channel, at + cell]
-                    laid[channel, at + cell] = old if kept >> cell & uint64(1) else detail
-        for channel in range(3):
-            strip = laid[channel]
-            for offset in range(uint64(min(_STEP, height - top))):
-                line = canvas[channel, top + np.int64(offset)]
-                for column in range(uint64(width)):
-                    line[column] += gain * strip[column * uint64(_LANES) + offset]
-            for cell in range(uint64(len(strip) - _STEP)):
-                strip[cell] = strip[cell + uint64(_STEP)]
+def _clash(
+    laid: np.ndarray,
+    top: int,
+    left: int,
+    tiles: np.ndarray,
+    candidate: int,
+    colour: np.ndarray,
+    t2: float,
+    error: np.ndarray,
+) -> float:
+    """Fill in `error_surface` along the left and the upper overlap; return the share that reaches T2."""
+    side, overlap = error.shape[1:]
+    tile, step, one, failures = tiles[candidate >> 1], np.float32(DETAIL_STEP), np.float32(1), 0
+    red, green, blue = colour[0], colour[1], colour[2]
+    for edge in range(2):
+        if not (left, top)[edge]:
+            continue
+        for along in range(side):
+            for across in range(overlap):
+                v, u = (across, along) if edge else (along, across)
+                at, y, x = uint64(side - 1 - v if candidate & 1 else v), uint64(top + v), uint64(left + u)
+                r1, r2 = red * (one + step * tile[0, at, uint64(u)]), red * (one + step * laid[0, y, x])
+                g1, g2 = green * (one + step * tile[1, at, uint64(u)]), green * (one + step * laid[1, y, x])
+                b1, b2 = blue * (one + step * tile[2, at, uint64(u)]), blue * (one + step * laid[2, y, x])
+                norms = (r1 * r1 + g1 * g1 + b1 * b1) * (r2 * r2 + g2 * g2 + b2 * b2)
+                grey = one - abs(r1 + g1 + b1 - r2 - g2 - b2) * np.float32(1 / 765)
+                error[edge, along, across] = value = one - grey * (r1 * r2 + g1 * g2 + b1 * b2) / np.sqrt(
+                    norms
+                )
+                failures += value >= t2
+    return failures / (side * overlap * max((left > 0) + (top > 0), 1))
+
+
+@njit(cache=True, nogil=True)
+def _cut(error: np.ndarray, totals: np.ndarray, path: np.ndarray) -> None:
+    """The cheapest connected path down an overlap: in each row, the first column of the new tile."""
+    rows, last = error.shape[0], error.shape[1] - 1
+    for row in range(rows):
+        for at in range(last + 1):
+            above = totals[row - 1]
+            before = min(above[max(at - 1, 0)], above[at], above[min(at + 1, last)]) if row else 0
+            totals[row, at] = error[row, at] + before
+    low, high = 0, last
+    for row in range(rows - 1, -1, -1):
+        best = low
+        for at in range(low + 1, high + 1):
+            best = at if totals[row, at] < totals[row, best] else best
+        path[row], low, high = best, max(best - 1, 0), min(best + 1, last)

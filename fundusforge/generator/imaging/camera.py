@@ -14,7 +14,7 @@ from fundusforge.generator.imaging.view import View
 from fundusforge.generator.recipes.parameters import Drawn
 
 GAMMA = 2.2  # stops are in linear light, and grey levels are not
-GLOW_COLOUR = (0.7, 1.0, 0.65)  # of the stray light at the rim, before the camera's gains
+GLOW_COLOUR = (1.3, 1.0, 0.6)  # of the stray light at the rim, before the camera's gains
 _GLOW_LOPSIDEDNESS = 0.8  # it gathers on one side, where the pupil cuts the flash
 _SURROUND_NOISE = 0.35  # share of the noise that is left outside the field of view
 _TILE_PX = 192  # each tile has one blur, and takes its noise from its own place on a sheet

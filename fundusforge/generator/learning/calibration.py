@@ -1,56 +1,176 @@
-"""Closing the loop: measure phantoms as the photographs were measured, and make up the difference."""
+"""Closing the loop: measure phantoms as the photographs were measured, and make up each difference.
+
+Blur, noise and the labels' own habits bias every measurement. They bias a phantom's in the same way, so each
+measurement corrects the one number that it is about. No algorithm's score takes part.
+"""
 
 from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
+from fundusforge.datasets.observers import Observer, observed
 from fundusforge.datasets.types import Sample
 from fundusforge.generator.fields.streams import Streams
 from fundusforge.generator.imaging.view import MM_PER_DEG, View
-from fundusforge.generator.learning.locating import locate
+from fundusforge.generator.learning.camera.light import Lighting
+from fundusforge.generator.learning.camera.observers import Drawing, ideal_drawing, observer_who_draws
+from fundusforge.generator.learning.camera.spreads import fixed, varying
+from fundusforge.generator.learning.eyes import (
+    HOLLOW_UNIT,
+    REFLEXES,
+    SHEEN_UNIT,
+    SHEENS,
+    Appearance,
+    appearance_of,
+)
+from fundusforge.generator.learning.locating import label
 from fundusforge.generator.learning.registration import register
-from fundusforge.generator.learning.textures import corrected_mottle, measure_texture
-from fundusforge.generator.profile import Profile
+from fundusforge.generator.learning.vessels import VesselLook
+from fundusforge.generator.profile import CHANNELS, DEPTH_WIDTHS_MM, POSITIVE_TRAITS, RETINA_TEXTURES, Profile
 from fundusforge.generator.recipes.distributions import Setting
 from fundusforge.generator.recipes.parameters import PARAMETERS
 from fundusforge.generator.rendering import render
-from fundusforge.generator.scene import draw_scene
+from fundusforge.generator.scene import Scene, draw_scene
+from fundusforge.geometry.landmarks import inside
+from fundusforge.parallel import ordered_map
 
-# Tuned against HRF: its mottle, from the finest lattice to the coarsest.
-USUAL_MOTTLE = ((0.029, 0.0269), (0.0286, 0.0152), (0.0141, 0.0155), (0.0115, 0.0096), (0.0461, 0.0196))
+_ROUNDS, _TRIALS = 4, 4
+_EDGE_SDS = 1.68  # a step that is blurred by a Gaussian goes from 20 to 80% in this many SDs
+_FIRST_BLUR_UM, _LEAST_BLUR_UM = 9.0, 4.5
+_GAINS = (0.3, 2.2)
+_RANK_WEIGHTS = (1, 1, 0.8, 0.3)  # the faintest vessels are measured worst  # of the tiles
 
-# With that mottle, the trial phantom's bands over those of HRF's median eye. The bands leave out sparse
-# structure, and one phantom is not the population, so the two agree best when these are not quite 1.
-TRIAL_EXCESS = ((0.9581, 0.9414), (0.9434, 0.9588), (0.8399, 0.9422), (0.7593, 0.9367), (0.6734, 0.7731))
-
-_ROUNDS = 5
-_FIELD_DEG = 45
-_WIDTHS_PX = (256, 3600)  # the trial phantoms have the photographs' scale, as far as these sizes allow
-_ASPECT = 0.72
+Numbers = TypeVar("Numbers", VesselLook, Drawing)
 
 
-def with_calibrated_mottle(profile: Profile, bands: np.ndarray) -> Profile:
-    """The profile whose average eye has these (levels, 2) bands.
-
-    Fibres, choroid, grain and the sensor all show in the bands, so mottle supplies only what they leave.
-    """
+def calibrated(profile: Profile, real: list[Appearance], workers: int | None) -> Profile:
+    """The profile whose median eye measures like that of the photographs, with their labels' observer."""
+    wanted, blur_um, vessels = _median(real), _FIRST_BLUR_UM, _true_vessels(profile)
+    observer = observer_who_draws(wanted.drawing._replace(wander_mm=0, unevenness_mm=0), *vessels)
+    contrast = fibres = 1.0
     for _ in range(_ROUNDS):
-        shortfall = bands * TRIAL_EXCESS - trial_bands(profile)
-        profile = replace(profile, mottle=corrected_mottle(profile.mottle, shortfall))
-    return profile
+        profile = _with_blur(profile, blur_um, real)
+        found = _median(
+            list(ordered_map(partial(_trial, profile, observer), range(_TRIALS), workers=workers))
+        )
+        further = (wanted.look.thin_edge_mm**2 - found.look.thin_edge_mm**2) * (1000 / _EDGE_SDS) ** 2
+        blur_um = float(np.sqrt(max(blur_um**2 + further, _LEAST_BLUR_UM**2)))
+        profile = _with_textures(_with_vessels(profile, observer, wanted.look, found.look), wanted, found)
+        contrast = float(np.clip(contrast * wanted.disc / max(found.disc, 0.01), 0.6, 1.6))
+        fibres = float(
+            np.clip(fibres * np.clip(wanted.striation / max(found.striation, 1e-9), 0.3, 3) ** 0.6, 0.1, 4)
+        )
+        strengths = fixed("disc.contrast", contrast) | {
+            "retina.fibres": {"lognormal": [round(fibres, 3), 0.2]}
+        }
+        profile = replace(profile, patients={**profile.patients, **strengths})
+        ideal = _corrected(ideal_drawing(observer, *vessels), wanted.drawing, found.drawing)
+        vessels = _true_vessels(profile)
+        observer = observer_who_draws(ideal, *vessels)
+    return replace(_with_blur(profile, blur_um, real), observer=observer)
 
 
-def trial_bands(profile: Profile) -> np.ndarray:
-    """The (levels, 2) bands of one phantom: the profile's average eye, every parameter at its median."""
-    width = float(np.clip(round(1000 * _FIELD_DEG * MM_PER_DEG / profile.um_per_px), *_WIDTHS_PX))
-    settings: dict[str, Setting] = {
-        key: parameter.draw(parameter.default, 0.5)
-        for key, parameter in PARAMETERS.items()
-        if isinstance(parameter.default, dict)
+def _median_scene(profile: Profile, number: int) -> Scene:
+    """The median eye under even light, with every parameter at its median. Only its vessels' paths vary."""
+    given = {key: parameter.default for key, parameter in PARAMETERS.items()} | {
+        **profile.patients,
+        **profile.camera,
     }
-    settings |= {"camera.width_px": width, "camera.height_px": _ASPECT * width, "camera.field_share": 1.0}
-    average = replace(profile, eyes=profile.eyes.mean(axis=0, keepdims=True))
-    scene = draw_scene(average, settings, Streams.of("calibration", 0, training=True))
-    view = View.of(scene.drawn)
-    sample = Sample("calibration", *render(scene, view), 1000 * view.mm_per_px)
-    return measure_texture(register(sample, locate(sample), view.mm_per_px)).bands
+    settings: dict[str, Setting] = {
+        key: PARAMETERS[key].draw(setting, 0.5) if isinstance(setting, dict) else setting
+        for key, setting in given.items()
+    }
+    settings |= dict.fromkeys(("optics.uneven_light", "optics.rim_glow", "optics.exposure_stops"), 0.0)
+    eye = np.median(profile.eyes, axis=0, keepdims=True)
+    eye[:, : len(profile.colour_modes)] = 0
+    return draw_scene(replace(profile, eyes=eye), settings, Streams.of("calibration", number, training=True))
+
+
+def _trial(profile: Profile, observer: Observer, number: int) -> Appearance:
+    scene = _median_scene(profile, number)
+    drawn, view = scene.drawn, View.of(scene.drawn)
+    sample = observed(Sample("calibration", *render(scene, view), 1000 * view.mm_per_px), observer)
+    gains = np.array([drawn[f"camera.{channel}_gain"] for channel in CHANNELS])
+    lighting = Lighting(drawn["camera.ceiling"], gains, drawn["optics.vignette"])
+    return appearance_of(register(label(sample, None), lighting, drawn["camera.field_deg"] * MM_PER_DEG / 2))[
+        0
+    ]
+
+
+def _true_vessels(profile: Profile) -> tuple[np.ndarray, np.ndarray]:
+    """The widths and lengths of the trial phantoms' vessels in view, as `drawing_of` takes them."""
+    widths, lengths = [], []
+    for scene in (_median_scene(profile, number) for number in range(_TRIALS)):
+        view, graph = View.of(scene.drawn), scene.vasculature.graph
+        fov = view.aperture >= 128
+        seen = inside(view.to_pixels(graph.points), fov)
+        widths.append(graph.widths[seen])
+        lengths.append(graph.steps()[seen] / (np.count_nonzero(fov) * view.mm_per_px**2 * _TRIALS))
+    return np.concatenate(widths), np.concatenate(lengths)
+
+
+def _median(eyes: list[Appearance]) -> Appearance:
+    def of_fields(rows: list[Numbers]) -> Numbers:
+        return type(rows[0])(*(np.median(column, axis=0) for column in zip(*rows, strict=True)))
+
+    looks, drawings, *others = map(list, zip(*eyes, strict=True))
+    return Appearance(of_fields(looks), of_fields(drawings), *(np.median(each, axis=0) for each in others))
+
+
+def _corrected(ideal: Drawing, wanted: Drawing, found: Drawing) -> Drawing:
+    """Lengths and widths are made up by their difference, and errors by the difference of their squares."""
+    powers = np.array([1, 1, 1, 2, 2])
+    sums = np.power(ideal, powers) + np.power(wanted, powers) - np.power(found, powers)
+    return Drawing(*np.maximum(sums, 0) ** (1 / powers))
+
+
+def _with_blur(profile: Profile, blur_um: float, real: list[Appearance]) -> Profile:
+    """Each photograph has the median blur, and what its vessels' edges have above or below the median's."""
+    squares = np.square([1000 * eye.look.thin_edge_mm / _EDGE_SDS for eye in real])
+    blurs = np.sqrt(np.maximum(blur_um**2 + squares - np.median(squares), (0.7 * blur_um) ** 2))
+    return replace(profile, camera={**profile.camera, **varying("optics.blur_um", blurs, "lognormal")})
+
+
+def _trait(eyes: np.ndarray, name: str) -> np.ndarray:
+    """A view of the column of its logarithms."""
+    return eyes[:, POSITIVE_TRAITS.index(name) - len(POSITIVE_TRAITS)]
+
+
+def _with_vessels(profile: Profile, observer: Observer, wanted: VesselLook, found: VesselLook) -> Profile:
+    eyes = profile.eyes.copy()
+    # A blurred edge adds to the width at half depth, so that is taken out of both.
+    wanted_width, found_width = (
+        np.sqrt(look.half_width_mm**2 - 0.5 * look.edge_mm**2) for look in (wanted, found)
+    )
+    calibre = float(np.clip(wanted_width / found_width, 0.75, 1.3))
+    for kind, hollow in zip(("artery", "vein"), wanted.hollows - found.hollows, strict=True):
+        _trait(eyes, f"{kind}_equivalent_mm")[:] += np.log(calibre)
+        reflexes = _trait(eyes, f"{kind}_reflex")
+        reflexes += np.clip(hollow / HOLLOW_UNIT, -0.7, 0.7)
+        reflexes -= np.median(reflexes) - np.clip(np.median(reflexes), *np.log(REFLEXES))
+    widths = np.maximum((found.widths_mm - observer.margin_um / 1000) / observer.widening, 0.015) * calibre
+    darker = np.log(np.clip(wanted.masses_mm / np.maximum(found.masses_mm, 1e-6) / calibre, 0.6, 1.6))
+    line = np.polyfit(np.log(widths), darker, 1, w=_RANK_WEIGHTS)
+    depths = profile.vessel_depths * np.exp(
+        np.polyval(line, np.log(DEPTH_WIDTHS_MM.clip(*np.sort(widths)[[0, -1]])))
+    )
+    kinds = np.clip(wanted.depths / found.depths, 0.7, 1.4)
+    depths *= (kinds / kinds.mean())[:, None] ** (DEPTH_WIDTHS_MM / 0.08).clip(0, 1)
+    colours = profile.vessel_colours * np.clip(wanted.colours / found.colours.clip(0.02), 0.6, 1.6)[..., None]
+    return replace(profile, eyes=eyes, vessel_depths=depths.clip(0.01, 0.8), vessel_colours=colours)
+
+
+def _with_textures(profile: Profile, wanted: Appearance, found: Appearance) -> Profile:
+    """Noise and the modelled layers show in the bands too, so the tiles supply only what those leave."""
+    eyes, textures = profile.eyes.copy(), {}
+    for name, texture, ratios in zip(
+        RETINA_TEXTURES, profile.retina_textures, wanted.bands / found.bands, strict=True
+    ):
+        textures[name] = replace(
+            texture, gains=np.clip(texture.gains * np.clip(ratios, 0.6, 1.6) ** 1.4, *_GAINS)
+        )
+    sheens = _trait(eyes, "retina.sheen")
+    sheens[:] = np.log(np.clip(np.exp(sheens) + (wanted.sheen - found.sheen) / SHEEN_UNIT, *SHEENS))
+    return replace(profile, eyes=eyes, **textures)  # type: ignore[arg-type]

@@ -1,26 +1,42 @@
-"""Finding the disc and the fovea of a labelled photograph, where its labels do not give them."""
+"""A photograph at the working size, with its own labels or the networks', and where its landmarks lie."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from enum import IntFlag
 
 import cv2
 import numpy as np
 
-from fundusforge.datasets.types import Sample
+from fundusforge.datasets.types import Prediction, Sample, Truth
 from fundusforge.errors import InputError
 from fundusforge.geometry.fov import find_fov
-from fundusforge.geometry.smoothing import masked_blur, masked_shrink
+from fundusforge.geometry.graph import ARTERY, CROSSING, VEIN
+from fundusforge.geometry.landmarks import FOVEA, Landmarks
 
-DISC_RADIUS_MM = 0.92  # the population's mean, which sets the scale of photographs that state none
+DISC_RADIUS_MM = 0.92  # the population's means, which set the scale of photographs that state none
+FOVEA_MM, FOVEA_BELOW_DEG = 4.6, 7.0
 
-_FIELD_PX = 400  # the search works at this diameter
-_DISC_RADII_PX = np.arange(18.0, 42.0)  # a disc's radius there, for fields of 30 to 50 degrees
-_EDGE_WEIGHTS = np.array([1, 0.25, 0], np.float32)  # the disc's edge shows in red, the cup's in green
-_FOVEA_RADII, _FOVEA_BELOW_DEG = 5.0, 7.0  # where the fovea usually lies from the disc
+_FIELD_PX = 1700  # larger fields are reduced to this diameter, at which the finest lattice is still resolved
+_SUSPECT_LEVEL = 40  # of 255: what the vessel network finds this likely is kept out of the tiles
+_COVERED = 0.4  # of a reduced pixel, for it to stay in a mask; at a half, thin vessels break up
+_FOVEA_SEEN = 0.8  # radii of the field; nearer to the rim, too little of the macula shows to be fitted
+
+Labeller = Callable[[np.ndarray], Prediction]
+
+
+class Code(IntFlag):
+    """The bits of `Labelled.codes`. ARTERY and VEIN of `geometry.graph` are the lowest two."""
+
+    VESSEL = 4
+    SUSPECT = 8  # perhaps a vessel, or a lesion
+    DISC = 16
+    CUP = 32
+    FIELD = 64
 
 
 @dataclass(frozen=True)
 class Location:
-    """Places as complex x + iy, in the photograph's pixels."""
+    """Places as complex x + iy, in the pixels of the working size."""
 
     disc: complex
     disc_radius_px: float
@@ -28,80 +44,102 @@ class Location:
     fovea_seen: bool
     field_centre: complex
     field_radius_px: float
-    um_per_px: float | None
+
+    @property
+    def side(self) -> int:
+        """1 for a left eye, whose fovea is right of its disc, and -1 for a right eye."""
+        return 1 if self.fovea.real > self.disc.real else -1
 
 
-def locate(sample: Sample) -> Location:
-    """Take the disc and the fovea from the truth where it has them, and estimate the rest."""
-    truth = sample.truth
-    if truth.vessels is None or not truth.vessels.any():
-        raise InputError(f"{sample.id} has no vessel mask, and `learn` needs one for each photograph")
-    field = find_fov(sample.image)
-    fov = field.mask if truth.fov is None else truth.fov
-    scale = _FIELD_PX / field.diameter_px
-    colours, known = masked_shrink(sample.image, fov & ~truth.vessels, scale)
-    vessels, seen = (masked_shrink(sample.image, mask, scale)[1] for mask in (truth.vessels, fov))
-    given = np.full((2, 2), np.nan) if truth.landmarks is None else truth.landmarks.points[:2]
-    disc, fovea = (given @ (1, 1j) * scale).tolist()
-    radius = np.nan if truth.landmarks is None else truth.landmarks.disc_radius_px * scale
-    if np.isnan(disc + radius):
-        start = _brightest_with_vessels(colours, known, vessels) if np.isnan(disc) else disc
-        disc, radius = _best_circle(masked_blur(colours, known, 1.2) @ _EDGE_WEIGHTS, start)
-    centre, fovea_seen = complex(*field.centre), True
-    if np.isnan(fovea):
-        fovea, fovea_seen = _fovea(colours[..., 1], known, seen > 0.5, disc, radius, centre * scale)
-    return Location(
-        disc / scale,
-        radius / scale,
-        fovea / scale,
-        fovea_seen,
-        centre,
-        field.diameter_px / 2,
-        sample.um_per_px,
-    )
+@dataclass(frozen=True)
+class Labelled:
+    """A photograph reduced by ``scale``. ``supplied`` names the labels that came from the networks."""
+
+    id: str
+    image: np.ndarray
+    codes: np.ndarray
+    location: Location
+    scale: float
+    supplied: frozenset[str]
+
+    def mask(self, code: int) -> np.ndarray:
+        return self.codes & np.uint8(code) > 0
+
+    def as_sample(self) -> Sample:
+        masks = (self.mask(code) for code in (Code.FIELD, Code.VESSEL, Code.DISC, Code.CUP))
+        truth = dict(zip(("fov", "vessels", "disc", "cup"), masks, strict=True))
+        return Sample(self.id, self.image, Truth(artery_vein=self.codes & CROSSING, **truth))  # type: ignore[arg-type]
 
 
-def _peak(scores: np.ndarray) -> complex:
-    row, column = np.unravel_index(np.argmax(scores), scores.shape)
-    return complex(column, row)
+def label(sample: Sample, labeller: Labeller | None) -> Labelled:
+    """Keep the labels that a sample has, and take the rest from ``labeller``. A phantom needs none."""
+    field, truth = find_fov(sample.image), sample.truth
+    scale = min(_FIELD_PX / field.diameter_px, 1)
+
+    def reduced(array: np.ndarray) -> np.ndarray:
+        return (
+            array if scale == 1 else cv2.resize(array, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        )
+
+    def bits(mask: np.ndarray, code: int) -> np.ndarray:
+        return (reduced(mask.view(np.uint8) * np.uint8(255)) > 255 * _COVERED) * np.uint8(code)
+
+    image, supplied = reduced(sample.image), set()
+    found = labeller(image) if labeller else Prediction()
+    codes = bits(field.mask if truth.fov is None else truth.fov & field.mask, Code.FIELD)
+    for name, code in (("vessels", Code.VESSEL), ("disc", Code.DISC), ("cup", Code.CUP)):
+        if (own := getattr(truth, name)) is None:
+            supplied.add(name)
+            codes |= (getattr(found, name) > (127 if name == "vessels" else 0)) * np.uint8(code)
+        else:
+            codes |= bits(own, code)
+    if truth.artery_vein is None:
+        supplied.add("artery_vein")
+        codes |= np.asarray(found.artery_vein)
+    else:
+        codes |= bits(truth.artery_vein & ARTERY > 0, ARTERY) | bits(truth.artery_vein & VEIN > 0, VEIN)
+    if found.vessels is not None:
+        codes |= (found.vessels > _SUSPECT_LEVEL) * np.uint8(Code.SUSPECT)
+    for mask in filter(np.any, truth.lesions.values()):
+        codes |= bits(mask, Code.SUSPECT)
+    if not 0.005 < np.count_nonzero(codes & Code.VESSEL) / max(np.count_nonzero(codes & Code.FIELD), 1) < 0.4:
+        cause = (
+            "too few vessels can be seen" if "vessels" in supplied else "its vessel mask is empty or inverted"
+        )
+        raise InputError(cause)
+    centre, radius = (complex(*field.centre) + 0.5 + 0.5j) * scale - 0.5 - 0.5j, field.diameter_px / 2 * scale
+    location = _locate(truth.landmarks, scale, found.landmarks, centre, radius, supplied)
+    return Labelled(sample.id, image, codes, location, scale, frozenset(supplied))
 
 
-def _brightest_with_vessels(colours: np.ndarray, known: np.ndarray, vessels: np.ndarray) -> complex:
-    brightness = colours[..., :2].sum(axis=2)
-    above = masked_blur(brightness, known, 10) - masked_blur(brightness, known, 40)
-    return _peak(np.maximum(above, 0) * cv2.GaussianBlur(vessels, (0, 0), 16) ** 2)
+def _locate(
+    given: Landmarks | None,
+    scale: float,
+    found: Landmarks | None,
+    centre: complex,
+    radius: float,
+    supplied: set[str],
+) -> Location:
+    values = np.full(3, np.nan, complex)
+    if given is not None:
+        values = np.append(((given.points[:2] + 0.5) * scale - 0.5) @ (1, 1j), given.disc_radius_px * scale)
+    guessed = np.isnan(values)
+    if found is not None and guessed.any():
+        supplied.add("landmarks")
+        values[guessed] = np.append(found.points[:2] @ (1, 1j), found.disc_radius_px)[guessed]
+    disc, fovea, size = values.tolist()
+    if np.isnan(disc + fovea + size) or abs(disc - centre) > radius:
+        raise InputError("its disc is not in view")
+    seen = abs(fovea - centre) < _FOVEA_SEEN * radius
+    if found is not None and guessed[FOVEA] and not found.visible[FOVEA]:
+        usual = np.exp(1j * np.radians(FOVEA_BELOW_DEG)) * FOVEA_MM / DISC_RADIUS_MM * size.real
+        fovea, seen = disc + complex(np.copysign(usual.real, fovea.real - disc.real), usual.imag), False
+    return Location(disc, size.real, fovea, seen, centre, radius)
 
 
-def _best_circle(brightness: np.ndarray, near: complex) -> tuple[complex, float]:
-    """The circle close to ``near`` across which the brightness falls most, all the way round."""
-    shifts = np.arange(-14, 15)
-    centres = (near + shifts + 1j * shifts[:, None]).ravel()
-    rays = np.exp(2j * np.pi * np.arange(40) / 40)
-
-    def ring(radius: float) -> np.ndarray:
-        places = (centres[:, None] + radius * rays).astype(np.complex64)
-        return cv2.remap(brightness, places.real, places.imag, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
-
-    falls = np.array([ring(radius - 1.5) - ring(radius + 1.5) for radius in _DISC_RADII_PX])
-    # The root keeps a short bright edge, such as the cup's, from outvoting a faint complete one.
-    best = _peak((np.sign(falls) * np.sqrt(np.abs(falls))).mean(axis=2) * _DISC_RADII_PX[:, None] ** 0.5)
-    return centres[int(best.real)], _DISC_RADII_PX[int(best.imag)]
-
-
-def _fovea(
-    green: np.ndarray, known: np.ndarray, seen: np.ndarray, disc: complex, radius: float, centre: complex
-) -> tuple[complex, bool]:
-    """The darkest spot near the usual place, or that place itself if it is out of view."""
-    y, x = np.indices(green.shape)
-    places = x + 1j * y
-    side = np.sign(centre.real - disc.real)
-    if abs(centre.real - disc.real) < 2 * radius:  # centred on the disc, whose temporal half is the paler
-        weights = known * (np.abs(places - disc) < radius)
-        side = np.sign(np.sum(weights * (green - np.average(green, weights=weights)) * (x - disc.real)))
-    below = np.radians(_FOVEA_BELOW_DEG)
-    usual = disc + _FOVEA_RADII * radius * complex((side or 1) * np.cos(below), np.sin(below))
-    allowed = (np.abs(places - usual) < 1.5 * radius) & seen
-    if allowed.sum() < 0.95 * np.pi * (1.5 * radius) ** 2:
-        return usual, False
-    darkness = masked_blur(green, known, radius) - masked_blur(green, known, 0.25 * radius)
-    return _peak(np.where(allowed, darkness, -np.inf)), True
+def scale_of(locations: list[Location]) -> float:
+    """mm in a radius of the field, such that the median eye has the population's disc and fovea."""
+    scales = [np.median([DISC_RADIUS_MM * at.field_radius_px / at.disc_radius_px for at in locations])]
+    seen = [FOVEA_MM * at.field_radius_px / abs(at.fovea - at.disc) for at in locations if at.fovea_seen]
+    # The distance to the fovea is the surer of the two, where most photographs show it.
+    return float(np.mean(scales + 2 * [np.median(seen)] if 2 * len(seen) > len(locations) else scales))

@@ -7,23 +7,21 @@ import numpy as np
 
 from fundusforge.datasets.types import Sample
 from fundusforge.generator.fields.lattice import Window
-from fundusforge.generator.imaging.sensor import before_roll_off
-from fundusforge.generator.learning.locating import Location
-from fundusforge.geometry.fov import find_fov
+from fundusforge.generator.learning.camera.light import Lighting
+from fundusforge.generator.learning.locating import Code, Labelled, Location
 from fundusforge.geometry.smoothing import masked_shrink
 
-_RIM_MM = 0.15  # of the field of view, left out
+_RIM_MM = 0.2  # of the field of view, left out
 _VESSEL_MARGIN_MM = 0.028  # round the vessel mask, left out with it
-_CLIPPED_EXCESS = (10, 35, 80)  # our guess at the light that the three highest grey levels hide
 _DISC_MARGIN = 1.25  # radii
 
 
 @dataclass(frozen=True)
 class Registered:
-    """A photograph in its own pixels, with the (3, 3) matrix that takes them to the scene's mm.
+    """A photograph at the working size, with the (3, 3) matrix that takes its pixels to the scene's mm.
 
-    ``light`` is (H, W, 3) float32, without the camera's vignette and tone curve. ``clear`` is the field
-    less its rim and the vessels, and ``background`` is that less the disc.
+    ``light`` is (H, W, 3) float32, with the camera's `Lighting` undone. ``clear`` is the field less its rim
+    and the vessels, and ``background`` is that less the disc and less what may be a vessel or a lesion.
     """
 
     sample: Sample
@@ -55,33 +53,34 @@ class Registered:
         )
         return total / (share[..., None] + 1e-12), share
 
+    def from_field_centre(self) -> np.ndarray:
+        """(H, W) complex: each pixel's place in radii of the field."""
+        return _places(self.fov.shape, self.location.field_centre, self.location.field_radius_px)
 
-def register(sample: Sample, location: Location, mm_per_px: float) -> Registered:
-    """Turn the disc-fovea line onto the x axis, about the disc."""
-    axis = (location.fovea - location.disc) / abs(location.fovea - location.disc)
-    inferior = 1j * axis * np.sign(axis.real)
+
+def register(photograph: Labelled, lighting: Lighting, field_radius_mm: float) -> Registered:
+    """Turn the disc-fovea line onto the x axis, about the disc, and undo the camera's lighting."""
+    at, shape = photograph.location, photograph.codes.shape
+    mm_per_px, axis = field_radius_mm / at.field_radius_px, (at.fovea - at.disc) / abs(at.fovea - at.disc)
+    inferior = 1j * axis * at.side
     to_scene = np.eye(3)
     to_scene[:2, :2] = mm_per_px * np.array([[axis.real, axis.imag], [inferior.real, inferior.imag]])
-    to_scene[:2, 2] = -to_scene[:2, :2] @ (location.disc.real, location.disc.imag)
+    to_scene[:2, 2] = -to_scene[:2, :2] @ (at.disc.real, at.disc.imag)
 
-    y, x = (np.arange(size, dtype=np.float32) for size in sample.image.shape[:2])
-
-    def squared_distances(place: complex) -> np.ndarray:
-        return (x - float(place.real)) ** 2 + (y[:, None] - float(place.imag)) ** 2
-
-    levels = before_roll_off(np.arange(256.0), 285)
-    levels[-len(_CLIPPED_EXCESS) :] += _CLIPPED_EXCESS
-    light = levels.astype(np.float32)[sample.image]
-    off_axis = squared_distances(location.field_centre) / float(location.field_radius_px) ** 2
-    light /= (1 - 0.2 * np.minimum(off_axis, 1.02) ** 2)[..., None]
-    truth = sample.truth
-    assert truth.vessels is not None  # `locate` has seen to that
-    fov = find_fov(sample.image).mask if truth.fov is None else truth.fov
-    fov = _distances(fov) > _RIM_MM / mm_per_px
-    clear = fov & (_distances(~truth.vessels) > max(_VESSEL_MARGIN_MM / mm_per_px, 1.5))
-    background = clear & (squared_distances(location.disc) > (_DISC_MARGIN * location.disc_radius_px) ** 2)
-    return Registered(sample, location, mm_per_px, to_scene, light, fov, clear, background)
+    light = lighting.undone(photograph.image, _places(shape, at.field_centre, at.field_radius_px))
+    fov = distances(np.pad(photograph.mask(Code.FIELD), 1))[1:-1, 1:-1] > _RIM_MM / mm_per_px
+    margin = max(_VESSEL_MARGIN_MM / mm_per_px, 1.5)
+    clear = fov & (distances(~photograph.mask(Code.VESSEL)) > margin)
+    background = clear & (distances(~photograph.mask(Code.SUSPECT)) > margin)
+    background &= np.abs(_places(shape, at.disc, at.disc_radius_px)) > _DISC_MARGIN
+    return Registered(photograph.as_sample(), at, mm_per_px, to_scene, light, fov, clear, background)
 
 
-def _distances(mask: np.ndarray) -> np.ndarray:
+def distances(mask: np.ndarray) -> np.ndarray:
+    """From each pixel to the nearest one outside the mask."""
     return cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 3)
+
+
+def _places(shape: tuple[int, ...], centre: complex, radius: float) -> np.ndarray:
+    y, x = (np.arange(size, dtype=np.float32) for size in shape)
+    return (x + 1j * y[:, None] - complex(centre)) / float(radius)

@@ -1,23 +1,47 @@
-"""One eye's vessels: root calibres, arcade openness, tortuosity, and cross-sections by kind."""
+"""One eye's vessels: how its mask draws them, how its picture shows them, and their traits."""
 
 from dataclasses import astuple, dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from fundusforge.errors import InputError
+from fundusforge.generator.fields.textures import Texture
+from fundusforge.generator.learning.camera.observers import Drawing, drawing_of
 from fundusforge.generator.learning.registration import Registered
-from fundusforge.generator.learning.sections import cut_sections, estimated_kinds, median_reflex, strip_tiles
-from fundusforge.generator.profile import Texture
+from fundusforge.generator.learning.retina.cleaning import robust_sd
+from fundusforge.generator.learning.sections import Sections, cut_sections, strip_tiles
+from fundusforge.generator.learning.trees import arcade_openness
+from fundusforge.generator.profile import COLOUR_FLOOR, strip_colour
 from fundusforge.generator.vessels.vasculature import KIND_NAMES
 from fundusforge.geometry import morphometry
-from fundusforge.geometry.graph import VEIN, VesselGraph
+from fundusforge.geometry.graph import VesselGraph
+from fundusforge.geometry.landmarks import inside
 from fundusforge.geometry.tracing import trace_vessels
 
 _LEAST_SECTIONS = 20  # of each kind
-_VEINS_OF_ALL = 0.94  # CRVE over the same formula on the six widest vessels of either kind, in HRF
-_USUAL_AVR = 144 / 214  # PMC2258139
-_AVR_RANGE = (0.5, 0.95)  # beyond this, tracing has lost a trunk
-_ARCADE_X_MM = np.arange(1.0, 4.01, 0.25)
+_DARKEST_PER_MM = 0.3  # mm of vessel in each square mm of retina that count as the darkest
+
+
+class VesselLook(NamedTuple):
+    """What a picture shows of its vessels.
+
+    ``masses_mm`` and ``widths_mm`` are (4,): contrast times width, and the mask's width, for the darkest
+    vessels and for each third of the rest. The other numbers are of the darkest, as `Sections` defines them;
+    ``depths``, ``hollows`` and ``colours``, the mass in each channel against green's, are for arteries and
+    for veins. ``thin_edge_mm`` is the sharper edges of the next darkest, which show the camera's blur.
+    """
+
+    masses_mm: np.ndarray
+    widths_mm: np.ndarray
+    half_width_mm: float
+    edge_mm: float
+    thin_edge_mm: float
+    depths: np.ndarray
+    colours: np.ndarray
+    hollows: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -36,67 +60,93 @@ class KindSections:
 
     def texture(self) -> Texture:
         """The tiles as one cluster, of the vessels' mean colour."""
-        centre = (self.flanks - self.taken)[:, :2].mean(axis=0, keepdims=True)
-        return Texture.of_tiles(centre, self.tiles, np.zeros(len(self.tiles), np.uint8))
+        centre = (self.flanks - self.taken)[:, :2].mean(axis=0, keepdims=True) + COLOUR_FLOOR
+        origin = np.append([0, 0], strip_colour(centre))
+        return Texture.of_tiles(centre, self.tiles, np.tile(origin, (len(self.tiles), 1)))
 
 
 @dataclass(frozen=True)
 class EyeVessels:
-    """``traits`` are some of POSITIVE_TRAITS, NaN if not measurable. ``kinds`` is artery, vein."""
+    """``graph`` is in the scene's mm. ``traits`` are some of POSITIVE_TRAITS, NaN if not measurable."""
 
+    graph: VesselGraph
+    look: VesselLook
+    drawing: Drawing
     traits: dict[str, float]
     kinds: tuple[KindSections, ...]
 
 
 def measure_vessels(eye: Registered) -> EyeVessels:
-    """Trace the mask and measure it. Without an artery/vein map, kinds are estimated from paleness."""
+    """Trace the mask, and measure the picture across it."""
     truth = eye.sample.truth
     assert truth.vessels is not None
     graph = trace_vessels(truth.vessels, truth.artery_vein)
-    sections = cut_sections(eye, graph) if len(graph.points) > 4 * _LEAST_SECTIONS else None
-    if sections is None or len(sections.segments) < 2 * _LEAST_SECTIONS:
-        raise InputError(f"{eye.sample.id}: its mask holds too few vessels to learn from")
-    labelled = min(np.sum(graph.kinds[sections.segments] == kind) for kind in KIND_NAMES) >= _LEAST_SECTIONS
-    if not labelled:
-        graph = replace(graph, kinds=estimated_kinds(sections, len(graph)))
+    sections = cut_sections(eye, graph) if len(graph.points) > 20 * _LEAST_SECTIONS else None
+    if sections is None or len(sections.segments) < 8 * _LEAST_SECTIONS:
+        raise InputError("too few vessels can be seen")
     points = graph.points @ eye.to_scene[:2, :2].T + eye.to_scene[:2, 2]
     in_scene = replace(graph, points=points, widths=graph.widths * eye.mm_per_px)
+    seen, area_mm2 = inside(graph.points, eye.fov), np.count_nonzero(eye.fov) * eye.mm_per_px**2
+    drawing = drawing_of(in_scene.widths[seen], in_scene.steps()[seen] / area_mm2)
+    of_kinds = [graph.kinds[sections.segments] == kind for kind in KIND_NAMES]
+    of_kinds = [own if own.sum() >= _LEAST_SECTIONS else own | True for own in of_kinds]
+    order = np.argsort(-sections.masses_mm[:, 1])
+    darkest = round(len(order) * min(_DARKEST_PER_MM / drawing.length_per_mm, 0.6))
+    ranks = [
+        order[start:stop] for start, stop in pairwise([0, *np.linspace(darkest, len(order), 4, dtype=int)])
+    ]
+
+    surplus = (sections.widths_mm - sections.half_widths_mm)[ranks[0]]
+    errors = robust_sd(sections.misses_mm[ranks[0]]), robust_sd(surplus - np.median(surplus))
     traits = {
         "excess_length": max(morphometry.tortuosity(graph, eye.fov)[0] - 1, 1e-3),
         "vessels.upper_arcade_mm": arcade_openness(in_scene, -1),
         "vessels.lower_arcade_mm": arcade_openness(in_scene, 1),
     }
-    traits["artery_equivalent_mm"], traits["vein_equivalent_mm"] = _equivalents(
-        in_scene, eye.disc_radius_mm, labelled
-    )
-    kinds = []
     for kind, name in KIND_NAMES.items():
-        wanted = graph.kinds[sections.segments] == kind
-        traits[f"{name}_reflex"] = median_reflex(sections, wanted)
-        pooled = sections.widths_mm[wanted], sections.flanks[wanted], sections.taken[wanted]
-        kinds.append(KindSections(*pooled, strip_tiles(sections, wanted)))
-    return EyeVessels(traits, tuple(kinds))
-
-
-def _equivalents(graph: VesselGraph, disc_radius_mm: float, labelled: bool) -> tuple[float, float]:
-    """CRAE and CRVE. Estimated kinds are too often wrong for these, so they come from the widest of all."""
-    if not labelled:
-        alike = replace(graph, kinds=np.full(len(graph), VEIN))
-        veins = _VEINS_OF_ALL * morphometry.central_equivalent(alike, VEIN, np.zeros(2), disc_radius_mm)
-        return _USUAL_AVR * veins, veins
-    arteries, veins = (
-        morphometry.central_equivalent(graph, k, np.zeros(2), disc_radius_mm) for k in KIND_NAMES
+        traits[f"{name}_equivalent_mm"] = morphometry.central_equivalent(
+            in_scene, kind, np.zeros(2), eye.disc_radius_mm
+        )
+    kinds = (
+        KindSections(
+            sections.widths_mm[own], sections.flanks[own], sections.taken[own], strip_tiles(sections, own)
+        )
+        for own in of_kinds
     )
-    return float(np.clip(arteries, _AVR_RANGE[0] * veins, _AVR_RANGE[1] * veins)), veins
+    drawing = drawing._replace(wander_mm=errors[0], unevenness_mm=errors[1])
+    return EyeVessels(in_scene, _look(sections, ranks, of_kinds), drawing, traits, tuple(kinds))
 
 
-def arcade_openness(graph: VesselGraph, side: int) -> float:
-    """a of y^2 = 4ax through the widest vein at each x, above (``side`` -1) or below (1) the axis."""
-    x, y = graph.points.T
-    weights = graph.widths * (side * y > 0.8) * np.where(graph.kinds[graph.point_segments()] == VEIN, 1, 0.6)
-    values = []
-    for middle in _ARCADE_X_MM:
-        candidates = weights * (np.abs(x - middle) < 0.125)
-        if candidates.any():
-            values.append(y[candidates.argmax()] ** 2 / (4 * x[candidates.argmax()]))
-    return float(np.clip(np.median(values), 0.4, 1.6)) if values else float("nan")
+def _look(sections: Sections, ranks: list[np.ndarray], of_kinds: list[np.ndarray]) -> VesselLook:
+    darkest, masses = ranks[0], sections.masses_mm
+    wide = sections.half_widths_mm > np.quantile(sections.half_widths_mm[darkest], 0.2)
+    wide &= masses[:, 1] > masses[ranks[1][len(ranks[1]) // 2], 1]
+    wide_kinds = [wide & own if (wide & own).any() else darkest for own in of_kinds]
+    colours = np.array([np.median(masses[own], axis=0) for own in wide_kinds])
+    return VesselLook(
+        np.array([np.median(masses[rank, 1]) for rank in ranks]),
+        np.array([np.median(sections.widths_mm[rank]) for rank in ranks]),
+        float(np.median(sections.half_widths_mm[darkest])),
+        float(np.median(sections.edges_mm[darkest])),
+        float(np.quantile(sections.edges_mm[ranks[1]], 0.3)),
+        np.array([np.median(masses[own, 1] / sections.half_widths_mm[own]) for own in wide_kinds]),
+        colours / colours[:, 1:2],
+        np.array([np.median(sections.hollows[own]) for own in wide_kinds]),
+    )
+
+
+def measure_fringe(eye: Registered) -> float:
+    """How far outward, in mm at the rim, blue's picture of the vessels lies from green's."""
+    green, blue = (
+        cv2.GaussianBlur(plane, (0, 0), 0.035 / eye.mm_per_px)
+        for plane in (eye.light[..., 1], eye.light[..., 2])
+    )
+    used, places = eye.fov & ~eye.clear, eye.from_field_centre()
+    across, down = cv2.Sobel(green, -1, 1, 0, scale=1 / 8), cv2.Sobel(green, -1, 0, 1, scale=1 / 8)
+    # The Laplacian leaves out what is too smooth to place.
+    *design, wanted = (
+        cv2.Laplacian(plane, -1, ksize=5)[used]
+        for plane in (green, -across * places.real - down * places.imag, blue)
+    )
+    (share, shifted), *_ = np.linalg.lstsq(np.column_stack(design), wanted)
+    return float(shifted / share * eye.mm_per_px) if share > 0.05 else 0.0

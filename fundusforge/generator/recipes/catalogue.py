@@ -40,7 +40,7 @@ def populations() -> dict[str, str]:
 
 def population_text(name: str) -> str:
     """The recipe of a bundled population or a file as it was written, once it has been checked."""
-    resolve(name, "hrf", None)
+    resolve(name, None, None)
     return find_recipe(name, POPULATIONS).read_text(encoding="utf-8-sig")
 
 

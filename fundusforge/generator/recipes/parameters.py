@@ -1,8 +1,11 @@
 """Every parameter of a phantom, with its default, unit and range. The defaults are a healthy HRF eye."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
 
+from fundusforge.errors import InputError
 from fundusforge.generator.disc.parameters import DISC_PARAMETERS
 from fundusforge.generator.fields.streams import Streams
 from fundusforge.generator.imaging.parameters import CAMERA_PARAMETERS
@@ -57,3 +60,32 @@ def draw_parameters(settings: Mapping[str, Setting], fitted: Mapping[str, float]
         else:
             values[key] = setting
     return Drawn(values)
+
+
+def checked_settings(table: Mapping[str, Any], origin: object) -> dict[str, Setting]:
+    """Settings by dotted key, from nested or dotted tables. Errors name ``origin`` and the key."""
+    settings = {}
+    for key, setting in flattened(table):
+        if key not in PARAMETERS:
+            nearest = get_close_matches(key, PARAMETERS, 1, 0)[0]
+            raise InputError(
+                f"{origin}: no parameter is called {key}; the nearest is {nearest} "
+                f"({PARAMETERS[nearest].range}). `fundusforge parameters` lists them all"
+            )
+        if key in settings:
+            raise InputError(f"{origin}: {key} is given twice")
+        try:
+            settings[key] = PARAMETERS[key].checked(setting)
+        except InputError as error:
+            raise InputError(f"{origin}: {key}: {error}") from None
+    return settings
+
+
+def flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
+    """The dotted keys of nested or dotted tables, with their unchecked settings."""
+    for name, value in table.items():
+        key = prefix + name.strip().lower()
+        if isinstance(value, Mapping) and "." not in key:
+            yield from flattened(value, f"{key}.")
+        else:
+            yield key, value

@@ -2,19 +2,18 @@
 
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from fundusforge.datasets.formats.documents import read_toml
 from fundusforge.errors import InputError
+from fundusforge.generator.profile import BUNDLED, load_profile
 from fundusforge.generator.recipes.distributions import Setting, checked_weights
-from fundusforge.generator.recipes.parameters import PARAMETERS
+from fundusforge.generator.recipes.parameters import checked_settings
 
 POPULATIONS = Path(__file__).with_name("populations")
-CAMERAS = Path(__file__).with_name("cameras")
 MAX_DEPTH = 12  # of bases and mixtures; also what stops a recipe that includes itself
 MAX_COMPONENTS = 200
 PLAIN_FIELD_SHARE = 0.96  # of the shorter side, for a camera given only as a size
@@ -30,12 +29,12 @@ class Component:
 
 
 def bundled(folder: Path) -> dict[str, Path]:
-    """The recipes in POPULATIONS or CAMERAS, by name."""
+    """The recipes in POPULATIONS, by name."""
     return dict(sorted((path.stem, path) for path in folder.glob("*.toml")))
 
 
 def find_recipe(name: str, folder: Path, named_in: Path | None = None) -> Path:
-    """The recipe of that name in POPULATIONS or CAMERAS, or else the file, from where it is named."""
+    """The recipe of that name in POPULATIONS, or else the file, from where it is named."""
     known, beside = bundled(folder), named_in.parent if named_in else Path()
     path = known.get(name.strip().lower().replace("_", "-"), beside / name)
     if not path.is_file():
@@ -45,47 +44,22 @@ def find_recipe(name: str, folder: Path, named_in: Path | None = None) -> Path:
 
 
 def resolve(
-    population: str | Path, camera: str | Path, overrides: Mapping[str, object] | None
+    population: str | Path,
+    camera: str | Path | None,
+    overrides: Mapping[str, object] | None,
+    profile: str | Path | None = None,
 ) -> tuple[Component, ...]:
-    """The mixture to draw from. Overrides beat the population, which beats the camera.
+    """The mixture to draw from. Overrides beat the population, which beats the camera and the profile.
 
     An override that is text is read as TOML, as ``--set KEY=VALUE`` gives it.
     """
-    first = _camera_settings(str(camera))
+    fitted = load_profile(profile)
+    first = {**fitted.patients, **_camera_settings(camera, fitted.camera)}
     last = checked_settings({key: _parsed(value) for key, value in (overrides or {}).items()}, "--set")
     return tuple(
         Component(part.name, part.share, {**first, **part.settings, **last})
         for part in _components(find_recipe(str(population), POPULATIONS), MAX_DEPTH)
     )
-
-
-def checked_settings(table: Mapping[str, Any], origin: object) -> dict[str, Setting]:
-    """Settings by dotted key, from nested or dotted tables. Errors name ``origin`` and the key."""
-    settings = {}
-    for key, setting in flattened(table):
-        if key not in PARAMETERS:
-            nearest = get_close_matches(key, PARAMETERS, 1, 0)[0]
-            raise InputError(
-                f"{origin}: no parameter is called {key}; the nearest is {nearest} "
-                f"({PARAMETERS[nearest].range}). `fundusforge parameters` lists them all"
-            )
-        if key in settings:
-            raise InputError(f"{origin}: {key} is given twice")
-        try:
-            settings[key] = PARAMETERS[key].checked(setting)
-        except InputError as error:
-            raise InputError(f"{origin}: {key}: {error}") from None
-    return settings
-
-
-def flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
-    """The dotted keys of nested or dotted tables, with their unchecked settings."""
-    for name, value in table.items():
-        key = prefix + name.strip().lower()
-        if isinstance(value, Mapping) and "." not in key:
-            yield from flattened(value, f"{key}.")
-        else:
-            yield key, value
 
 
 def _parsed(value: object) -> object:
@@ -104,16 +78,20 @@ def _table(path: Path) -> dict[str, Any]:
     return {name: value for name, value in table.items() if name.lower() != "description"}
 
 
-def _camera_settings(camera: str) -> dict[str, Setting]:
-    if size := re.fullmatch(r"(\d+)x(\d+)", camera.lower()):
+def _camera_settings(camera: str | Path | None, own: Mapping[str, Setting]) -> Mapping[str, Setting]:
+    """A bundled camera whole, or else the profile's ``own`` with what a size or a file changes."""
+    if camera is None:
+        return own
+    if (name := str(camera).strip().lower()) in BUNDLED:
+        return load_profile(name).camera
+    if size := re.fullmatch(r"(\d+)x(\d+)", name):
         width, height = int(size[1]), int(size[2])
-        settings = checked_settings({"camera": {"width_px": width, "height_px": height}}, f"camera {camera}")
-        return settings | {
-            "camera.field_share": PLAIN_FIELD_SHARE * min(1, height / width),
-            "camera.notch": 0.0,
-        }
-    path = find_recipe(camera, CAMERAS)
-    return checked_settings(_table(path), path)
+        frame = {"width_px": width, "height_px": height, "notch": 0, "offset": 0, "offset_down": 0}
+        settings = checked_settings({"camera": frame}, f"camera {camera}")
+        return {**own, **settings, "camera.field_share": PLAIN_FIELD_SHARE * min(1, height / width)}
+    if not Path(camera).is_file():
+        raise InputError(f"{camera} is neither a file, a size nor one of the cameras: {', '.join(BUNDLED)}")
+    return {**own, **checked_settings(_table(Path(camera)), camera)}
 
 
 def _components(path: Path, depth: int) -> list[Component]:

@@ -1,39 +1,32 @@
-"""The retina without disc or vessels: the correspondence map, its modelled layers, and quilted grain."""
+"""The retina without disc or vessels: the correspondence map, three quilted scales, and modelled layers."""
 
 import cv2
 import numpy as np
 
-from fundusforge.generator.fields.lattice import COARSEST, FINEST_MM, Window, refined
-from fundusforge.generator.fields.quilting import quilt
+from fundusforge.generator.fields.lattice import COARSEST, Window, finest_level, refined
+from fundusforge.generator.fields.quilting import DETAIL_STEP, quilt
 from fundusforge.generator.imaging.view import View
-from fundusforge.generator.profile import COLOUR_FLOOR, MACULA_SIGMAS_MM
+from fundusforge.generator.profile import COLOUR_FLOOR, MACULA_SIGMAS_MM, MOTTLE_LEVEL, texture_gains
 from fundusforge.generator.retina import choroid, surface
-from fundusforge.generator.retina.mottle import add_mottle
 from fundusforge.generator.scene import Scene
 
 
 def paint_background(scene: Scene, view: View) -> np.ndarray:
     """The (3, H, W) float32 canvas that everything else is painted on."""
-    window = Window.around(view.outline_mm())
-    finest = int(0.9 * view.mm_per_px > FINEST_MM)  # coarser pixels would average the finest lattice away
-    shine, nodes = surface.sheen(scene, window), window.at_level(surface.LEVEL)
-    colours = refined(window.crop(scene.colours) + np.float32(COLOUR_FLOOR), COARSEST - nodes.level)
-    log_macula = _log_macula(scene, nodes)
-    colours *= (1 + choroid.tessellation(scene, window)) * np.exp(log_macula)
-    colours -= COLOUR_FLOOR
-    surface.add_glow(colours, scene, shine)
-    colours = refined(colours, nodes.level - 1)
-    surface.add_bundles(colours, scene, window, 1)
-    surface.add_capillaries(colours, scene, window, 1)
-    colours = refined(colours, 1 - finest)
-    surface.add_fibres(colours, scene, window, finest)
-    add_mottle(colours, scene, window, finest, log_macula)
-    canvas = _projected(colours, window.at_level(finest), view)
-    # Coarser pixels than the tiles' own average the grain away.
-    averaging = min(scene.profile.um_per_px / 1000 / view.mm_per_px, 1)
-    gain = scene.tissue.retina.grain.grain_share * scene.drawn["retina.grain"] * averaging
-    quilt(canvas, scene.profile.grain.dictionary, gain, scene.streams.key("grain"))
-    surface.add_fine_surface(canvas, scene, view, window, shine)
+    window, finest = Window.around(view.outline_mm()), min(finest_level(view.mm_per_px), 1)
+    light = refined(window.crop(scene.colours) + np.float32(COLOUR_FLOOR), COARSEST - MOTTLE_LEVEL)
+    _darken_macula(light, scene, window.at_level(MOTTLE_LEVEL))
+    choroid.add_tessellation(light, scene, window)
+    guide = scene.profile.colour_map(scene.streams)
+    for level in range(MOTTLE_LEVEL, finest - 1, -1):
+        light = light if level == MOTTLE_LEVEL else refined(light)
+        _add_quilted(light, scene, guide, window.at_level(level))
+        if level == surface.LEVEL:
+            surface.add_sheen(light, scene, window)
+    surface.add_fibres(light, scene, window, finest)
+    light -= np.float32(COLOUR_FLOOR)
+    canvas = _projected(light, window.at_level(finest), view)
+    surface.add_foveal_reflex(canvas, scene, view)
     return canvas
 
 
@@ -42,11 +35,36 @@ def macular_shapes(from_fovea_squared: np.ndarray) -> list[np.ndarray]:
     return [np.exp(from_fovea_squared / (-2 * sigma**2)) for sigma in MACULA_SIGMAS_MM.values()]
 
 
-def _log_macula(scene: Scene, window: Window) -> np.ndarray:
-    x, y = window.coordinates()
-    shapes = macular_shapes(np.minimum((x - scene.fovea_mm) ** 2 + y**2, 16))
-    parts = (scene.fitted_colour(f"macula_{name}") for name in MACULA_SIGMAS_MM)
-    return np.multiply(scene.drawn["retina.macula"], sum(map(np.multiply, parts, shapes)))
+def _darken_macula(light: np.ndarray, scene: Scene, nodes: Window) -> None:
+    x, y = nodes.coordinates()
+    reach = 4 * max(MACULA_SIGMAS_MM.values())
+    rows, columns = (
+        slice(*np.searchsorted(axis, (-reach, reach))) for axis in (y[:, 0], x[0] - scene.fovea_mm)
+    )
+    shapes = macular_shapes(np.minimum((x[:, columns] - scene.fovea_mm) ** 2 + y[rows] ** 2, reach**2))
+    parts = (
+        scene.drawn["retina.macula"] * scene.fitted_colour(f"macula_{name}") for name in MACULA_SIGMAS_MM
+    )
+    light[:, rows, columns] *= np.exp(sum(map(np.multiply, parts, shapes)))
+
+
+def _add_quilted(light: np.ndarray, scene: Scene, guide: np.ndarray, nodes: Window) -> None:
+    drawn, texture = scene.drawn, scene.profile.retina_textures[nodes.level]
+    gains = texture.gains * texture_gains(
+        nodes.level, drawn["fitted.inner_mottle"], drawn["fitted.pigment_mottle"]
+    )
+    gains *= drawn[("retina.grain", "retina.capillaries", "retina.mottle")[nodes.level]]
+    if nodes.level < MOTTLE_LEVEL:
+        gains *= drawn["retina.inner_red"], 1, drawn["retina.inner_blue"]
+    if texture.empty or not gains.any():
+        return
+    key = scene.streams.key(f"quilt {nodes.level}")
+    if nodes.level == MOTTLE_LEVEL:  # quilted whole, so that every camera sees the same
+        detail = nodes.crop(quilt(texture.dictionary, guide, Window().at_level(MOTTLE_LEVEL), key).detail)
+    else:
+        detail = quilt(texture.dictionary, guide, nodes, key).detail
+    for plane, own, gain in zip(light, detail, gains.tolist(), strict=True):
+        cv2.add(plane, cv2.multiply(plane, own, scale=gain * DETAIL_STEP), plane)
 
 
 def _projected(colours: np.ndarray, window: Window, view: View) -> np.ndarray:

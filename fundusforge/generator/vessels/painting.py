@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from fundusforge.generator.fields.quilting import TILE_PX
 from fundusforge.generator.imaging.view import View
+from fundusforge.generator.profile import STRIP_ROWS
 from fundusforge.generator.scene import Scene
 from fundusforge.generator.vessels.shading import (
     STRIP_REACH,
@@ -160,11 +160,14 @@ def _shade(
             if cell[_CLAIM, at] > 0:
                 gleam, place = cell[_GLEAM, at], int(cell[_STRIP, at]) % strip.shape[2]
                 shown = (one - across * across) * min(dark * np.float32(3), one)
-                lane = min(max(int(np.float32(3.5) + across * np.float32(3 / STRIP_REACH)), 0), TILE_PX - 1)
+                lane = min(
+                    max(int(np.float32(3.5) + across * np.float32(3 / STRIP_REACH)), 0), STRIP_ROWS - 1
+                )
             for channel in range(3):
                 own, weights = canvas[channel, y, x], colours[channel]
-                taken = (weights[0] * dark + weights[1] * deep) * own
-                taken = min(taken + dark * weights[3] * max(own - weights[2], zero), own)
+                ground = min(own, weights[2])
+                taken = (weights[0] * dark + weights[1] * deep) * ground
+                taken = min(taken + weights[3] * (dark - np.float32(0.75) * deep) * (own - ground), own)
                 light = gleam * (taken + dark * weights[4] * green)
                 canvas[channel, y, x] = own - taken + light + shown * strip[channel, lane, place]
 

@@ -6,16 +6,18 @@ import numpy as np
 from scipy import ndimage
 
 from fundusforge.generator.disc.veiling import veil_vessels
-from fundusforge.generator.fields.quilting import TILE_PX, quilt
+from fundusforge.generator.fields.lattice import Window
+from fundusforge.generator.fields.quilting import DETAIL_STEP, quilt
+from fundusforge.generator.fields.textures import Texture
 from fundusforge.generator.imaging.view import View
-from fundusforge.generator.profile import DEPTH_WIDTHS_MM, Texture, at_disc
+from fundusforge.generator.profile import DEPTH_WIDTHS_MM, STRIP_ROWS, at_disc, strip_colour
 from fundusforge.generator.scene import Scene
 from fundusforge.generator.vessels.vasculature import KIND_NAMES
 
 STRIP_REACH = 0.75  # a strip's rows span this share of the radius on each side of the centreline
 STRIP_STEP_MM = 0.009
 REFLEX_WIDTH = 0.18  # the SD of the reflex, in radii, that `learn` assumes
-_STRIP_LENGTH = 4096
+_STRIP_LENGTH = 2048
 _THIN_MM, _MEDIUM_MM, _WIDE_MM = 0.018, 0.045, 0.11  # the calibres at which the tissue numbers are given
 _FADING_MM = (0.03, 0.07)  # vessels.thin_contrast fades out between these calibres
 _PIXEL_SD = 0.35  # a pixel averages the light over about this many of its widths
@@ -50,6 +52,7 @@ def shade_points(scene: Scene, view: View, chosen: np.ndarray, kinds: np.ndarray
     drift, beads = 1.6 * np.tanh(noise(look.drift.spacing_mm) / 1.3), noise(look.reflex.bead_mm)
     drift_sd = np.interp(widths, (_THIN_MM, _WIDE_MM), (look.drift.thin_sd, look.drift.wide_sd))
     reflex = np.array([drawn[f"fitted.{name}_reflex"] for name in KIND_NAMES.values()])[kinds]
+    breadth = np.sqrt(np.maximum(reflex / look.reflex.broadens_above, 1))
     reflex *= np.interp(widths, (look.reflex.least_width_mm, _WIDE_MM), (0, look.reflex.wide_gain))
 
     arteries, veins = (np.interp(widths, [0, *DEPTH_WIDTHS_MM], [0, *d]) for d in scene.profile.vessel_depths)
@@ -70,7 +73,7 @@ def shade_points(scene: Scene, view: View, chosen: np.ndarray, kinds: np.ndarray
 
     flicker = look.reflex.flicker_sd * (drift + beads * min(look.reflex.bead_mm / view.mm_per_px / 3, 1))
     reflex *= drawn["vessels.reflex"] * veil.reflex * np.exp(flicker - look.reflex.flicker_sd**2)
-    line = drawn["vessels.reflex_width"] * radii_px
+    line = np.minimum(drawn["vessels.reflex_width"] * breadth, 0.6) * radii_px
     spreads = np.hypot(line, _PIXEL_SD)
     return Shading(edges, np.minimum(depth, _DARKEST), -np.expm1(-reflex) * line / spreads, spreads)
 
@@ -78,14 +81,15 @@ def shade_points(scene: Scene, view: View, chosen: np.ndarray, kinds: np.ndarray
 def colour_weights(scene: Scene) -> np.ndarray:
     """(2, 3, 5) what each kind takes from each channel, at a darkness d in green.
 
-    The columns are the shares of the ground that d and d^2 take, the level of the retina, the share that d
-    takes of any light above that, and the light that the reflex adds as a share of the ground's green.
+    The columns are the shares of the ground that d and d^2 take, the level of the palest retina, how much it
+    hides of any light above that, and the light that the reflex adds as a share of the ground's green.
     """
     look, fitted, retina = scene.tissue.vessels, scene.profile.vessel_colours, at_disc(scene.colours)
     red = look.colour.red_gain * scene.drawn["vessels.red_contrast"]
     gains = np.array([red, 1, look.colour.blue_gain * scene.drawn["vessels.blue_contrast"]])
     linear, square = gains * np.clip(fitted[..., :3] @ retina / retina, 0, 1), gains * fitted[..., 3]
-    columns = linear, square, retina, look.pale_ground.row, (look.reflex.red_share, 0, 0)
+    palest = np.maximum(retina, np.quantile(scene.colours[:, 26:75:4, 30:95:4], 0.97, axis=(1, 2)))
+    columns = linear, square, palest, look.pale_ground.row, (look.reflex.red_share, 0, 0)
     return np.stack(np.broadcast_arrays(*map(np.asarray, columns)), axis=-1, dtype=np.float32)
 
 
@@ -94,7 +98,7 @@ def texture_strips(scene: Scene, view: View) -> np.ndarray:
     resolved = min(1.5 * STRIP_STEP_MM / view.mm_per_px - 0.5, 1)
     gain = scene.tissue.vessels.texture.share * scene.drawn["vessels.texture"] * resolved
     if gain <= 0:
-        return np.zeros((2, 3, TILE_PX, 1), np.float32)
+        return np.zeros((2, 3, STRIP_ROWS, 1), np.float32)
     textures = zip(
         KIND_NAMES.values(), (scene.profile.artery_texture, scene.profile.vein_texture), strict=True
     )
@@ -102,8 +106,9 @@ def texture_strips(scene: Scene, view: View) -> np.ndarray:
 
 
 def _strip(texture: Texture, gain: float, key: int) -> np.ndarray:
-    """Detail quilted on the vessel's mean colour."""
-    colour = np.append(texture.centres[0], texture.centres[0, 1]).astype(np.float32)[:, None, None]
-    strip = np.tile(colour, (1, TILE_PX, _STRIP_LENGTH))
-    quilt(strip, texture.dictionary, gain, key)
-    return strip - colour
+    """Detail in grey levels, quilted on the vessel's mean colour."""
+    if texture.empty:
+        return np.zeros((3, STRIP_ROWS, _STRIP_LENGTH), np.float32)
+    colour = strip_colour(texture.centres)[:, None, None]
+    detail = quilt(texture.dictionary, colour, Window(0, shape=(STRIP_ROWS, _STRIP_LENGTH)), key).detail
+    return detail * (gain * DETAIL_STEP * colour).astype(np.float32)

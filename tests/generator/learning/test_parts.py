@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
+from fundusforge.generator.learning.colour_maps import colour_modes
+from fundusforge.generator.learning.inpainting import inpaint
+from fundusforge.generator.learning.tiles import cluster_tiles
 
 from fundusforge.generator.disc.outline import Disc, pallor, plateau
 from fundusforge.generator.imaging.sensor import before_roll_off
-from fundusforge.generator.learning.colour_maps import colour_modes
 from fundusforge.generator.learning.discs import fit_disc_model
-from fundusforge.generator.learning.inpainting import inpaint
-from fundusforge.generator.learning.tiles import cluster_tiles
 from fundusforge.generator.profile import DISC_TRAITS
 
 

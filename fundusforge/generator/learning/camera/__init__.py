@@ -1,0 +1,1 @@
+"""Measuring the camera that took the photographs."""

@@ -1,0 +1,1 @@
+"""Measuring the retina between the vessels: its colours and its textures."""
