@@ -19,9 +19,10 @@ def generate(
     *,
     seed: int | str | None = None,
     population: str = "healthy",
-    camera: str = "hrf",
+    camera: str | None = None,
     overrides: Mapping[str, Any] | None = None,
     profile: str | Path | None = None,
+    exact: bool = False,
     shard: str | None = None,
     resume: bool = False,
     overwrite: bool = False,
@@ -32,7 +33,7 @@ def generate(
 
     Parameters
     ----------
-    n, seed, population, camera, overrides, profile
+    n, seed, population, camera, overrides, profile, exact
         As for `phantoms`.
     shard
         ``"I/N"``: write only the I-th of N equal runs of the ``n`` phantoms.
@@ -61,7 +62,7 @@ def generate(
     if seed is None and resume:
         seed = (earlier_description(output) or {}).get("seed")
     dataset = phantoms(
-        n, seed=seed, population=population, camera=camera, overrides=overrides, profile=profile
+        n, seed=seed, population=population, camera=camera, overrides=overrides, profile=profile, exact=exact
     )
     write_dataset(
         output,

@@ -133,7 +133,7 @@ class Release(_Table):
                 split.n,
                 seed=seed or split.seed or derived,
                 population=self._name_or_file(split.population),
-                camera=self._name_or_file(split.camera or "hrf"),
+                camera=split.camera and self._name_or_file(split.camera),
                 overrides=split.overrides,
                 profile=profile if profile in (None, *BUNDLED_PROFILES) else self.located(str(profile)),
                 exact=split.exact,

@@ -258,7 +258,7 @@ def test_real_tiles_must_be_asked_for_and_are_declared(tmp_path, monkeypatch):
     assert "contain real pixels" in (tmp_path / "out/README.md").read_text("utf-8")
 
 
-@pytest.mark.parametrize(("name", "count"), [("benchmark-small", 200), ("benchmark-full", 2100)])
+@pytest.mark.parametrize(("name", "count"), [("benchmark-small", 200), ("benchmark-full", 2200)])
 def test_the_standard_benchmarks_are_reproducible_by_name(name, count):
     assert name in bundled_recipes()
     first, second = (
