@@ -42,3 +42,9 @@ def test_a_cache_that_others_can_write_is_not_used(tmp_path, monkeypatch):
     assert caches._private_temporary_folder() == first
     Path(first).chmod(0o777)
     assert caches._private_temporary_folder() != first
+
+
+def test_info_describes_the_bundled_profiles_and_networks(cli):
+    assert "size: 565x584\n" in cli("info", "drive").stdout
+    network = Path(fundusforge.__file__).parent / "detector" / "bundled" / "vessels.onnx"
+    assert cli("info", network).stdout.startswith("kind: vessels network\n")

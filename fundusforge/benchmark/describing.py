@@ -8,11 +8,15 @@ from fundusforge.datasets.export.blinding import is_key, read_key
 from fundusforge.datasets.formats.archives import archive_kind
 from fundusforge.errors import InputError
 
+_SIZE = ("camera.width_px", "camera.height_px")
+
 
 def describe_file(path: Path) -> dict[str, Any] | None:
     """The facts of a profile, model, network or key, as JSON values; None for anything else."""
     if not path.is_file():
-        return None
+        from fundusforge.generator.profile import BUNDLED
+
+        return _profile(BUNDLED[str(path)]) if str(path) in BUNDLED and not path.exists() else None
     kind = archive_kind(path) or {".profile": "profile", ".model": "detector model"}.get(path.suffix)
     if kind == "profile":
         return _profile(path)
@@ -33,6 +37,13 @@ def _profile(path: Path) -> dict[str, Any]:
     return {
         "kind": "profile",
         "content": pixels,
+        "size": "x".join(
+            f"{profile.camera[key]:.0f}" for key in _SIZE if isinstance(profile.camera.get(key), float)
+        ),
+        "um_per_px": profile.um_per_px,
+        "photographs": len(profile.photographs),
+        "model_labelled": list(profile.model_labelled),
+        "observer": profile.observer and vars(profile.observer),
         "sources": list(map(dict, profile.sources)),
         "hash": profile.hash,
     }
