@@ -11,8 +11,7 @@ from fundusforge.datasets.formats.documents import read_toml
 from fundusforge.datasets.formats.pictures import StrPath
 from fundusforge.errors import InputError
 from fundusforge.generator.recipes.distributions import Setting
-from fundusforge.generator.recipes.parameters import PARAMETERS
-from fundusforge.generator.recipes.recipe import checked_settings, flattened
+from fundusforge.generator.recipes.parameters import PARAMETERS, checked_settings, flattened
 
 BUNDLED = Path(__file__).with_name("factors.toml")
 ALL = "all"
