@@ -35,7 +35,7 @@ _LEAST_COUNT = 8  # of forks or of vessels in one eye
 # HRF, and the power of the measure that the parameter follows in phantoms.
 _PARAMETERS = {
     "vessels.gap_mm": ("density", 1.0, 0.13, -1.5),
-    "vessels.twigs_per_mm": ("tips_per_mm", 0.91, 0.15, 2.0),
+    "vessels.twigs_per_mm": ("tips_per_mm", 0.91, 0.15, 3.0),
     "vessels.least_calibre_um": ("least_width_mm", 0.02, 0.14, 1.5),
     "vessels.control_spacing_mm": ("roughness", 0.42, 0.075, -3.0),
 }

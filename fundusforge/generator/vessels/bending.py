@@ -22,6 +22,7 @@ _WIDEST_SWING_MM = (0.08, 0.9)  # of a bend, in the same form, so that tortuous 
 _OCTAVES = 4  # of control points, every 1, 2, 4 and 8 nodes
 _STIFFNESS = (0.12, 3.8)  # the spacing of a vessel's strongest bends, in the same form
 _BANDWIDTH = 1.05  # SD of the spectrum of bends, in octaves
+_FINEST_BENDS = 0.2  # the weight that the finest spline has besides, in every vessel
 _PATCHINESS = 0.4  # SD of the logarithm of the bends' size, which changes every 16 nodes
 _CARRIED_MM = 0.7  # a branch moves with its parent over this length
 
@@ -147,7 +148,8 @@ def winding(
             spline = (
                 a + 4 * b + c + t * (3 * (c - a) + t * (3 * (a + c) - 6 * b + t * (d - a + 3 * (b - c))))
             ) / 6
-            asides[number] += spline * (1 << octave) / (1 + ((octave - peak) / _BANDWIDTH) ** 2)
+            weight = (1 << octave) / (1 + ((octave - peak) / _BANDWIDTH) ** 2)
+            asides[number] += spline * (weight if octave else weight + _FINEST_BENDS)
         from_fovea = node.place - FOVEA_MM
         calm = min(0.15 + 0.5 * (from_fovea.real**2 + from_fovea.imag**2), 1) / (0.85 + 1.6 * girths[number])
         stretch, t = (count >> 4) + 4999, (count & 15) / 16
