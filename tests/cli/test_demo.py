@@ -1,7 +1,9 @@
 import csv
 
 
-def test_demo_scores_three_algorithms_and_leaves_a_gallery_and_a_report(tmp_path, cli):
+def test_demo_scores_three_algorithms_and_leaves_a_gallery_and_a_report(tmp_path, cli, monkeypatch):
+    monkeypatch.setattr("fundusforge.benchmark.demo.EYES", 2)  # Its docstring's example is the whole demo.
+    monkeypatch.setattr("fundusforge.benchmark.demo.GALLERY", [("drive", "amd")])
     folder = tmp_path / "demo"
     assert cli("demo", folder, "--camera", "drive").returncode == 0
     assert {"eyes.h5", "gallery.png", "report.html"} < {path.name for path in folder.iterdir()}
