@@ -14,8 +14,9 @@ def test_the_commands_of_the_guide(cli, tmp_path, monkeypatch):
         monkeypatch.setattr(f"fundusforge.benchmark.stress.report.{plot}", lambda *_: "")
     Path("examples").symlink_to(ROOT / "examples")
     Path("mine.toml").write_text(GUIDE.split("```toml")[1].split("```")[0], encoding="utf-8")
+    Path("mine.py").write_text("def grade(image):\n    return {'dr_grade': 0}")
     commands = re.findall(r"^fundusforge (stress .*)", GUIDE, re.MULTILINE)
-    assert len(commands) == 5
+    assert len(commands) == 6
     for command in commands:
         words = shlex.split(command)
         done = cli(*words, *SMALLER, *([] if "--factor" in words else ["--factor", "haze"]))

@@ -26,7 +26,7 @@ class Condition:
     """
 
     population: str
-    camera: str
+    camera: str | None
     overrides: Mapping[str, object]
     phantoms: Phantoms
     samples: Dataset
@@ -44,7 +44,7 @@ class Design:
 
     eyes: int
     seed: str
-    camera: str
+    camera: str | None
     population: str
     overrides: Mapping[str, object]
     profile: str | Path | None
@@ -99,12 +99,13 @@ class Design:
         """The command that writes a file whose last phantom is this eye under this condition."""
         name = f"{condition.phantoms.ids[eye]}.h5"
         words = ["fundusforge", "generate", name, "-n", str(eye + 1), "--seed", self.seed]
-        words += ["--camera", condition.camera, "--population", condition.population]
+        words += ["--camera", condition.camera] if condition.camera else []
+        words += ["--population", condition.population]
         for key, value in condition.overrides.items():
             words += ["--set", f"{key}={value if isinstance(value, str) else _toml(value)}"]
         return shlex.join(words if self.profile is None else [*words, "--profile", str(self.profile)])
 
-    def _condition(self, population: str, camera: str, settings: Mapping[str, object]) -> Condition:
+    def _condition(self, population: str, camera: str | None, settings: Mapping[str, object]) -> Condition:
         overrides = {key: value for key, value in self.overrides.items() if key not in settings}
         overrides |= settings
         eyes = {"population": population, "camera": camera, "overrides": overrides, "profile": self.profile}

@@ -33,9 +33,9 @@ def write_report(folder: Path, study: Study, pictures: Illustrations) -> None:
     if study.responses:
         write_table(folder / "responses.csv", study.rows("responses"))
     (folder / DOCUMENT).write_text(json_text(_document(study, pictures)), encoding="utf-8")
-    design = study.design
+    design, camera = study.design, study.design.conditions[0].phantoms.camera
     subtitle = (
-        f"{design.eyes} {design.population} eyes of seed {design.seed} through the {design.camera} camera: "
+        f"{design.eyes} {design.population} eyes of seed {design.seed} through the {camera} camera: "
         f"{design.photographs:,} photographs"
         + "".join(f", {key} = {value}" for key, value in design.overrides.items())
     )

@@ -30,6 +30,7 @@ from fundusforge.generator.profile import load_profile
 
 Choices = StrPath | Sequence[StrPath]
 
+DEFAULT_CAMERA = "drive"  # the smallest, and so the quickest
 _JOURNAL = ".trials"
 _PROBED_EYES = 2
 
@@ -43,7 +44,7 @@ def stress(
     n: int = 30,
     seed: int | str = 0,
     population: StrPath = "healthy",
-    camera: StrPath = "drive",
+    camera: StrPath | None = None,
     overrides: Mapping[str, object] | None = None,
     profile: str | Path | None = None,
     metrics: str | Sequence[str] = (),
@@ -74,6 +75,7 @@ def stress(
         them all, but those for graders only if the algorithm gives grades.
     n, seed, population, camera, overrides, profile
         The eyes, as for `phantoms`. The seed is fixed, so that two algorithms meet the same eyes.
+        The camera is by default the profile's own, or ``drive`` if no profile is given.
     metrics, drop
         The metrics to judge (by default one for each task that the algorithm answers), and the loss in a
         metric that counts as breaking.
@@ -100,7 +102,8 @@ def stress(
     if not 0 < drop < math.inf or worst < 0:
         raise InputError(f"The drop must be above 0 and the worst cases 0 or more, not {drop} and {worst}")
     varied, compared = (listed(factors), listed(compare)) if factors or compare else ([ALL], [ALL])
-    eyes = n, seed_text(seed), str(camera), str(population), overrides or {}, profile
+    camera = str(camera) if camera else None if profile else DEFAULT_CAMERA
+    eyes = n, seed_text(seed), camera, str(population), overrides or {}, profile
     design = Design(*eyes, (), chosen_populations(compared))
     chosen = chosen_factors(varied)
     runner = load_algorithm(algorithm, task=task, tool=tool, codes=codes, time_limit_s=time_limit_s)

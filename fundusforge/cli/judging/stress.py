@@ -25,11 +25,13 @@ def command(
     n: Annotated[int, Option("-n", "--count", "--eyes", help="How many eyes at each level.")] = 30,
     seed: Annotated[str, Option(help="Fixed by default, so that algorithms meet the same eyes.")] = "0",
     population: Annotated[str, Option(help="The eyes on which the factors are varied.")] = "healthy",
-    camera: Annotated[str, Option(help="As for `generate`.")] = "drive",
+    camera: Annotated[
+        str | None, Option(help="As for `generate`. Default: the profile's own, or drive without --profile.")
+    ] = None,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Fix a parameter throughout. Repeatable.")
     ] = None,
-    profile: Annotated[Path | None, Option(help="As for `generate`.")] = None,
+    profile: Annotated[str | None, Option(help="As for `generate`.")] = None,
     metric: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Judge by this. Repeatable. Default: one a task.")
     ] = None,
