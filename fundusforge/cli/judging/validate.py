@@ -46,7 +46,7 @@ def command(
         str | None,
         typer.Option(metavar="NAME|DIR", help="For the features check. Default: facebook/dinov2-small."),
     ] = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Exit with status 1 if any row fails.")] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit with status 1 unless it passes.")] = False,
     overwrite: Overwrite = False,
     workers: Workers = None,
 ) -> None:
@@ -88,10 +88,12 @@ def command(
     for row in validation.rows:
         summary = row.check == "features" or (row.check == "algorithms" and row.statistic != "difference")
         if row.verdict == "fail" or summary:
-            sides = f"real {significant(row.real.value)}, phantoms {significant(row.phantom.value)}"
-            cause = " (spread)" if row.verdict == "fail" and row.within_limits else ""
-            values = significant(row.result.value) if summary else sides
-            typer.echo(f"{row.verdict}  {row.label}{cause}: {values}")
+            spread = row.verdict == "fail" and row.within_limits
+            first, second = (
+                significant(side.sd if spread else side.value) for side in (row.real, row.phantom)
+            )
+            values = significant(row.result.value) if summary else f"real {first}, phantoms {second}"
+            typer.echo(f"{row.verdict}  {row.label}{', its SD' * spread}: {values}")
     typer.echo(f"{validation.headline} See {output / 'report.html'}")
     if strict and not validation.passed:
         raise typer.Exit(1)
