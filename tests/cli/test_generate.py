@@ -106,10 +106,11 @@ def test_a_blind_copy_and_its_key_are_enough_to_score(tmp_path, cli):
     export(unblind(original, key), tmp_path / "answers", workers=1)
     outcome = cli("score", tmp_path / "blind", tmp_path / "answers", "--key", key, "-o", tmp_path / "report")
     assert outcome.returncode == 0
-    header, *rows = (line.split(",") for line in (tmp_path / "report/per_image.csv").read_text().splitlines())
+    (private,) = tmp_path.rglob("per_image.csv")
+    header, *rows = (line.split(",") for line in private.read_text().splitlines())
     assert [float(row[header.index("vessels_dice")]) for row in rows if row[0] == "answers"] == [1, 1]
-    for path in (tmp_path / "report").iterdir():
-        assert original.description["seed"] not in path.read_text()
+    for path in (tmp_path / "report").rglob("*.*"):
+        assert original.description["seed"].encode() not in path.read_bytes()
 
 
 def test_a_dask_cluster_that_loses_a_worker_writes_the_same_bytes(unbroken, tmp_path):

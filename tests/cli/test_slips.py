@@ -21,7 +21,7 @@ def _inside_the_folder(folder, monkeypatch):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["generate", "new.h5", "-n", 1, "--profile", "absent"], "Error: absent: no such file or directory"),
+        (["generate", "new.h5", "-n", 1, "--profile", "absent"], "absent is neither a file nor"),
         (["score", "truth", "My Eyes.h5", "-o", "swapped"], "the truth comes first"),
         (["score", "My Eyes.h5", "truth/images", "-o", "photographs", "--workers", 1], "Is it a photograph?"),
         (["score", "My Eyes.h5", "truth", "-o", "misspelt", "--task", "Vesels"], "Unknown task 'Vesels'"),

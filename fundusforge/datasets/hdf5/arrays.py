@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 
 import h5py
 import numpy as np
-from h5py import h5d, h5l, h5o, h5p, h5s, h5t, h5z
+from h5py import h5d, h5g, h5l, h5o, h5p, h5s, h5t, h5z
 from isal import isal_zlib
 
 LIBVER = ("v108", "v108")  # the oldest file format that checksums its own structure
@@ -36,13 +36,20 @@ def checksum(array: np.ndarray) -> int:
     return isal_zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
 
 
+def new_group(parent: h5py.Group, name: str) -> h5py.Group:
+    """A group without the times that HDF5 1.14 records by default, which would make equal files differ."""
+    untimed = h5p.create(h5p.GROUP_CREATE)
+    untimed.set_obj_track_times(False)
+    return h5py.Group(h5g.create(parent.id, name.encode(), gcpl=untimed))
+
+
 def write_arrays(group: h5py.Group, arrays: Mapping[str, np.ndarray]) -> None:
-    """Write each array under its name, which may hold slashes.
+    """Write each array under its name, which may hold one slash.
 
     uint8 pictures are compressed. Those of zeros, as most lesion masks are, become names for one array.
     """
-    links = h5p.create(h5p.LINK_CREATE)
-    links.set_create_intermediate_group(True)
+    for subgroup in dict.fromkeys(name.partition("/")[0] for name in arrays if "/" in name):
+        new_group(group, subgroup)
     checksums: dict[str, int] = {}
     blanks: dict[object, str] = {}  # the first picture of zeros of each shape, in each subgroup
     for name, array in arrays.items():
@@ -59,7 +66,7 @@ def write_arrays(group: h5py.Group, arrays: Mapping[str, np.ndarray]) -> None:
             layout.set_chunk(chunk)
             layout.set_deflate(GZIP_LEVEL)
         kind, space = h5t.py_create(array.dtype, logical=True), h5s.create_simple(array.shape)
-        stored = h5d.create(group.id, name.encode(), kind, space, dcpl=layout, lcpl=links)
+        stored = h5d.create(group.id, name.encode(), kind, space, dcpl=layout)
         if is_picture and not is_blank:
             _write_chunks(stored, array, chunk)
         elif array.size and not is_picture:

@@ -7,6 +7,7 @@ copies their chunks unopened into the whole file, and renames that into place.
 import hashlib
 import io
 import json
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -17,12 +18,13 @@ from typing import Any
 
 import h5py
 import numpy as np
+from h5py import h5f, h5p
 
 from fundusforge import __version__
 from fundusforge.datasets.formats.journal import Journal
 from fundusforge.datasets.formats.outputs import commit, refuse_existing
 from fundusforge.datasets.formats.pictures import StrPath
-from fundusforge.datasets.hdf5.arrays import CHECKSUMS, LIBVER, DamageError, text, write_arrays
+from fundusforge.datasets.hdf5.arrays import CHECKSUMS, LIBVER, DamageError, new_group, text, write_arrays
 from fundusforge.datasets.hdf5.reader import (
     FORMAT,
     FORMAT_VERSION,
@@ -162,7 +164,7 @@ def packed(sample: Sample) -> bytes:
         raise InputError(f"Sample {sample.id} cannot be stored: {error}") from error
     memory = io.BytesIO()
     with h5py.File(memory, "w", libver=LIBVER) as file:
-        write_arrays(file.create_group("sample"), arrays)
+        write_arrays(new_group(file, "sample"), arrays)
     return memory.getvalue()
 
 
@@ -177,17 +179,26 @@ def _parts(journal: Journal, indices: range, missing: set[int], fresh: Iterator[
 
 def _assemble(path: Path, plan: Mapping[str, Any], ids: Sequence[str], parts: Iterable[bytes]) -> None:
     contents: dict[str, Counter[str]] = {"sizes": Counter(), "populations": Counter(), "arrays": Counter()}
-    with h5py.File(path, "x", libver=LIBVER, locking=False) as file:
-        samples = file.create_group("samples")
+    with _create(path) as file:
+        samples = new_group(file, "samples")
         for sample_id, part in zip(ids, parts, strict=True):
             _reserve(path, file, len(part))
-            with h5py.File(h5py.h5f.open_file_image(part)) as source:
+            with h5py.File(h5f.open_file_image(part)) as source:
                 _count(source["sample"], contents)
                 source.copy("sample", samples, sample_id)
         _finish(path, file, ids, {**plan, "contents": contents})
     with path.open("r+b") as raw:  # Give back the room that was not needed.
         raw.seek(END_ADDRESS_OFFSET)
         raw.truncate(int.from_bytes(raw.read(8), "little"))
+
+
+def _create(path: Path) -> h5py.File:
+    """A new file, unlocked and with no times in its root, which `h5py.File` cannot ask for."""
+    creation, access = h5p.create(h5p.FILE_CREATE), h5p.create(h5p.FILE_ACCESS)
+    creation.set_obj_track_times(False)
+    access.set_libver_bounds(h5f.LIBVER_V18, h5f.LIBVER_V18)
+    access.set_file_locking(False, False)
+    return h5py.File(h5f.create(os.fsencode(path), h5f.ACC_EXCL, creation, access))
 
 
 def _finish(path: Path, file: h5py.File, ids: Sequence[str], header: Mapping[str, Any]) -> None:
@@ -197,7 +208,7 @@ def _finish(path: Path, file: h5py.File, ids: Sequence[str], header: Mapping[str
     _reserve(path, file, sum(array.nbytes for array in (names, *texts.values())))
     # gzip carries a checksum, and chunks let a reader fetch one ID without the rest.
     file.create_dataset("ids", data=names, chunks=(min(len(ids), IDS_PER_CHUNK),), compression="gzip")
-    write_arrays(file.create_group("header"), texts)
+    write_arrays(new_group(file, "header"), texts)
     file.attrs["format"], file.attrs["format_version"] = text(FORMAT), FORMAT_VERSION
 
 

@@ -1,4 +1,5 @@
 import resource
+import time
 
 import pytest
 
@@ -94,3 +95,10 @@ def test_too_many_samples_are_refused_at_once(tmp_path, toys):
 
     with pytest.raises(InputError, match="at most 1,000,000"):
         write_dataset(tmp_path / "a.h5", Endless())
+
+
+def test_a_file_records_no_time_so_that_equal_content_gives_equal_bytes(tmp_path, toys):
+    write_dataset(tmp_path / "a.h5", toys(2), workers=1)
+    time.sleep(1.05)  # HDF5 counts in seconds.
+    write_dataset(tmp_path / "b.h5", toys(2), workers=1)
+    assert (tmp_path / "a.h5").read_bytes() == (tmp_path / "b.h5").read_bytes()
