@@ -23,7 +23,20 @@ def _inside_the_folder(folder, monkeypatch):
     [
         (["generate", "new.h5", "-n", 1, "--profile", "absent"], "absent is neither a file nor"),
         (["score", "truth", "My Eyes.h5", "-o", "swapped"], "the truth comes first"),
-        (["score", "My Eyes.h5", "truth/images", "-o", "photographs", "--workers", 1], "Is it a photograph?"),
+        (
+            [
+                "score",
+                "My Eyes.h5",
+                "truth/images",
+                "-o",
+                "photographs",
+                "--task",
+                "artery_vein",
+                "--workers",
+                1,
+            ],
+            "Is it a photograph?",
+        ),
         (["score", "My Eyes.h5", "truth", "-o", "misspelt", "--task", "Vesels"], "Unknown task 'Vesels'"),
         (["verify", "truth"], "Error: `verify` takes an HDF5 dataset"),
         (["demo", "truth"], "truth already exists"),
