@@ -35,7 +35,7 @@ def _inside_the_folder(folder, monkeypatch):
                 "--workers",
                 1,
             ],
-            "Is it a photograph?",
+            "as a photograph does",
         ),
         (["score", "My Eyes.h5", "truth", "-o", "misspelt", "--task", "Vesels"], "Unknown task 'Vesels'"),
         (["verify", "truth"], "Error: `verify` takes an HDF5 dataset"),
