@@ -14,6 +14,8 @@ from fundusforge.datasets.types import Dataset, Photograph, Sample
 from fundusforge.errors import InputError
 from fundusforge.geometry.graph import ARTERY, VEIN, VesselGraph
 
+# Two observers of CHASE_DB1 differ by about the root of a vessel's width; errors are given at this width.
+_ERRORS_AT_UM = 100.0
 _STROKE_UM = 150.0  # an observer's errors change over about this length of vessel
 
 
@@ -21,7 +23,8 @@ _STROKE_UM = 150.0  # an observer's errors change over about this length of vess
 class Observer:
     """One who draws a vessel of width w as ``widening * w + margin_um``, and stops below ``least_um``.
 
-    ``wander_um`` is the SD of the drawn line about the true one, and ``unevenness_um`` that of its width.
+    ``wander_um`` is the SD of the drawn line about the true one, and ``unevenness_um`` that of its width,
+    on a vessel of 100 um.
     """
 
     widening: float = 1.0
@@ -49,6 +52,7 @@ class Observer:
         # Reading noise between its knots takes a third of its variance.
         knots = np.random.default_rng(seed).standard_normal((3, int(along[-1]) + 2)) * 1.5**0.5 / um_per_px
         errors = np.column_stack([np.interp(along, np.arange(len(row)), row) for row in knots])
+        errors *= np.sqrt(graph.widths * um_per_px / _ERRORS_AT_UM)[:, None]
         shifts = self.wander_um * errors[:, :2]
         # Segments that meet must move as one there.
         at_nodes, counts = np.zeros((graph.nodes.max() + 1, 2)), np.diff(graph.offsets)

@@ -42,7 +42,7 @@ POSITIVE_TRAITS = (
 MOTTLE_LEVEL = 2  # of the coarsest lattice that is quilted
 RETINA_TEXTURES = ("grain", "capillaries", "mottle")  # by the level of their lattice
 STRIP_ROWS = 7  # of a vessel's texture, across the vessel
-_MIX_CONCENTRATION = 0.25  # of the Dirichlet weights: a handful of eyes make most of each average
+_MIX_CONCENTRATION = 1.5  # of all the Dirichlet weights together: two or three eyes make most of each average
 _LIMIT_SD = 2.0  # Gaussian draws are cut off here, since a few eyes say nothing of the tails
 
 
@@ -164,7 +164,9 @@ class Profile:
 
         Averaging shrinks the departure from the mean eye, so that is scaled back to a single eye's.
         """
-        weights = streams.generator("colour map").dirichlet(np.full(len(self.eyes), _MIX_CONCENTRATION))
+        weights = streams.generator("colour map").dirichlet(
+            np.full(len(self.eyes), _MIX_CONCENTRATION / len(self.eyes))
+        )
         mean = self.eyes.mean(axis=0)
         eye = mean + weights @ (self.eyes - mean) / np.linalg.norm(weights)
         eye = np.clip(eye, self.eyes.min(axis=0), self.eyes.max(axis=0))

@@ -46,6 +46,7 @@ def command(
         camera=camera,
         overrides=parse_settings(settings or []),
         profile=profile,
+        exact=exact,
         shard=shard,
         resume=resume,
         overwrite=overwrite,

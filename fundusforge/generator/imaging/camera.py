@@ -101,7 +101,7 @@ def _develop(
             u = (np.float32(left + x) - at.centre_x) / at.field_radius
             off, side = min(u * u + v * v, np.float32(1.02)), u * at.bearing_x + v * at.bearing_y
             gain[x] = (one - at.vignette * off * off) * max(one + at.slope * side, zero)
-            glow[x] = at.glow * off * off * off * (one - np.float32(_GLOW_LOPSIDEDNESS) * side)
+            glow[x] = at.glow * (off * off * off) ** 2 * (one - np.float32(_GLOW_LOPSIDEDNESS) * side)
             target[x] = 0
         for channel in range(3):
             red, green, blue = mixing[channel, 0], mixing[channel, 1], mixing[channel, 2]

@@ -12,6 +12,7 @@ import numpy as np
 
 from fundusforge.datasets.observers import Observer, observed
 from fundusforge.datasets.types import Sample
+from fundusforge.generator.fields.lattice import finest_level
 from fundusforge.generator.fields.streams import Streams
 from fundusforge.generator.imaging.view import MM_PER_DEG, View
 from fundusforge.generator.learning.camera.light import Lighting
@@ -55,7 +56,7 @@ def calibrated(profile: Profile, real: list[Appearance], workers: int | None) ->
         found = _median(
             list(ordered_map(partial(_trial, profile, observer), range(_TRIALS), workers=workers))
         )
-        further = (wanted.look.thin_edge_mm**2 - found.look.thin_edge_mm**2) * (1000 / _EDGE_SDS) ** 2
+        further = (_edge_variance(wanted.look) - _edge_variance(found.look)) * 1000**2
         blur_um = float(np.sqrt(max(blur_um**2 + further, _LEAST_BLUR_UM**2)))
         profile = _with_textures(_with_vessels(profile, observer, wanted.look, found.look), wanted, found)
         contrast = float(np.clip(contrast * wanted.disc / max(found.disc, 0.01), 0.6, 1.6))
@@ -126,9 +127,14 @@ def _corrected(ideal: Drawing, wanted: Drawing, found: Drawing) -> Drawing:
     return Drawing(*np.maximum(sums, 0) ** (1 / powers))
 
 
+def _edge_variance(look: VesselLook) -> float:
+    """In square mm, of the Gaussian that would blur a step as the wide and the thin vessels' edges are."""
+    return (look.edge_mm**2 + 2 * look.thin_edge_mm**2) / 3 / _EDGE_SDS**2
+
+
 def _with_blur(profile: Profile, blur_um: float, real: list[Appearance]) -> Profile:
     """Each photograph has the median blur, and what its vessels' edges have above or below the median's."""
-    squares = np.square([1000 * eye.look.thin_edge_mm / _EDGE_SDS for eye in real])
+    squares = 1000**2 * np.array([_edge_variance(eye.look) for eye in real])
     blurs = np.sqrt(np.maximum(blur_um**2 + squares - np.median(squares), (0.7 * blur_um) ** 2))
     return replace(profile, camera={**profile.camera, **varying("optics.blur_um", blurs, "lognormal")})
 
@@ -171,6 +177,11 @@ def _with_textures(profile: Profile, wanted: Appearance, found: Appearance) -> P
         textures[name] = replace(
             texture, gains=np.clip(texture.gains * np.clip(ratios, 0.6, 1.6) ** 1.4, *_GAINS)
         )
+    camera, level = dict(profile.camera), finest_level(profile.um_per_px / 1000)
+    # Under heavy JPEG, texture is taken for noise. That shows as tiles which are turned far down.
+    if profile.retina_textures[level].gains[1] < 0.8 and isinstance(noise := camera["camera.noise"], dict):
+        (median, spread), ratio = noise["lognormal"], wanted.bands[level, 1] / found.bands[level, 1]
+        camera["camera.noise"] = {"lognormal": [round(median * min(ratio, 1) ** 1.5, 3), spread]}
     sheens = _trait(eyes, "retina.sheen")
     sheens[:] = np.log(np.clip(np.exp(sheens) + (wanted.sheen - found.sheen) / SHEEN_UNIT, *SHEENS))
-    return replace(profile, eyes=eyes, **textures)  # type: ignore[arg-type]
+    return replace(profile, eyes=eyes, camera=camera, **textures)  # type: ignore[arg-type]

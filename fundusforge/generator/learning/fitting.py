@@ -116,6 +116,8 @@ def fit_profile(
     depths, colours = zip(*(fit_appearance(p.widths_mm, p.flanks, p.taken) for p in pooled), strict=True)
     traits = [eye.macula.ravel() for eye in eyes], trait_table(eyes, statistics_only)
     trees, patients = fit_trees([eye.tree for eye in eyes])
+    if "vessels" in supplied:  # the network misses the thin vessels that these settings are about
+        patients = {}
     patients |= fit_anatomy([each.labelled.location for each in photographs], radius_mm)
     profile = Profile(
         um_per_px=round(

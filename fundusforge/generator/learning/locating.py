@@ -1,7 +1,7 @@
 """A photograph at the working size, with its own labels or the networks', and where its landmarks lie."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntFlag
 
 import cv2
@@ -108,7 +108,10 @@ def label(sample: Sample, labeller: Labeller | None) -> Labelled:
         )
         raise InputError(cause)
     centre, radius = (complex(*field.centre) + 0.5 + 0.5j) * scale - 0.5 - 0.5j, field.diameter_px / 2 * scale
-    location = _locate(truth.landmarks, scale, found.landmarks, centre, radius, supplied)
+    given = truth.landmarks
+    if given is not None and truth.disc is None and found.landmarks is not None:
+        given = replace(given, disc_radius_px=np.nan)  # a database may state one radius for all its eyes
+    location = _locate(given, scale, found.landmarks, centre, radius, supplied)
     return Labelled(sample.id, image, codes, location, scale, frozenset(supplied))
 
 

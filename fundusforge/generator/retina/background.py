@@ -14,7 +14,8 @@ from fundusforge.generator.scene import Scene
 def paint_background(scene: Scene, view: View) -> np.ndarray:
     """The (3, H, W) float32 canvas that everything else is painted on."""
     window, finest = Window.around(view.outline_mm()), min(finest_level(view.mm_per_px), 1)
-    light = refined(window.crop(scene.colours) + np.float32(COLOUR_FLOOR), COARSEST - MOTTLE_LEVEL)
+    light = window.crop(scene.colours) + np.float32(COLOUR_FLOOR) + surface.disc_glow(scene, window)
+    light = refined(light, COARSEST - MOTTLE_LEVEL)
     _darken_macula(light, scene, window.at_level(MOTTLE_LEVEL))
     choroid.add_tessellation(light, scene, window)
     guide = scene.profile.colour_map(scene.streams)

@@ -26,6 +26,14 @@ def fibre_layer(scene: Scene, window: Window) -> np.ndarray:
     return (arcuate * temporal * fading * outside_fovea).astype(np.float32)
 
 
+def disc_glow(scene: Scene, window: Window) -> np.ndarray:
+    """(3, rows, columns) the light of the fibres that gather at the disc. Colour maps smooth it away."""
+    look = scene.tissue.retina
+    beyond = np.maximum(np.hypot(*window.coordinates()) - scene.disc.radius_mm, 0) / look.fibres.glow_mm
+    glow = look.fibres.glow_share * np.exp(-beyond) * window.crop(scene.colours[1])
+    return glow * np.array(look.surface_colour.row, np.float32)[:, None, None]
+
+
 def add_fibres(light: np.ndarray, scene: Scene, window: Window, level: int) -> None:
     """Striate ``light``, which covers the coarsest ``window`` at ``level``, along the fibres' course."""
     if not (strength := scene.drawn["retina.fibres"] * scene.drawn["fitted.inner_mottle"]):

@@ -62,6 +62,8 @@ def shade_points(scene: Scene, view: View, chosen: np.ndarray, kinds: np.ndarray
     depth *= np.interp(widths, (_THIN_MM, _MEDIUM_MM, _WIDE_MM), gains)
     depth *= np.interp(widths, _FADING_MM, (drawn["vessels.thin_contrast"], 1))
     depth *= drawn["fitted.vessel_depth"] * drawn["vessels.contrast"] * veil.darkness
+    from_fovea = np.hypot(points[:, 0] - scene.fovea_mm, points[:, 1]) / look.macula.reach_mm
+    depth *= 1 - look.macula.lost_share * np.exp(-(from_fovea**2))
     depth *= np.exp(drift_sd * (drift - drift_sd / 2))
 
     # A ramp moves darkness and loses none, so a vessel thinner than a pixel fades with its width.

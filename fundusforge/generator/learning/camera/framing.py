@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from fundusforge.generator.imaging.view import MM_PER_DEG, NOTCH_DISTANCE, NOTCH_RADIUS
-from fundusforge.generator.learning.camera.spreads import among, centre_and_spread, fixed, varying
+from fundusforge.generator.learning.camera.spreads import among, centre_and_spread, fixed, scattered, varying
 from fundusforge.generator.learning.locating import FOVEA_MM, Labelled, Location
 from fundusforge.generator.recipes.distributions import Setting
 
@@ -102,7 +102,7 @@ def _aim(locations: list[Location], field_radius_mm: float) -> dict[str, Setting
     tilt_sd = centre_and_spread(np.angle(_axes(locations, field_radius_mm) or [0], deg=True))[1]
     return {
         "view.centre": centre,
-        **varying("view.shift_x_mm", misses.real),
-        **varying("view.shift_y_mm", misses.imag),
+        **scattered("view.shift_x_mm", misses.real),
+        **scattered("view.shift_y_mm", misses.imag),
         "view.rotation_deg": {"normal": [0.0, round(max(tilt_sd**2 - _EYE_TILT_SD_DEG**2, 1) ** 0.5, 2)]},
     }

@@ -24,7 +24,7 @@ _CLIPPED_EXCESS = (10, 35, 80)  # our guess at the light that the three highest 
 _LEAST_GAIN = 0.15  # a channel that is black in the photographs is black in the profile too
 # A dark or uneven picture may be the flash's doing or the eye's. This share of each one's departure from
 # the median is undone, and the rest stays in its colour map. The camera draws the variance that this removes.
-_UNDONE_SHARE = 0.25
+_UNDONE_SHARE = 0.12
 _DRAWN_SHARE = (1 - (1 - _UNDONE_SHARE) ** 2) ** 0.5
 _THUMBNAIL_RADIUS_PX = 32
 _RED_BINS = np.arange(60, 261, 20)
@@ -51,7 +51,7 @@ class Lighting:
         """The share of the retina's light that is kept, and the (..., 3) stray light."""
         off = np.minimum(places.real**2 + places.imag**2, 1.02)
         kept = (1 - self.vignette * off**2) * np.maximum(1 + (places * self.slope.conjugate()).real, 0.1)
-        stray = self.glow * off**3 * np.maximum(1 + (places * self.glow_side.conjugate()).real, 0)
+        stray = self.glow * off**6 * np.maximum(1 + (places * self.glow_side.conjugate()).real, 0)
         return kept, stray[..., None] * np.array(GLOW_COLOUR, np.float32)
 
 

@@ -59,7 +59,7 @@ def measure_noise(image: np.ndarray, photograph: Labelled, coding: Coding) -> No
             [(residuals(values + d) - residuals(values - d)) / 0.16 for d in 0.08 * np.eye(3)]
         )
 
-    bounds = np.log([(0.1, 0.05, 0.25), (20, 0.9, 1.6)])
+    bounds = np.log([(0.1, 0.05, 0.25), (20, 0.9, 1.0)])
     start = np.log([np.clip(3 * wanted[1] + 0.5, 0.2, 19), 0.6, 0.55])
     best = least_squares(residuals, start, slopes, tuple(bounds), max_nfev=10, xtol=0.005).x
     strength, colour, size_px = np.exp(best).tolist()

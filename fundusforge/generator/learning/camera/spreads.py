@@ -33,6 +33,21 @@ def varying(key: str, values: ArrayLike, form: str = "normal") -> dict[str, Sett
     return {key: {form: [middle, round(spread, 3)]} if round(spread, 3) else middle}
 
 
+def scattered(key: str, values: np.ndarray) -> dict[str, Setting]:
+    """As `varying`, with a second normal distribution for the values that lie far out, if there are any."""
+    centre, spread = centre_and_spread(values)
+    far = np.abs(values - centre) > _OUTLYING_SDS * spread + 1e-6
+    if not far.any():
+        return varying(key, values)
+    strays = {"normal": [fixed(key, values[far].mean())[key], round(max(values[far].std(), spread, 0.01), 3)]}
+    return {
+        key: {
+            "choice": [varying(key, values[~far])[key], strays],
+            "weights": [float((~far).sum()), float(far.sum())],
+        }
+    }
+
+
 def among(key: str, values: Iterable[Value]) -> dict[str, Setting]:
     """A choice among the commonest values, each as often as it occurs."""
     chosen, counts = zip(*Counter(values).most_common(_MOST_CHOICES), strict=True)
