@@ -23,7 +23,7 @@ if __name__ == "__main__":
     parser.add_argument("idrid", help="the folder of IDRiD's photographs with lesion masks")
     parser.add_argument("--eyes", type=int, default=60)
     parser.add_argument("--seed", default="report")
-    parser.add_argument("--profile")
+    parser.add_argument("--profile", default="idrid")
     arguments = parser.parse_args()
     real = open_dataset(arguments.idrid)
     fitted, held_out = (measure_lesions(real[first::2], IDRID_UM_PER_PX) for first in (0, 1))
@@ -32,7 +32,6 @@ if __name__ == "__main__":
             arguments.eyes,
             seed=arguments.seed,
             population="diabetic",
-            camera="idrid",
             profile=arguments.profile,
         )
     )

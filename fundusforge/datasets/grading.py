@@ -29,6 +29,10 @@ _LARGE_CUP, _THIN_RIM = 0.7, 0.1
 _GLAUCOMATOUS = ("fibre_defect", "disc_haemorrhage")
 # Our own limits, on the share of each part of the picture in which vessels can be seen.
 _GOOD_SHARE, _USABLE_SHARE = 0.65, 0.25
+# In disc diameters: what must be in the field for a part to be in view, and for the rim to be measured. The
+# field's edge would otherwise pass for the disc's.
+_SIDES = np.array([0.5, -0.5, 0.5j, -0.5j])
+_POLES = np.array([0.3 + 0.6j, -0.3 + 0.6j, 0.3 - 0.6j, -0.3 - 0.6j])
 
 Masks = Mapping[str, np.ndarray]
 
@@ -63,7 +67,8 @@ def apply_rules(image: np.ndarray, found: Truth, um_per_px: float | None) -> dic
     scaled = not np.isnan(disc_px)
     if fovea is not None and scaled:
         grades["dme_grade"] = oedema_grade(found.lesions, fovea, disc_px)
-    if disc is not None and found.disc is not None and found.cup is not None and found.disc.any():
+    poles = disc is not None and (found.fov is None or _framed(disc + disc_px * _POLES, found.fov))
+    if poles and found.disc is not None and found.cup is not None and found.disc.any():
         grades["glaucoma"] = glaucoma_grade(found.lesions, found.disc, found.cup)
     if fovea is not None and scaled:
         grades["amd_grade"] = amd_grade(found.lesions, fovea, disc_px, um_per_px)
@@ -145,7 +150,9 @@ def quality_grade(
 ) -> Grade:
     """0 (good), 1 (usable) or 2 (reject), by how much of the disc, the macula and the vessels can be seen."""
     centres = {"disc": disc, "macula": fovea}
-    framed = {name: at for name, at in centres.items() if at is not None and _framed(at, disc_px / 2, fov)}
+    framed = {
+        name: at for name, at in centres.items() if at is not None and _framed(at + disc_px * _SIDES, fov)
+    }
     shares = shares_seen(image, vessels, fov, framed, disc_px, um_per_px)
     least = min(shares.values())
     level = max((least < _GOOD_SHARE) + (least < _USABLE_SHARE), len(centres) - len(framed))
@@ -157,9 +164,8 @@ def _in_view(landmarks: Landmarks | None, point: int) -> complex | None:
     return complex(*landmarks.points[point]) if landmarks and landmarks.visible[point] else None
 
 
-def _framed(centre: complex, radius: float, fov: np.ndarray) -> bool:
-    ends = centre + radius * np.array([1, -1, 1j, -1j])
-    return bool(inside(np.column_stack([ends.real, ends.imag]), fov).all())
+def _framed(places: np.ndarray, fov: np.ndarray) -> bool:
+    return bool(inside(np.column_stack([places.real, places.imag]), fov).all())
 
 
 def _in_words(kind: str) -> str:

@@ -103,6 +103,16 @@ def test_quality_falls_with_what_hides_the_retina(fault, levels):
     assert (good.truth.grades["quality"], poor.truth.grades["quality"]) == (0, 1 if "view" in fault else 2)
 
 
+def test_a_disc_that_the_field_cuts_is_never_taken_for_glaucoma():
+    shifts = [
+        {"view.centre": 1, "view.shift_x_mm": mm, "camera.field_deg": 33} for mm in np.arange(-1, 1.6, 0.3)
+    ]
+    eyes = (
+        phantoms(1, seed=3, population="myopic", camera="300x300", overrides=shift)[0] for shift in shifts
+    )
+    assert {eye.truth.grades.get("glaucoma") for eye in eyes} == {0, None}
+
+
 def table(path):
     with path.open(encoding="utf-8", newline="") as file:
         return {row["image"]: row for row in csv.DictReader(file)}
@@ -152,7 +162,9 @@ def plain_grades(folder, name):
         grades["amd_grade"] = (
             3 if late else 0 if druse <= 63 else 2 if druse > 125 or near("pigment_change", 2) else 1
         )
-    if disc:
+    poles = [disc + diameter * complex(x, y) for x in (-0.3, 0.3) for y in (-0.6, 0.6)] if disc else []
+    field = np.pad(picture("fov"), 100)
+    if poles and all(field[round(at.imag) + 100, round(at.real) + 100] for at in poles):
         grades["glaucoma"] = large_cup(picture("disc"), picture("cup")) or has(
             "fibre_defect", "disc_haemorrhage"
         )

@@ -19,8 +19,8 @@ from fundusforge.generator.profile import COLOUR_FLOOR
 REACH = (1 - 0.5**0.5) ** -0.5  # a mound (1 - r^2)^2 ends this far out, in radii of its outline
 
 # Our own choices.
-_PIGMENT_COLOUR = (0.44, 0.5, 0.6)  # of the retina's; melanin takes most red
-_SCLERA_HUE = (1.0, 0.5, 0.27)  # under a flash, in units of the retina's red
+_PIGMENT_COLOUR = (0.48, 0.45, 0.55)  # of the retina's; melanin takes most red
+_SCLERA_HUE = (1.08, 0.43, 0.26)  # under a flash, in units of the retina's red
 _SHEET, _NODES_PER_TEXTURE = 256, 4.0
 _OCTAVES = ((1.3, 0.55), (3.5, 0.5), (9.0, 0.5), (20.0, 0.45))  # the SD of a blur in nodes, and its weight
 _CHOROID = (((20, 6.5), 0.42), ((4, 8), 0.3))  # the same along and across, and the width of its zero lines

@@ -114,7 +114,7 @@ def test_nicking_narrows_the_vein_at_crossings_in_every_label():
     whole = [nick for nick in sick.lesion_records if np.hypot(nick.x - 450, nick.y - 450) < 410]
     assert whole
     for nick in whole:
-        assert np.hypot(*(sick.crossings - (nick.x, nick.y)).T).min() < 1
+        assert np.hypot(*(sick.crossings - (nick.x, nick.y)).T).min() < 2  # a bent vein moves its centroid
 
 
 def test_beading_swells_and_pinches_the_main_veins_and_spares_their_forks():

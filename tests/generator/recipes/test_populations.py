@@ -106,8 +106,10 @@ def test_a_population_delivers_the_grade_that_it_names_and_no_other(population):
         grades = phantoms(1, seed=population + camera, population=population, camera=camera, overrides=size)[
             0
         ].truth.grades
-        # A photograph of the disc may lack the fovea, and with it the macula's grades.
-        assert set(wanted) - set(grades) <= ({"dme_grade", "amd_grade"} if camera == "chase" else set())
+        # A photograph of the disc may lack the fovea, and one of the macula may cut the disc.
+        assert set(wanted) - set(grades) <= (
+            {"dme_grade", "amd_grade"} if camera == "chase" else {"glaucoma"}
+        )
         assert all(grades.get(column, level) == level for column, level in wanted.items()), (camera, grades)
 
 
