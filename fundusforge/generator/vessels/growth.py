@@ -292,11 +292,11 @@ def _chance(retina: _Retina, round_: _Round, place: complex, room: float) -> flo
     squared = _squared(place)
     if round_.twigs:  # they seldom leave the smallest vessels, and keep to where small vessels abound
         chance = round_.chance * (0.4 if room < 0.8 else 1) / retina.spacings[_cell(place)]
-        return chance * (0.45 if place.real < 0 else 1.15) * min(squared / (1.9 * _NEAR_DISC_MM) ** 2, 1)
+        return chance * (0.45 if place.real < 0 else 1.15) * min(squared / (1.9 * _NEAR_DISC_MM) ** 2, 1) ** 2
     if squared > _NEAR_DISC_MM**2:
         return round_.chance
     if place.real > -0.25:
-        return 0.4 * round_.chance
+        return 0.3 * round_.chance
     return round_.chance * (
         1 if squared < (0.7 * DISC_RADIUS_MM) ** 2 else 0.1
     )  # nasal ones part on the disc

@@ -22,7 +22,7 @@ _ARCH_MM = (3.5, 11.0)  # over which the inner branch would come down to the rap
 _LANE_GAP_MM, _PARTING_MM = 1.1, 2.2
 _NASAL_BEARINGS_DEG = np.array([106, 132, 163])
 _LEVELS_OFF = (1.05, 0.25)  # x at which an arcade stops rising, in disc-fovea distances; SD of its logarithm
-_LEAN = (0.08, 0.18)  # mean and SD of the slope toward the fovea with which an arcade leaves the disc
+_LEAN = (0.12, 0.18)  # mean and SD of the slope toward the fovea with which an arcade leaves the disc
 _TURN_BACK = (0.08, 0.15)  # mean and SD of the slope with which it then returns toward the raphe
 _DIVISION_NODES = (2, 7)  # a trunk gives off its nasal branch early, in the cup, or late, at the rim
 
