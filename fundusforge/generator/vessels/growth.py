@@ -34,7 +34,7 @@ _LOOK_AHEAD = 9  # nodes; a trunk steers toward its guide this far on
 _USUAL_TURN_DEG = 16.0  # the tissue's turn_deg at which curl and wander are stated
 _CURL = 0.32  # SD of the curvature in 1/mm at a gap of 1 mm
 _CURL_SD, _WANDER_SD = 0.25, 0.18  # of their logarithms, between eyes
-_COMB, _CLOSEST_COMB = 1.6, 0.45  # small vessels that share a direction leave a smaller gap, down to this
+_COMB, _CLOSEST_COMB = 1.45, 0.45  # small vessels that share a direction leave a smaller gap, down to this
 _OWN_PUSH, _OTHER_PUSH, _VEER = (
     0.7,
     0.6,
@@ -43,7 +43,7 @@ _OWN_PUSH, _OTHER_PUSH, _VEER = (
 _VEER_MM, _TOUCH_MM = 0.4, 0.16  # from a vessel of the other kind
 _RAPHE_MM = (0.05, 0.4)  # half the width of the bare strip beside the fovea
 _NEAR_DISC_MM = 1.8  # within this, vessels sprout less
-_BUNDLE_MM = 1.2  # only thin vessels grow this near the point midway between disc and fovea
+_BUNDLE_MM = 1.1  # only thin vessels grow this near the point midway between disc and fovea
 _THIN_TIP_CHANCE = 0.6  # that a tip runs on, in a round of thin vessels
 
 NODE = np.dtype(
@@ -309,7 +309,9 @@ def _try(retina: _Retina, count: int, round_: _Round, parent: int, heading: comp
     is_tip, thin = start.onward == 0, round_.flow == _THIN
     row, column = _cell(start.place + round_.gap_mm * heading)
     aligned = (retina.flows[round_.flow, row, column] * heading.conjugate() ** 2).real
-    if count + _LONGEST > _CAPACITY or (thin and not is_tip and uniforms[draw + 3] > 0.55 + 2 * aligned):
+    if count + _LONGEST > _CAPACITY or (
+        thin and not is_tip and uniforms[draw + 3] > 0.58 + (1.4 if round_.twigs else 2) * aligned
+    ):
         return count
     local_gap = gap = round_.gap_mm * (1 + round_.local * (retina.spacings[row, column] - 1))
     combed = thin and _squared(start.place) > _NEAR_DISC_MM**2

@@ -17,7 +17,7 @@ _STEM_NODES = 3
 _LANE = 0.9  # a guide's a over the one that is then measured on the widest artery
 _ABOVE_FOVEA_NODE = 64  # about where an arcade passes the fovea
 _GREAT_NODES = (10, 34)  # along an arcade, where its great branch leaves it
-_INNER_LANE_MM, _OUTER_LANE = (1.7, 2.8), (1.4, 1.8)  # height above the fovea; a multiple of the arcades'
+_INNER_LANE_MM, _OUTER_LANE = (1.5, 2.6), (1.4, 1.8)  # height above the fovea; a multiple of the arcades'
 _ARCH_MM = (3.5, 11.0)  # over which the inner branch would come down to the raphe
 _LANE_GAP_MM, _PARTING_MM = 1.1, 2.2
 _NASAL_BEARINGS_DEG = np.array([106, 132, 163])
@@ -61,10 +61,10 @@ def draw_guides(vein_arcades_mm: np.ndarray, trees: Numbers, rng: np.random.Gene
         )
 
     divisions = rng.integers(*_DIVISION_NODES, size=len(guides)).tolist()
-    add_spoke(ARTERY_ARCADES[rng.integers(2)], 0, rng.uniform(0, 20), rng.uniform(1.8, 2.8))
+    add_spoke(ARTERY_ARCADES[rng.integers(2)], 0, rng.uniform(0, 20), rng.uniform(2.7, 3.5))
     vein = VEIN_ARCADES[rng.integers(2)]
     add_spoke(
-        vein, 0 if divisions[vein] > 4 else divisions[vein] + 2, rng.uniform(0, 25), rng.uniform(1.2, 2.2)
+        vein, 0 if divisions[vein] > 4 else divisions[vein] + 2, rng.uniform(0, 25), rng.uniform(2.4, 3.3)
     )
     for arcades in zip(VEIN_ARCADES, ARTERY_ARCADES, strict=True):
         # Round the nasal side arteries and veins take turns; which comes first is chance.
