@@ -164,7 +164,8 @@ def test_landmarks_lie_on_their_structures(camera, side):
     on_veins = np.r_[3, 5, 6:16]
     veins = truth.graph.select(truth.graph.kinds == VEIN)
     seen = marks.points[on_veins][marks.visible[on_veins]]
-    assert KDTree(veins.points).query(seen)[0].max() < 30 / sample.um_per_px
+    midpoints = ((veins.points[1:] + veins.points[:-1]) / 2)[veins.steps()[1:] > 0]
+    assert KDTree(np.vstack([veins.points, midpoints])).query(seen)[0].max() < 20 / sample.um_per_px
     assert at(truth.coverage, seen).min() > 60
     rays = (marks.points[ARCH] - marks.fovea) @ (1, 1j) / ((marks.disc - marks.fovea) @ (1, 1j))
     assert np.allclose(abs(np.angle(rays, deg=True)), RAY_ANGLES_DEG * 2)

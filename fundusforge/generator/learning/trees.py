@@ -37,7 +37,7 @@ _PARAMETERS = {
     "vessels.gap_mm": ("density", 1.0, 0.13, -1.5),
     "vessels.twigs_per_mm": ("tips_per_mm", 0.91, 0.15, 3.0),
     "vessels.least_calibre_um": ("least_width_mm", 0.02, 0.14, 1.5),
-    "vessels.control_spacing_mm": ("roughness", 0.42, 0.075, -3.0),
+    "vessels.control_spacing_mm": ("roughness", 0.42, 0.075, -4.0),
 }
 # For each tissue number: its limits.
 _NUMBERS = {"fork_angle_deg": (60, 100), "fork_ratio": (0.35, 0.65), "turn_deg": (8, 32)}

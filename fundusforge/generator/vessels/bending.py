@@ -22,7 +22,7 @@ _WIDEST_SWING_MM = (0.08, 0.9)  # of a bend, in the same form, so that tortuous 
 _OCTAVES = 4  # of control points, every 1, 2, 4 and 8 nodes
 _STIFFNESS = (0.12, 3.8)  # the spacing of a vessel's strongest bends, in the same form
 _BANDWIDTH = 1.05  # SD of the spectrum of bends, in octaves
-_FINEST_BENDS = 0.26  # the weight that the finest spline has besides, in every vessel
+_FINEST_BENDS = 0.3  # the weight that the finest spline has besides, in every vessel
 _PATCHINESS = 0.4  # SD of the logarithm of the bends' size, which changes every 16 nodes
 _CARRIED_MM = 0.7  # a branch moves with its parent over this length
 

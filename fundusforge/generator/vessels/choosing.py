@@ -8,7 +8,7 @@ from fundusforge.generator.vessels.growth import Layout
 from fundusforge.generator.vessels.trunks import MACULAR_ARTERY
 
 MOST_TWIGS_PER_MM = 4.0  # at this setting, every twig that grew is shown
-_ROOM_SHARE = 0.98  # of vessels.gap_mm; a vessel that filled a smaller gap is left out
+_ROOM_SHARE = 0.96  # of vessels.gap_mm; a vessel that filled a smaller gap is left out
 
 # A cilioretinal artery surfaces inside the rim, runs inward, and hooks back. In mm from where it crosses the
 # rim, with x along its way there.

@@ -25,7 +25,7 @@ VESSEL_PARAMETERS = {
     "vessels.gap_mm": Parameter(
         lognormal(0.675, 0.18), "mm", 0.42, 1.5, "Widest gap left to a vessel of each kind"
     ),
-    "vessels.twigs_per_mm": Parameter(lognormal(2.9, 0.45), "1/mm", 0, 4, "Short twigs along the vessels"),
+    "vessels.twigs_per_mm": Parameter(lognormal(3.3, 0.4), "1/mm", 0, 4, "Short twigs along the vessels"),
     "vessels.cilioretinal": Parameter(
         choice(["absent", "present"], [0.8, 0.2]),
         "",

@@ -66,14 +66,14 @@ def draw_guides(vein_arcades_mm: np.ndarray, trees: Numbers, rng: np.random.Gene
     add_spoke(
         vein, 0 if divisions[vein] > 4 else divisions[vein] + 2, rng.uniform(0, 25), rng.uniform(2.4, 3.3)
     )
-    for arcades in zip(VEIN_ARCADES, ARTERY_ARCADES, strict=True):
+    for half in zip(VEIN_ARCADES, ARTERY_ARCADES, strict=True):
         # Round the nasal side arteries and veins take turns; which comes first is chance.
         bearings = _NASAL_BEARINGS_DEG + rng.normal(0, (9, 7, 5))
-        first, second = rng.permutation(arcades).tolist()
+        first, second = rng.permutation(half).tolist()
         add_spoke(second, divisions[second], bearings[1], VIEW_RADIUS_MM - 1)
         add_spoke(first, divisions[first], bearings[0], VIEW_RADIUS_MM - 1)
         add_spoke(first, 1, bearings[2], rng.uniform(0.5, 0.8) * VIEW_RADIUS_MM)
-        guides += _great_branches(guides, arcades, rng)
+        guides += _great_branches(guides, half, rng)
     return guides
 
 

@@ -27,7 +27,8 @@ _ARCADES = "vessels.upper_arcade_mm", "vessels.lower_arcade_mm"
 _OWN_ARCADE = 0.8  # the trees grow round arcades this far from the standard eye's toward the profile's draw
 _GIRTH = ((0.25, 0.9, 1.8), (0.82, 0.95, 1.0))  # by mm from the disc's centre; vessels narrow into the nerve
 _STEM_SHARE = 0.82  # a stem dives into the nerve, and shows this much of its calibre
-_SLOPE, _USUAL_EXCESS = 0.18, 0.05  # of the control points' offsets, at this (arc over chord - 1)
+_SLOPE, _USUAL_EXCESS = 0.19, 0.05  # of the control points' offsets, at this (arc over chord - 1)
+_SCALE_POWER = 1.25  # of tortuosity_scale, which leaves alone the bends that growth made
 _EXCESS_POWER = 0.8  # which the slope follows
 _ANGLE_GAIN_PER_DEG = 1.165 / 82  # forks open wider than the model, since daughters turn back to their course
 _FINE_POINTS_MM, _STIFF_FLOW = (
@@ -88,7 +89,7 @@ def grow_vasculature(
     opening = _ANGLE_GAIN_PER_DEG * trees.fork_angle_deg * drawn["vessels.branching_scale"] ** 0.5
     places = forked(nodes, kinked(nodes, places, girths), girths, opening, angles)
     slope = _SLOPE * (drawn["fitted.excess_length"] / _USUAL_EXCESS) ** _EXCESS_POWER
-    slope *= drawn["vessels.tortuosity_scale"]
+    slope *= drawn["vessels.tortuosity_scale"] ** _SCALE_POWER
     places = winding(nodes, places, girths, slope, drawn["vessels.control_spacing_mm"], offsets)
 
     shown = shown_nodes(nodes, drawn["vessels.gap_mm"], drawn["vessels.twigs_per_mm"], rng.random(len(nodes)))
