@@ -1,7 +1,7 @@
-"""The cost of drawing phantoms in Python, of the quilt alone, and of `learn`. Run it on a quiet machine.
+"""The cost of drawing phantoms in Python and of `learn`. Run it on a quiet machine.
 
 python timings/generation.py           drawing, in about half a minute
-python timings/generation.py --learn   also a profile from all of HRF
+python timings/generation.py --learn   also a profile from 20 photographs of HRF, without their labels
 """
 
 import resource
@@ -9,11 +9,9 @@ import sys
 from functools import partial
 
 import cv2
-import numpy as np
 from unit import DATA, in_f, seconds, unit
 
-from fundusforge import Dataset, learn, load_profile, phantoms
-from fundusforge.generator.fields.quilting import quilt
+from fundusforge import Dataset, learn, phantoms
 
 COUNTS = {"drive": 40, "chase": 20, "hrf": 6, "idrid": 4, "8192x8192": 1}
 
@@ -27,7 +25,7 @@ def main() -> None:
     cv2.setNumThreads(1)
     print(f"F = {unit():.3f} s")
     if "--learn" in sys.argv:
-        took = seconds(partial(learn, DATA / "HRF"), repeats=1)
+        took = seconds(partial(learn, sorted((DATA / "HRF" / "images").iterdir())[:20]), repeats=1)
         own, worker = (resource.getrusage(who).ru_maxrss / 1e6 for who in (0, resource.RUSAGE_CHILDREN))
         print(f"learn: {took:.0f} s; {own:.1f} GB at most, and {worker:.1f} GB in each worker")
     for camera, count in COUNTS.items():
@@ -35,8 +33,6 @@ def main() -> None:
         print(
             f"{camera}, one core, no file: {in_f(partial(draw_all, dataset), repeats=2) / count:.2f} F each"
         )
-    canvas, dictionary = np.full((3, 2336, 3504), 100, np.float32), load_profile().grain.dictionary
-    print(f"the quilt of an hrf frame: {in_f(partial(quilt, canvas, dictionary, 1, 0)):.2f} F")
 
 
 if __name__ == "__main__":

@@ -152,7 +152,7 @@ class Phantoms(Dataset):
 
     @property
     def _borrows_camera(self) -> bool:
-        return self.camera.lower() in BUNDLED and self.camera.lower() != Path(self.profile or DEFAULT).stem
+        return self.camera.lower() in BUNDLED and self.camera.lower() != (self.profile or DEFAULT)
 
     def _sources(self) -> list[str]:
         """The databases behind the camera and the lesions; the profile names its own."""
@@ -215,10 +215,9 @@ def phantoms(
     (584, 565, 3)
     """
     components = resolve(population, camera, overrides, profile)
-    names = Path(population).stem, Path(camera or find_profile(profile)).stem
-    return Phantoms(
-        _checked_count(n), seed_text(seed), *names, components, _absolute(profile), training, exact
-    )
+    profile = _absolute(profile)
+    names = Path(population).stem, Path(camera or profile).name
+    return Phantoms(_checked_count(n), seed_text(seed), *names, components, profile, training, exact)
 
 
 def _checked_count(count: int) -> int:

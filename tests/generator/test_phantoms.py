@@ -1,4 +1,5 @@
 import pickle
+import sys
 
 import cv2
 import numpy as np
@@ -73,3 +74,27 @@ def test_any_valid_settings_give_a_whole_phantom(seed):
 def test_impossible_requests_are_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         phantoms(**arguments)
+
+
+def test_a_mixture_can_be_dealt_in_exact_proportions(tmp_path):
+    rows = [
+        f'[[mix]]\npopulation = "{name}"\nweight = {weight}\n'
+        for name, weight in (("healthy", 3), ("glaucoma", 1))
+    ]
+    (tmp_path / "mix.toml").write_text("".join(rows))
+    orders = set()
+    for seed in range(5):
+        eyes = phantoms(16, seed=seed, population=tmp_path / "mix.toml", exact=True)
+        names = tuple(eyes.component(index).name for index in range(16))
+        assert names.count("glaucoma") == 4 and type(eyes).from_description(eyes.description) == eyes
+        orders.add(names)
+    assert len(orders) == 5
+
+
+def test_an_id_changes_with_the_generators_revision(monkeypatch):
+    before = phantoms(1, seed=0)
+    ids, description = before.ids, before.description
+    monkeypatch.setattr(sys.modules[type(before).__module__], "REVISION", description["revision"] + 1)
+    assert phantoms(1, seed=0).ids != ids
+    with pytest.raises(InputError, match="only the release that wrote it"):
+        type(before).from_description(description)

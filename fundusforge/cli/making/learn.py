@@ -43,7 +43,7 @@ def command(
         match=match,
         disc_match=disc_match,
         um_per_px=um_per_px,
-        tissue=tissue and dict(Numbers(read_toml(tissue)).flat()),
+        tissue=dict(Numbers(read_toml(tissue)).flat()) if tissue else None,
         clusters=int(clusters) if clusters.isdecimal() else "aic",
         statistics_only=statistics_only,
         overwrite=overwrite,

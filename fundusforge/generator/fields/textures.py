@@ -79,8 +79,8 @@ class Texture:
         sides = tiles[first, ..., :overlap], tiles[second, ..., -overlap:]
         errors = error_surface(*(colour * (1 + DETAIL_STEP * side.swapaxes(0, 1)) for side in sides))
         t2 = float(np.median(np.quantile(errors, 0.9, axis=(1, 2)))) + 1e-6
-        floats = (np.ascontiguousarray(array, np.float32) for array in (colours, centres))
-        return Dictionary(np.ascontiguousarray(tiles), *floats, np.ascontiguousarray(pools, np.int32), t2)
+        colours, centres = (np.ascontiguousarray(array, np.float32) for array in (colours, centres))
+        return Dictionary(np.ascontiguousarray(tiles), colours, centres, pools.astype(np.int32), t2)
 
     def check(self) -> None:
         """Raise ValueError unless the arrays have the shapes that compiled loops trust."""

@@ -42,7 +42,7 @@ def photograph(canvas: np.ndarray, drawn: Drawn, streams: Streams, view: View) -
     height, width = view.shape
     lens, exposure, mixing = Lens(drawn, view), _exposure(drawn, streams, view), _colour_matrix(drawn)
     side = int(np.clip(width // 2, *_SHEET_PX))
-    noise = (drawn[f"camera.{name}"] for name in ("noise", "colour_noise", "noise_size_px"))
+    noise = drawn["camera.noise"], drawn["camera.colour_noise"], drawn["camera.noise_size_px"]
     sheet, rng = noise_sheet(side, *noise, key=streams.key("sensor")), streams.generator("noise")
     picture, tile = np.empty((height, width, 4), np.uint8), np.zeros((3, _TILE_PX, _TILE_PX), np.float32)
     for top in range(0, height, _TILE_PX):

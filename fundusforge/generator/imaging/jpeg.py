@@ -18,7 +18,7 @@ def through_jpeg(picture: np.ndarray, tables: np.ndarray, chroma: str) -> np.nda
     """The (H, W, 3) RGB that a file of an (H, W, 4) uint8 picture gives. The last plane is unused."""
     file, source = (
         BytesIO(),
-        Image.frombuffer("RGBX", picture.shape[1::-1], picture.data, "raw", "RGBX", 0, 1),
+        Image.frombuffer("RGBX", picture.shape[1::-1], picture, "raw", "RGBX", 0, 1),
     )
     source.save(file, "JPEG", qtables=tables.tolist(), subsampling=chroma)
     return cv2.imdecode(np.frombuffer(file.getbuffer(), np.uint8), cv2.IMREAD_COLOR_RGB)

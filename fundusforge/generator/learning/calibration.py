@@ -6,7 +6,7 @@ measurement corrects the one number that it is about. No algorithm's score takes
 
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -41,9 +41,10 @@ _ROUNDS, _TRIALS = 4, 4
 _EDGE_SDS = 1.68  # a step that is blurred by a Gaussian goes from 20 to 80% in this many SDs
 _FIRST_BLUR_UM, _LEAST_BLUR_UM = 9.0, 4.5
 _GAINS = (0.3, 2.2)
+_CALIBRE_POWER = 1.4  # the width that is measured grows more slowly than the true one
 _RANK_WEIGHTS = (1, 1, 0.8, 0.3)  # the faintest vessels are measured worst  # of the tiles
 
-Numbers = TypeVar("Numbers", VesselLook, Drawing)
+Numbers = TypeVar("Numbers", Appearance, VesselLook, Drawing)
 
 
 def calibrated(profile: Profile, real: list[Appearance], workers: int | None) -> Profile:
@@ -112,12 +113,13 @@ def _true_vessels(profile: Profile) -> tuple[np.ndarray, np.ndarray]:
     return np.concatenate(widths), np.concatenate(lengths)
 
 
-def _median(eyes: list[Appearance]) -> Appearance:
-    def of_fields(rows: list[Numbers]) -> Numbers:
-        return type(rows[0])(*(np.median(column, axis=0) for column in zip(*rows, strict=True)))
-
-    looks, drawings, *others = map(list, zip(*eyes, strict=True))
-    return Appearance(of_fields(looks), of_fields(drawings), *(np.median(each, axis=0) for each in others))
+def _median(rows: list[Numbers]) -> Numbers:
+    """The median of each field, and of each field's own fields."""
+    columns: list[Any] = [
+        _median(list(column)) if isinstance(column[0], tuple) else np.median(column, axis=0)
+        for column in zip(*rows, strict=True)
+    ]
+    return type(rows[0])(*columns)
 
 
 def _corrected(ideal: Drawing, wanted: Drawing, found: Drawing) -> Drawing:
@@ -150,7 +152,7 @@ def _with_vessels(profile: Profile, observer: Observer, wanted: VesselLook, foun
     wanted_width, found_width = (
         np.sqrt(look.half_width_mm**2 - 0.5 * look.edge_mm**2) for look in (wanted, found)
     )
-    calibre = float(np.clip(wanted_width / found_width, 0.75, 1.3))
+    calibre = float(np.clip((wanted_width / found_width) ** _CALIBRE_POWER, 0.75, 1.3))
     for kind, hollow in zip(("artery", "vein"), wanted.hollows - found.hollows, strict=True):
         _trait(eyes, f"{kind}_equivalent_mm")[:] += np.log(calibre)
         reflexes = _trait(eyes, f"{kind}_reflex")

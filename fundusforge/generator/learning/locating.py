@@ -1,7 +1,7 @@
 """A photograph at the working size, with its own labels or the networks', and where its landmarks lie."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntFlag
 
 import cv2
@@ -102,16 +102,13 @@ def label(sample: Sample, labeller: Labeller | None) -> Labelled:
         codes |= (found.vessels > _SUSPECT_LEVEL) * np.uint8(Code.SUSPECT)
     for mask in filter(np.any, truth.lesions.values()):
         codes |= bits(mask, Code.SUSPECT)
-    if not 0.005 < np.count_nonzero(codes & Code.VESSEL) / max(np.count_nonzero(codes & Code.FIELD), 1) < 0.4:
+    if not 0.005 < np.sum(codes & Code.VESSEL > 0) / (np.sum(codes & Code.FIELD > 0) + 1) < 0.4:
         cause = (
             "too few vessels can be seen" if "vessels" in supplied else "its vessel mask is empty or inverted"
         )
         raise InputError(cause)
     centre, radius = (complex(*field.centre) + 0.5 + 0.5j) * scale - 0.5 - 0.5j, field.diameter_px / 2 * scale
-    given = truth.landmarks
-    if given is not None and truth.disc is None and found.landmarks is not None:
-        given = replace(given, disc_radius_px=np.nan)  # a database may state one radius for all its eyes
-    location = _locate(given, scale, found.landmarks, centre, radius, supplied)
+    location = _locate(truth.landmarks, scale, found.landmarks, centre, radius, supplied)
     return Labelled(sample.id, image, codes, location, scale, frozenset(supplied))
 
 

@@ -3,19 +3,23 @@ from itertools import product
 import numpy as np
 import pytest
 
-from fundusforge.generator.fields.quilting import DETAIL_STEP, T1, Dictionary, quilt, stored_tiles
+from fundusforge.generator.fields.lattice import Window
+from fundusforge.generator.fields.quilting import DETAIL_STEP, T1, error_surface, quilt, stored_tiles
+from fundusforge.generator.fields.textures import Texture
 
 COLOUR = np.array([180.0, 70, 40])
-CENTRE = COLOUR[None, :2]
+MAP = COLOUR[:, None, None]
 
 
-def canvas_of(height, width, colour=COLOUR):
-    return np.tile(colour.astype(np.float32)[:, None, None], (1, height, width))
+def texture_of(detail, colours=COLOUR, places=(0, 0), centres=(COLOUR[:2],)):
+    origins = np.column_stack(
+        [np.broadcast_to(places, (len(detail), 2)), np.broadcast_to(colours, (len(detail), 3))]
+    )
+    return Texture.of_tiles(np.array(centres), stored_tiles(detail), origins)
 
 
-def error_surface(first, second):
-    cosine = (first * second).sum(-1) / np.linalg.norm(first, axis=-1) / np.linalg.norm(second, axis=-1)
-    return 1 - (1 - abs(first.sum(-1) - second.sum(-1)) / 765) * cosine
+def flat(*shares, side=7):
+    return np.ones((3, side, side)) * np.array(shares)[:, None, None, None]
 
 
 def cheapest_cut(error):
@@ -26,46 +30,59 @@ def cheapest_cut(error):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_one_tile_quilts_as_the_paper_says(seed):
-    tile = stored_tiles(np.random.default_rng(seed).normal(0, 4, (7, 7, 3)))
-    canvas = canvas_of(10, 13)
-    quilt(canvas, Dictionary.index(tile[None], np.zeros(1, int), CENTRE), 1, 0)
-
-    expected, new = np.zeros((15, 19, 3)), COLOUR + tile * DETAIL_STEP
-    for top, left in product(range(0, 10, 4), range(0, 13, 4)):
-        old = expected[top : top + 7, left : left + 7]
-        error, kept = error_surface(new, old + 1e-9), np.zeros((7, 7), bool)
+    texture = texture_of(np.random.default_rng(seed).normal(0, 0.08, (1, 3, 7, 7)))
+    dictionary = texture.dictionary._replace(pools=np.zeros((1, 1, 1, 1), np.int32))
+    expected, new = np.zeros((3, 11, 15)), texture.tiles[0].astype(float)
+    for top, left in product(range(0, 8, 4), range(0, 12, 4)):
+        old = expected[:, top : top + 7, left : left + 7]
+        error, kept = (
+            error_surface(*(MAP * (1 + DETAIL_STEP * each) for each in (new, old))),
+            np.zeros((7, 7), bool),
+        )
         if left:
             kept |= np.arange(7) < cheapest_cut(error[:, :3])[:, None]
         if top:
             kept |= (np.arange(7) < cheapest_cut(error[:3].T)[:, None]).T
-        old[~kept] = new[~kept]
-    assert np.allclose(canvas.transpose(1, 2, 0), expected[:10, :13], atol=1e-3)
-
-
-def flat_tiles(*levels):
-    return stored_tiles(np.ones((7, 7, 3)) * np.array(levels)[:, None, None, None])
+        old[:, ~kept] = new[:, ~kept]
+    assert np.allclose(quilt(dictionary, MAP, Window(0, shape=(11, 15)), 0).detail, expected, atol=1e-3)
 
 
 def test_the_clustered_map_chooses_the_tiles():
-    canvas = canvas_of(20, 80)
-    canvas[0, :, 40:] = 100
-    before = canvas.copy()
-    quilt(canvas, Dictionary.index(flat_tiles(2, -2), np.arange(2), np.array([[180, 70], [100, 70]])), 0.5, 0)
-    assert (canvas - before)[:, :, :36].ravel() == pytest.approx(1)
-    assert (canvas - before)[:, :, 44:].ravel() == pytest.approx(-1)
+    colours = np.array([COLOUR, (100, 70, 40)])
+    texture = texture_of(flat(0.02, -0.02), colours, centres=colours[:, :2])
+    detail = quilt(
+        texture.dictionary, np.repeat(colours.T[:, None], 3, 2), Window(0, shape=(20, 96)), 0
+    ).detail
+    assert (detail[:, :, :44] == 8).all() and (detail[:, :, 52:] == -8).all()
 
 
-def test_t1_bars_tiles_far_from_the_map():
-    limit = T1 / np.sqrt(3)
-    assert len(Dictionary.index(flat_tiles(0, limit - 0.3, limit + 0.3), np.zeros(3, int), CENTRE).tiles) == 2
+def test_t1_bars_tiles_that_were_cut_from_another_colour():
+    texture = texture_of(flat(0.02, -0.02), COLOUR + np.array([[T1 - 1], [T1 + 1]]))
+    detail, rejected = quilt(texture.dictionary, MAP, Window(0, shape=(40, 40)), 0)
+    assert np.mean(detail == 8) > 0.95 and rejected[0] > 50
 
 
 def test_t2_keeps_clashing_tiles_apart():
-    tiles = stored_tiles(np.ones((2, 7, 7, 1)) * np.array([[5, -5, 0], [-5, 5, 0]])[:, None, None])
-    changes = []
-    for colour in (np.array([200.0, 200, 200]), np.array([12.0, 12, 12])):  # they clash in hue only when dark
-        canvas = canvas_of(4, 4000, colour)
-        quilt(canvas, Dictionary.index(tiles, np.zeros(2, int), CENTRE), 1, 7)
-        changes.append(np.mean(np.diff(canvas[0, 0, 3::4]) != 0))
-    assert changes[0] == pytest.approx(1 / 2, abs=0.06)
-    assert changes[1] == pytest.approx(1 / 16, abs=0.03)
+    dictionary, changes = texture_of(flat(0.05, -0.05)).dictionary, []
+    for t2 in (1.0, 0.01):
+        detail, rejected = quilt(dictionary._replace(t2=t2), MAP, Window(0, shape=(7, 4000)), 7)
+        changes.append((np.mean(np.diff(detail[0, 0, 3::4]) != 0), rejected[1] > 0))
+    assert changes == [(pytest.approx(1 / 2, abs=0.1), False), (pytest.approx(1 / 16, abs=0.04), True)]
+
+
+def test_real_tiles_serve_near_the_place_that_they_were_cut_from():
+    places = np.random.default_rng(0).uniform(-8, 8, (4000, 2))
+    texture = texture_of(flat(*np.sign(places[:, 0]) * 0.02), places=places)
+    detail = quilt(texture.dictionary, np.broadcast_to(MAP, (3, 101, 125)), Window().at_level(2), 0).detail
+    x = Window().at_level(2).coordinates()[0][0]
+    assert (detail[..., x < -2] == -8).all() and (detail[..., x > 2] == 8).all()
+
+
+def test_statistics_keep_the_tiles_spectrum_and_colour_and_no_tile():
+    stripes = np.random.default_rng(0).normal(0, 0.05, (300, 1, 16, 1)) * np.array([1, 0.5, 0])[:, None, None]
+    real = texture_of(np.broadcast_to(stripes, (300, 3, 16, 16)))
+    private = real.statistics_only()
+    drawn = private.dictionary.tiles.astype(float)
+    assert not len(private.tiles) and not len(private.origins)
+    assert drawn.std(axis=(0, 2, 3)) == pytest.approx([20, 10, 0], abs=1)
+    assert np.diff(drawn, axis=3).std() < 1 < 10 < np.diff(drawn, axis=2).std()

@@ -64,9 +64,9 @@ def test_noise_scales_with_its_parameter_and_moves_nothing_else():
 
 
 def test_the_field_has_its_size_its_notch_and_a_dark_surround():
-    sample = phantoms(1, seed=0, camera="drive", overrides={"camera.surround": 0})[0]
+    sample = phantoms(1, seed=0, camera="drive", overrides={"camera.surround": 0, "camera.offset": 0})[0]
     fov = sample.truth.fov
-    assert fov[292].sum() == pytest.approx(540, abs=1)
+    assert fov.sum(axis=1).max() == pytest.approx(565 * sample.parameters["camera.field_share"], abs=1.5)
     assert fov[:292, 283:].sum() > fov[:292, :282].sum() + 50
     assert sample.image[~ndimage.binary_dilation(fov, iterations=8)].mean() < 1
 

@@ -5,11 +5,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fundusforge import find_fov, open_dataset, phantoms
-from fundusforge.datasets.formats.documents import read_toml
-from fundusforge.generator.recipes.recipe import CAMERAS, bundled, checked_settings
+from fundusforge import find_fov, load_profile, open_dataset, phantoms
+from fundusforge.generator.profile import BUNDLED
 
-SIZES = {"hrf": (3504, 2336), "drive": (565, 584), "chase": (999, 960), "idrid": (4288, 2848)}
+SIZES = {
+    "hrf": (3504, 2336),
+    "drive": (565, 584),
+    "chase": (999, 960),
+    "idrid": (4288, 2848),
+    "fives": (2048, 2048),
+}
 EQUIPMENT = ("camera.", "view.", "optics.")
 
 
@@ -20,13 +25,11 @@ def small(camera, n=1):
     )
 
 
-@pytest.mark.parametrize("camera", bundled(CAMERAS))
+@pytest.mark.parametrize("camera", BUNDLED)
 def test_a_camera_has_its_size_and_leaves_the_eye_alone(camera):
-    recipe = read_toml(bundled(CAMERAS)[camera])
-    assert recipe.pop("description").startswith("{}x{}".format(*SIZES[camera]))
-    settings = checked_settings(recipe, camera)
-    assert all(key.startswith(EQUIPMENT) for key in settings)
-    assert (settings.get("camera.width_px", 3504), settings.get("camera.height_px", 2336)) == SIZES[camera]
+    settings = load_profile(camera).camera
+    assert all(key.startswith(EQUIPMENT) for key in settings) and set(settings) == set(load_profile().camera)
+    assert (settings["camera.width_px"], settings["camera.height_px"]) == SIZES[camera]
     shapes = []
     for sample in (small(camera)[0], small("hrf")[0]):
         points = sample.truth.landmarks.points * sample.um_per_px
@@ -49,7 +52,9 @@ def test_chase_is_disc_centred():
         assert np.hypot(*(sample.truth.landmarks.disc - (100, 96))) < 15
 
 
-@pytest.mark.parametrize(("camera", "folder"), [("chase", "CHASE_DB1"), ("idrid", "IDRiD/localisation")])
+@pytest.mark.parametrize(
+    ("camera", "folder"), [("chase", "CHASE_DB1"), ("drive", "DRIVE"), ("idrid", "IDRiD/localisation")]
+)
 def test_colour_and_framing_are_the_databases(real_data, camera, folder):
     def look(image):
         image = np.ascontiguousarray(image[:: image.shape[1] // 200, :: image.shape[1] // 200])

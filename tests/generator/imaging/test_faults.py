@@ -114,7 +114,8 @@ def test_a_small_pupil_darkens_the_middle_and_lashes_light_the_bottom(plain):
 def light(plain, changes):
     """The gain on a plain grey that the tone curve leaves alone."""
     drawn, streams, view = only(
-        plain, changes | {"camera.noise": 0, "camera.jpeg_quality": 0, "camera.green_gain": 1}
+        plain,
+        changes | {"camera.noise": 0, "camera.jpeg_quality": 0, "camera.green_gain": 1, "optics.rim_glow": 0},
     )
     return photograph(np.full((3, *view.shape), 64, np.float32), drawn, streams, view)[..., 1] / 64
 

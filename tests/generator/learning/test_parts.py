@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
-from fundusforge.generator.learning.colour_maps import colour_modes
-from fundusforge.generator.learning.inpainting import inpaint
-from fundusforge.generator.learning.tiles import cluster_tiles
 
 from fundusforge.generator.disc.outline import Disc, pallor, plateau
-from fundusforge.generator.imaging.sensor import before_roll_off
 from fundusforge.generator.learning.discs import fit_disc_model
+from fundusforge.generator.learning.retina.colour_maps import colour_modes
+from fundusforge.generator.learning.retina.inpainting import inpaint
+from fundusforge.generator.learning.retina.tiles import cluster_colours
 from fundusforge.generator.profile import DISC_TRAITS
 
 
@@ -49,14 +48,12 @@ def test_the_fit_recovers_a_disc_despite_pixels_of_no_weight():
 
 
 @pytest.mark.parametrize("asked", [3, None])
-def test_tiles_go_to_the_cluster_of_most_of_their_pixels(asked):
-    rng = np.random.default_rng(0)
-    centres, groups = np.array([[60, 20], [140, 60], [230, 120]]), np.arange(300) % 3
-    pixels = centres[groups, None] + rng.normal(0, 3, (300, 49, 2))
-    pixels[:, :20] = centres[(groups + 1) % 3, None] + rng.normal(0, 3, (300, 20, 2))
-    texture = cluster_tiles(np.zeros((300, 7, 7, 3), np.int8), np.rint(pixels).astype(np.uint8), asked)
-    assert len(texture.centres) == 3
-    assert np.allclose(texture.centres[texture.clusters], before_roll_off(centres[groups], 285), rtol=0.01)
+def test_colours_fall_into_their_clusters(asked):
+    centres = np.array([[60, 20, 9], [140, 60, 9], [230, 120, 9]])
+    found = cluster_colours(
+        centres[np.arange(900) % 3] + np.random.default_rng(0).normal(0, 3, (900, 3)), asked
+    )
+    assert np.sort(found, axis=0) == pytest.approx(centres[:, :2], abs=1)
 
 
 def test_modes_and_loadings_give_each_map_back():

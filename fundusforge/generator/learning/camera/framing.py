@@ -81,7 +81,9 @@ def fit_framing(
 def fit_anatomy(locations: list[Location], field_radius_mm: float) -> dict[str, Setting]:
     """The patients' discs and foveae, at that scale."""
     sizes = [2 * field_radius_mm * at.disc_radius_px / at.field_radius_px for at in locations]
-    settings, axes = varying("disc.diameter_mm", sizes), _axes(locations, field_radius_mm)
+    # A database may state one radius for all its discs, which says nothing of their spread.
+    settings = varying("disc.diameter_mm", sizes) if np.std(sizes) > 0.02 else {}
+    axes = _axes(locations, field_radius_mm)
     return settings | varying("eye.disc_fovea_mm", np.abs(axes)) if len(axes) > 2 else settings
 
 

@@ -160,7 +160,7 @@ def _misfit(glimpses: list[Glimpse], ceiling: float) -> float:
     for levels, taken, counts in (each.red_contrasts.T for each in glimpses if len(each.red_contrasts) > 1):
         slope = (1 - (np.maximum(levels - KNEE, 0) / (ceiling - KNEE)) ** 2) ** 1.5
         shares = np.log(taken / (slope * before_roll_off(levels, ceiling)))
-        total, weight = total + np.cov(shares, aweights=counts, ddof=0), weight + 1
+        total, weight = total + float(np.cov(shares, aweights=counts, ddof=0)), weight + 1
     return total / max(weight, 1) + _CEILING_PULL * np.log((ceiling - 255) / (_USUAL_CEILING - 255)) ** 2
 
 
