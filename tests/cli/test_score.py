@@ -5,7 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+
+from fundusforge.datasets.formats.pictures import write_png
 
 ROOT = Path(__file__).parents[2]
 
@@ -44,3 +47,12 @@ def test_the_guides_challenge_of_three_teams(cli, tmp_path, monkeypatch):
     public = [path for path in Path("leaderboard").rglob("*.*") if path.name != "failures.csv"]
     named = {name for name in ids for path in public if name in path.read_bytes()}
     assert not named and len(pd.read_csv("photographs.results/leaderboard/per_image.csv")) == 18
+
+
+def test_what_was_not_read_is_named_once_and_also_when_nothing_is_left_to_score(cli, tmp_path):
+    for name in ("truth/images/a", "truth/fov/a", "truth/cup/a", "truth/rest/a", "p/cupp/a", "p/vessels/a"):
+        write_png(tmp_path / f"{name}.png", np.full((20, 30), 255, np.uint8))
+    words = ("score", tmp_path / "truth", tmp_path / "p", "-o", tmp_path / "r", "--worst", 0, "--workers", 1)
+    assert "cupp/" in cli(*words).stderr
+    (tmp_path / "p/cupp").rename(tmp_path / "p/cup")
+    assert cli(*words).stderr.count("rest/") == 1

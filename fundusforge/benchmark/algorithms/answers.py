@@ -12,7 +12,7 @@ from fundusforge.datasets.diagnoses import GRADE_LEVELS, LESION_KINDS
 from fundusforge.datasets.formats import records
 from fundusforge.datasets.formats.grades import GRADE_COLUMNS
 from fundusforge.datasets.formats.masks.codes import Declarations
-from fundusforge.datasets.predictions.arrays import decode_masks
+from fundusforge.datasets.predictions.arrays import bare_masks, decode_masks
 from fundusforge.datasets.types import Prediction
 from fundusforge.errors import InputError
 from fundusforge.geometry.graph import VesselGraph
@@ -29,8 +29,8 @@ def given_prediction(answer: Any, task: str | None = None, codes: Declarations =
 def as_prediction(answer: Any, task: str | None = None, codes: Declarations = None) -> Prediction | None:
     """A checked prediction from a `Prediction`, `Landmarks`, a dictionary, or a bare array, point or grade.
 
-    A bare answer is for ``task``, by default the vessels. ``codes`` says what the values of its masks mean,
-    where they are in no usual code. None, a refusal, stays None.
+    A bare answer is for ``task``, or for what ``codes`` names, or else for the vessels. ``codes`` says what
+    the values of its masks mean, where they are in no usual code. None, a refusal, stays None.
     """
     if answer is None:
         return None
@@ -43,7 +43,7 @@ def as_prediction(answer: Any, task: str | None = None, codes: Declarations = No
     elif not isinstance(answer, Prediction):
         if task in (None, "grades") and isinstance(answer, numbers.Real | np.bool_):
             raise InputError(f"the answer is one number; name it with --task ({', '.join(GRADE_LEVELS)})")
-        answer = _from_mapping({task or "vessels": answer})
+        answer = _from_mapping({task: answer} if task else bare_masks(answer, codes))
     return checked(decode_masks(answer, codes))
 
 

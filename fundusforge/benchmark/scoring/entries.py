@@ -15,7 +15,7 @@ from fundusforge.datasets.folders.contents import some
 from fundusforge.datasets.formats.pictures import StrPath
 from fundusforge.datasets.predictions.finding import read_submission
 from fundusforge.datasets.predictions.on_disk import Filed, Submission, parts_of
-from fundusforge.datasets.types import Prediction, Truth
+from fundusforge.datasets.types import PREDICTED_LAYERS, Prediction, Truth
 from fundusforge.errors import InputError
 
 Predictions = StrPath | Mapping[str, object]  # on disk, or in memory by ID
@@ -160,9 +160,7 @@ def _tools(tool: Tools, count: int) -> list[StrPath | None]:
 
 
 def _masks(truth: Truth) -> list[str]:
-    masks = Prediction(
-        truth.vessels, truth.artery_vein, truth.disc, truth.cup, truth.lesions, grades=truth.grades
-    )
+    masks = Prediction(**{part: getattr(truth, part) for part in (*PREDICTED_LAYERS, "lesions", "grades")})
     return [part for part in parts_of(masks) if part != "disc_centre"]
 
 

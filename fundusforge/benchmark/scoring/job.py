@@ -10,7 +10,7 @@ from fundusforge.benchmark.scoring.entries import Given, Tools, chosen_tasks, ow
 from fundusforge.benchmark.scoring.marking import Job, Share, score_all
 from fundusforge.benchmark.scoring.report.files import Destination, private_folder
 from fundusforge.benchmark.scoring.report.worst_cases import WORST_CASES, worst_cases
-from fundusforge.benchmark.scoring.results import Note, Scores
+from fundusforge.benchmark.scoring.results import UNREAD_TRUTH, Note, Scores
 from fundusforge.benchmark.scoring.statistics import LEAST_IMAGES
 from fundusforge.benchmark.scoring.tasks.base import LABELS, check_threshold
 from fundusforge.benchmark.scoring.tasks.catalogue import task_name
@@ -128,7 +128,7 @@ def score(
             f"A report of only {len(dataset)} of the hidden images would give their truth away; "
             "leave out --match and --only-predicted"
         )
-    passed_over = [Note("Some of the truth was not read", [note]) for note in getattr(whole, "notes", ())]
+    passed_over = [Note(UNREAD_TRUTH, [note]) for note in getattr(whole, "notes", ())]
     scores = replace(
         scores, dataset=name or _name_of(data, whole, key), remarks=[*passed_over, *scores.remarks]
     )

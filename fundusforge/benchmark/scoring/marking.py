@@ -153,7 +153,8 @@ def _refuse_unscored(
         offered = ", ".join(sorted(entries[0].submission.parts))
         cause = "--task asks for none of that" if tasks else f"the dataset has no truth for that. {advice}"
         held = f"{offered}, and {cause}" if offered else "nothing but failures"
-        raise InputError(f"{entries[0].name}: nothing to score: it holds {held}")
+        problem = f"{entries[0].name}: nothing to score: it holds {held}"
+        raise InputError(". ".join([problem, *entries[0].submission.notes]))
     if absent := [name for name in asked if not any(name in task.names for task in tasks)]:
         raise InputError(f"--task {absent[0]}: the dataset has no truth for that. {advice}")
     if not read_any and (reasons := [each for entrant in entrants for each in entrant.unreadable.values()]):

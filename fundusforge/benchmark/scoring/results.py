@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 Role = Literal["algorithm", "observer", "baseline"]
 
+UNREAD_TRUTH = "Some of the truth was not read"
 POOLED = "pooled_"  # before a metric's name, where pooled values and means share one list
 
 

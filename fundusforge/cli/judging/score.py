@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from fundusforge.cli.options import Match, Overwrite, Workers
+from fundusforge.cli.options import Codes, Match, Overwrite, TruthCodes, Workers
 from fundusforge.cli.wording import counted
 from fundusforge.errors import InputError
 
@@ -43,13 +43,8 @@ def command(
             metavar="exact|observer", help="A phantom's true vessels, or those that observers would draw."
         ),
     ] = "exact",
-    codes: Annotated[
-        list[str] | None,
-        Option(metavar="VALUE=MEANING,...", help="What predicted masks' values mean: 1=vessels,255=ignore."),
-    ] = None,
-    truth_codes: Annotated[
-        list[str] | None, Option(metavar="VALUE=MEANING,...", help="The same for the true masks.")
-    ] = None,
+    codes: Codes = None,
+    truth_codes: TruthCodes = None,
     match: Match = None,
     only_predicted: Annotated[
         bool, Option("--only-predicted", help="Leave out the images that no algorithm was run on.")
@@ -122,6 +117,7 @@ def print_scores(scores: "Scores") -> None:
     """Print each task's headline and the overall ranking, and then the warnings."""
     from fundusforge.benchmark.scoring.report.sections import labels_advice, warnings_of
     from fundusforge.benchmark.scoring.report.tables import main_table, ranking_tables
+    from fundusforge.benchmark.scoring.results import UNREAD_TRUTH
 
     main = main_table(scores)
     caption = main.caption.replace(" The best is in bold.", "")
@@ -131,7 +127,8 @@ def print_scores(scores: "Scores") -> None:
     if advice := labels_advice(scores):
         print(advice)
     for warning in warnings_of(scores):
-        print(f"Note: {warning}", file=sys.stderr)
+        if not warning.startswith(UNREAD_TRUTH):  # Opening the truth has printed that already.
+            print(f"Note: {warning}", file=sys.stderr)
 
 
 def _check(data: Path, predictions: list[Path], reading: dict[str, Any]) -> None:

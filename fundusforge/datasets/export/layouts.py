@@ -48,12 +48,16 @@ def write_drive(folder: Path, dataset: Dataset, workers: int | None) -> None:
 
 def write_nnunet(folder: Path, dataset: Dataset, workers: int | None, layer: str = "vessels") -> None:
     """A raw dataset of nnU-Net v2, whose labels are ``layer``. A blind copy holds test images only."""
-    labelled = sum(_each(partial(_nnunet_case, folder, layer), dataset, workers))
+    labels = {"background": 0, **_NNUNET_LABELS[layer]}
+    highest = [
+        each for each in _each(partial(_nnunet_case, folder, layer), dataset, workers) if each is not None
+    ]
+    labelled = len(highest)
     if not labelled and not isinstance(dataset, Unlabelled):
         raise InputError(f"No sample has the {layer} truth that nnU-Net's labels are made from")
     described = {
         "channel_names": {"0": "R", "1": "G", "2": "B"},
-        "labels": {"background": 0, **_NNUNET_LABELS[layer]},
+        "labels": labels | ({"ignore": len(labels)} if len(labels) in highest else {}),
         "numTraining": labelled,
         "file_ending": ".png",
     }
@@ -89,9 +93,12 @@ def _drive_sample(
     folder: Path, names: list[tuple[str, str]], index: int, sample: Sample
 ) -> Mapping[str, str]:
     (number, split), truth = names[index], sample.truth
+    fov = find_fov(sample.image).mask if truth.fov is None else truth.fov
     pictures = {
         ("images", f"_{split}.tif"): sample.image,
-        ("mask", f"_{split}_mask.gif"): find_fov(sample.image).mask if truth.fov is None else truth.fov,
+        ("mask", f"_{split}_mask.gif"): fov & ~truth.ignored["vessels"]
+        if "vessels" in truth.ignored
+        else fov,
         ("1st_manual", "_manual1.gif"): truth.vessels,
         ("2nd_manual", "_manual2.gif"): truth.second_observer,
     }
@@ -106,14 +113,18 @@ def _drive_sample(
     return {"image": f"{number}_{split}", "original": sample.id}
 
 
-def _nnunet_case(folder: Path, layer: str, _: int, sample: Sample) -> bool:
-    """Write a case, for training if it has labels, and say whether it has."""
+def _nnunet_case(folder: Path, layer: str, _: int, sample: Sample) -> int | None:
+    """Write a case, for training if it has labels, and return the highest of them."""
     labels = getattr(sample.truth, layer)
     images = "imagesTs" if labels is None else "imagesTr"
     write_png(layer_path(folder, images, sample.id, "_0000.png"), sample.image)
-    if labels is not None:
-        write_png(layer_path(folder, "labelsTr", sample.id), labels.astype(np.uint8))
-    return labels is not None
+    if labels is None:
+        return None
+    labels = labels.astype(np.uint8)
+    if layer in sample.truth.ignored:  # nnU-Net wants its label for these to be the highest
+        labels[sample.truth.ignored[layer]] = len(_NNUNET_LABELS[layer]) + 1
+    write_png(layer_path(folder, "labelsTr", sample.id), labels)
+    return int(labels.max())
 
 
 def hub_row(sample: Sample) -> tuple[dict[str, object], dict[str, np.ndarray]]:

@@ -30,7 +30,7 @@ _LAYER_FOLDERS = {
 # Folders of masks whose name leaves open what they show, and what databases mean by two of those names.
 _MASK_FOLDERS = r"masks?|labels?|gt|ground_?truths?|annotations?|segmentations?|(optic_)?dis[ck]_cup(_masks)?"
 USUAL_PARTS = {"mask": "fov", "ground_truth": "vessels"}
-_UNREMARKABLE = re.compile(r"(readme|licen[cs]e|citation|notice).*|thumbs\.db|desktop\.ini|dicomdir")
+_UNREMARKABLE = re.compile(r"(readme|licen[cs]e|citation|notice).*|thumbs\.db|desktop\.ini|dicomdir|ids\.csv")
 _NAMES_SHOWN = 5
 
 

@@ -101,16 +101,20 @@ class Gathering:
         return dict.fromkeys(evident_parts(paths, self.codes), paths)
 
     def unknown_masks(self, folder: Path, paths: Sequence[Path]) -> None:
-        """Note a folder of masks that could show anything. In ``lesions``, that is a fault."""
+        """Note a folder of masks that could show anything. Lesions, or true classes, make that a fault."""
         is_lesions = folder.name.casefold().startswith("lesion")
-        example = "1=microaneurysm,2=haemorrhage" if is_lesions else "255=disc"
+        values, has_classes = values_found(paths)
+        example = "1=disc,2=cup,255=ignore" if has_classes else "255=disc"
+        example = "1=microaneurysm,2=haemorrhage" if is_lesions else example
         cause = (
-            f"{folder.name}/ was not read, since what its masks show cannot be told{values_found(paths)}. "
+            f"{folder.name}/ was not read, since what its masks show cannot be told{values}. "
             f"Name the folder after what they show, or declare it, as in {self.codes.option} {example}"
         )
         self.notes.append(cause)
-        for image_id in self.paired_files("lesions", paths) if is_lesions else ():
-            self.faults[image_id]["lesions"] = f"{folder.parent}: {cause}"
+        if is_lesions or (has_classes and self.codes.truth):
+            key = "lesions" if is_lesions else "masks"
+            for image_id in self.paired_files(key, paths):
+                self.faults[image_id][key] = f"{folder.parent}: {cause}"
 
     def add_masks(self, part: str, paths: Sequence[Path], **options: Any) -> None:
         """Add the files of one part. ``options`` are further fields of `MaskFile`."""

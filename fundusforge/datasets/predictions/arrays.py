@@ -8,10 +8,23 @@ import numpy as np
 
 from fundusforge.datasets.formats.masks.codes import Code, Declarations, class_name, parse_codes
 from fundusforge.datasets.formats.masks.decoding import decode
+from fundusforge.datasets.formats.masks.files import is_tree
+from fundusforge.datasets.formats.masks.levels import disc_code, levels_of
 from fundusforge.datasets.types import PREDICTED_LAYERS, Prediction
 from fundusforge.errors import InputError
 
 _NO_CUP = Code(((1, 1, "disc"), (127, 128, "disc")))
+
+
+def bare_masks(answer: Any, codes: Declarations = None) -> dict[str, Any]:
+    """An array for which no task was named, under the parts of its declared code, or else as vessels."""
+    if parts := parse_codes(codes).parts:
+        return dict.fromkeys((part.partition("/")[0] for part in parts), answer)
+    values = np.asarray(answer)
+    levels = levels_of(values) if values.ndim == 2 and values.dtype.kind in "ui" and values.size else []
+    if len(levels) == 3 and disc_code(values, levels) and not is_tree(values != values[0, 0]):
+        raise InputError("the answer looks like a disc with its cup, not vessels; say so with --task disc")
+    return {"vessels": answer}
 
 
 def decode_masks(prediction: Prediction, codes: Declarations = None) -> Prediction:

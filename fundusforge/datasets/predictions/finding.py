@@ -194,8 +194,6 @@ class _Found(Gathering):
         groups: Mapping[str, Sequence[Path]] = {part: paths for part in parts if part}
         if len(parts) != 1 or clashes:
             groups = self.grouped(paths) or (groups if len(parts) == 1 else {})
-            if "artery_vein" in groups and not asked:
-                groups = {"artery_vein": paths}
         if not groups and (paired or clashes):
             possible = {part for part in self._true_masks() if part in _TASK_PARTS.values()}
             if len(possible - {"artery_vein"}) != 1:

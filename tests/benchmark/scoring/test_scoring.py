@@ -25,7 +25,7 @@ def assert_perfect(scores):
             (metric, np.array([scores.pooled(entrant)[metric.name]])) for metric in task.pooled_metrics
         ]
         for metric, column in values:
-            if metric.better:
+            if metric.better and not metric.name.endswith("_observer"):  # they draw other masks
                 expected = float(metric.better == "higher")
                 assert column[~np.isnan(column)] == pytest.approx(expected, abs=1e-9), metric.name
 

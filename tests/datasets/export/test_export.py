@@ -10,6 +10,7 @@ from PIL import Image
 from fundusforge import InputError, export, import_dataset, open_dataset, phantoms, unblind, write_dataset
 from fundusforge.datasets.export.blinding import is_guessable, read_key
 from fundusforge.datasets.export.job import FORMATS
+from fundusforge.datasets.formats.pictures import write_png
 from fundusforge.datasets.observers import Observer, as_observed
 from fundusforge.datasets.renaming import Renamed
 
@@ -158,3 +159,16 @@ def test_observer_labels_change_the_vessels_alone(tmp_path, cli):
     np.testing.assert_equal((read.image, read.truth.disc), (exact.image, exact.truth.disc))
     with pytest.raises(InputError, match="no observer"):
         export(described(eyes), tmp_path / "none", labels="observer")
+
+
+def test_ignored_pixels_stay_ignored_for_nnunet_and_drive(tmp_path):
+    labels = np.uint8([[0, 1, 255]]).repeat(20, 1).repeat(40, 0)
+    write_png(tmp_path / "in/vessels/a.png", labels)
+    for folder in ("images", "fov"):
+        write_png(tmp_path / f"in/{folder}/a.png", np.full((40, 60, 3), 255, np.uint8))
+    real = open_dataset(tmp_path / "in", codes="1=vessels,255=ignore")
+    export(real, raw := tmp_path / "Dataset002_A", format="nnunet", workers=1)
+    assert json.loads((raw / "dataset.json").read_text())["labels"]["ignore"] == 2
+    assert np.array_equal(pixels(raw / "labelsTr/a.png"), np.minimum(labels, 2))
+    export(real, tmp_path / "drive", format="drive", workers=1)
+    assert np.array_equal(pixels(tmp_path / "drive/test/mask/01_test_mask.gif") > 0, labels < 255)

@@ -182,3 +182,12 @@ def test_real_databases_say_which_they_are(real_data, name, count, part, caplog)
     dataset = open_dataset(real_data / name)
     assert (dataset.description["layout"], len(dataset), caplog.text) == (name, count, "")
     assert getattr(dataset[0].truth, part).any()
+
+
+def test_true_classes_that_cannot_be_told_are_not_dropped_on_import(tmp_path):
+    classes = np.where(X > 2, np.uint8(DISC) + CUP, 255).astype(np.uint8)
+    folder = fill(tmp_path / "in", {"images/a.png": PHOTOGRAPH, "masks/a.png": classes})
+    assert open_dataset(folder).photograph(0).id == "a"
+    with pytest.raises(InputError, match=r"0, 1, 2, 255.*--truth-codes"):
+        import_dataset(folder, tmp_path / "a.h5", workers=1)
+    assert np.array_equal(open_dataset(folder, codes="1=rim,2=cup,255=ignore")[0].truth.cup, CUP)

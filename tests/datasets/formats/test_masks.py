@@ -10,7 +10,7 @@ from fundusforge import InputError, Prediction
 from fundusforge.datasets.formats.masks.codes import parse_codes
 from fundusforge.datasets.formats.masks.files import MaskFile
 from fundusforge.datasets.formats.pictures import paint_labels
-from fundusforge.datasets.predictions.arrays import decode_masks
+from fundusforge.datasets.predictions.arrays import bare_masks, decode_masks
 
 Y, X = np.indices((90, 120))
 DISC, CUP = np.hypot(X - 70, Y - 40) < 25, np.hypot(X - 73, Y - 38) < 12
@@ -225,3 +225,21 @@ def test_a_functions_arrays_are_read_as_files_are():
         decode_masks(Prediction(lesions=KINDS))
     lesions = decode_masks(Prediction(lesions=KINDS), "1=drusen,2..3=he").lesions
     assert np.array_equal(lesions["haemorrhage"] > 0, KINDS > 1) and len(lesions) == 2
+
+
+def test_green_veins_are_not_taken_for_crossings(tmp_path):
+    save(path := tmp_path / "a.png", coded(TWO_KINDS, (0, 0, 0), (255, 0, 0), (0, 255, 0)))
+    with pytest.raises(InputError, match="--codes '#ff0000=artery,#00ff00=vein'"):
+        MaskFile(path).read("artery_vein")
+    declared = MaskFile(path, parse_codes("#ff0000=artery,#00ff00=vein"))
+    assert np.array_equal(declared.read("artery_vein").values, TWO_KINDS)
+    assert np.array_equal(MaskFile(path).read("vessels").values > 0, TWO_KINDS > 0)
+
+
+def test_a_bare_array_is_what_its_code_declares_and_a_disc_is_never_vessels():
+    found = decode_masks(Prediction(**bare_masks(PARTS, code := "1=he,2=ma")), code)
+    assert found.vessels is None and np.array_equal(found.lesions["haemorrhage"] > 0, RIM)
+    for disc in (PARTS, coded(PARTS, 255, 128, 0)):
+        with pytest.raises(InputError, match="--task disc"):
+            bare_masks(disc)
+    assert list(bare_masks(TWO_KINDS)) == ["vessels"]

@@ -156,3 +156,8 @@ def test_bad_zip_files_are_refused(tmp_path, monkeypatch):
         monkeypatch.setattr(zips, "MAX_UNPACKED_BYTES", 4 if name == "large" else 99)
         with pytest.raises(InputError, match=rf"{name}\.zip.*{cause}"):
             read(tmp_path / f"{name}.zip")
+
+
+def test_a_bare_folder_of_arteries_and_veins_answers_the_vessels_too(tmp_path):
+    found, _ = read(fill(tmp_path, {"a.png": LINES}), true_masks=lambda: ["vessels", "artery_vein"])
+    assert np.array_equal(found.vessels > 0, LINES > 0) and np.array_equal(found.artery_vein, LINES)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fundusforge.datasets.arguments import listed
 from fundusforge.datasets.diagnoses import LESION_KINDS
 from fundusforge.datasets.formats.tables import column_name
+from fundusforge.datasets.types import LAYERS
 from fundusforge.errors import InputError
 from fundusforge.geometry.graph import ARTERY, CROSSING, VEIN
 
@@ -24,7 +25,13 @@ _MEMBERS = {
     "artery_vein": tuple(VESSEL_LABELS),
     "disc": ("disc", "cup"),
 }
-_CLASSES = (BACKGROUND, IGNORE, "vessels", *VESSEL_LABELS, "disc", "cup", "fov", *LESION_KINDS)
+_CLASSES = (
+    *(BACKGROUND, IGNORE),
+    *dict.fromkeys(
+        each for name, kind in LAYERS.items() if kind != "share" for each in _MEMBERS.get(name, [name])
+    ),
+    *LESION_KINDS,
+)
 _OTHER_NAMES = {
     **IDRID_LESIONS,
     **{"vessel": "vessels", "arterie": "artery", "rim": "disc", "disk": "disc", "ignored": IGNORE},
@@ -85,7 +92,7 @@ class Codes:
         """The layers that one mask in the declared codes holds."""
         classes = {name for code in self.declared for name in code.classes}
         classes |= {"vessels", "artery_vein"} if classes & VESSEL_LABELS.keys() else set()
-        simple = [name for name in ("vessels", "artery_vein", "disc", "cup", "fov") if name in classes]
+        simple = [name for name in LAYERS if name in classes]
         return simple + [f"lesions/{kind}" for kind in LESION_KINDS if kind in classes]
 
 

@@ -21,6 +21,8 @@ _DISC_LEVELS = ([0, 1, 2], [1, 2, 3], [0, 127, 255], [0, 128, 255])
 # A JPEG is a mask with ringing if its mid greys are under this share of its bright pixels. Ours: masks
 # saved at quality 30 stay below it, and probability maps lie several times above.
 _MID_GREYS, _RINGING_SHARE = (112, 143), 0.02
+# In a picture that lacks arteries or veins, green or white on more than this share is no crossing of the two.
+_CROSSED_SHARE = 0.25
 _EXAMPLES = {
     "artery": "1=artery,2=vein,3=crossing",
     **dict.fromkeys(("disc", "cup"), "1=disc,2=cup,255=ignore"),
@@ -61,6 +63,8 @@ def decode(pixels: np.ndarray, part: str, name: str, codes: Codes, *, lossy: boo
     except _Untold as found:
         examples = _CHANNEL_EXAMPLES if str(found).endswith("channels") else _EXAMPLES
         example = examples.get(members(part)[0], examples["lesions"])
+        if part == "artery_vein" and "#" in str(found):
+            example = "'#ff0000=artery,#00ff00=vein'"
         graded = "" if codes.truth or part == "artery_vein" else f", or {codes.option} probability"
         raise InputError(
             f"{name}: unknown code for {part}: it holds {found}. "
@@ -160,7 +164,15 @@ def _coloured(pixels: np.ndarray, part: str, name: str, codes: Codes, lossy: boo
     """The layer of three channels that are colours; None if they are classes."""
     softmax = is_softmax(pixels)
     if part == "artery_vein":
-        return None if softmax else Layer(_vessel_labels(pixels, name, lossy))
+        if softmax:
+            return None
+        labels = _vessel_labels(pixels, name, lossy)
+        arteries, veins, crossings = (np.count_nonzero(labels == label) for label in VESSEL_LABELS.values())
+        if not (arteries and veins) and crossings > _CROSSED_SHARE * (arteries + veins):
+            raise _Untold(
+                levels_text(levels_of(packed(pixels))) if pixels.dtype == np.uint8 else "3 channels"
+            )
+        return Layer(labels)
     used = [channel for channel in range(3) if pixels[..., channel].any()]
     shaded = len(used) == 1 and (pixels.dtype != np.uint8 or len(levels_of(packed(pixels))) > 2)
     if shaded or (lossy and part not in ("disc", "cup")):

@@ -69,7 +69,7 @@ def evident_parts(paths: Sequence[Path], codes: Codes) -> list[str]:
     for path in _fullest(paths):
         for part in ("vessels", "artery_vein"):
             with suppress(InputError):
-                if not _is_tree(MaskFile(path, replace(codes, truth=True)).read(part).values > 0):
+                if not is_tree(MaskFile(path, replace(codes, truth=True)).read(part).values > 0):
                     break
                 with suppress(InputError):
                     if MaskFile(path, codes).read("artery_vein").values.max() > 1:
@@ -78,21 +78,23 @@ def evident_parts(paths: Sequence[Path], codes: Codes) -> list[str]:
     return ["disc", "cup"] if surveyed(paths, "disc", codes).usual else []
 
 
-def values_found(paths: Sequence[Path]) -> str:
-    """A clause on what the fullest of some masks holds; empty if it cannot be read."""
+def values_found(paths: Sequence[Path]) -> tuple[str, bool]:
+    """A clause on what the fullest of some masks holds, and whether that is several classes."""
     with suppress(InputError):
         pixels = read_pixels(path := _fullest(paths)[0])
         coloured = has_colour(pixels) and pixels.dtype == np.uint8 and pixels.shape[2] <= 4
         values = packed(pixels[..., :3]) if coloured else pixels.reshape(len(pixels), -1)
-        return f" ({path.name} holds {levels_text(levels_of(values))})"
-    return ""
+        levels = levels_of(values)
+        return f" ({path.name} holds {levels_text(levels)})", 2 < len(levels) <= FEW
+    return "", False
 
 
 def _fullest(paths: Sequence[Path]) -> list[Path]:
     return sorted(paths, key=lambda path: -path.stat().st_size if path.exists() else 0)[:_SURVEYED]
 
 
-def _is_tree(mask: np.ndarray) -> bool:
+def is_tree(mask: np.ndarray) -> bool:
+    """Whether a bool mask, or its negative, looks like vessels."""
     mask = ~mask if 2 * np.count_nonzero(mask) > mask.size else mask
     if cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_C, 3).max() > max(
         _TREE_RADIUS * min(mask.shape), 4
