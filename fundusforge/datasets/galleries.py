@@ -137,6 +137,11 @@ def show(
     overwrite
         Replace an earlier sheet. No other picture is ever replaced.
 
+    Returns
+    -------
+    None
+        `gallery` returns the same sheet as an array.
+
     Examples
     --------
     >>> fundusforge.show(fundusforge.phantoms(2, seed=0, camera="160x128"), "eyes.png")

@@ -12,7 +12,7 @@ from fundusforge.datasets.arguments import StrPath, listed
 from fundusforge.datasets.databases.search import search_folder
 from fundusforge.datasets.diagnoses import GRADE_LEVELS
 from fundusforge.datasets.folders.contents import TABLE_SUFFIXES, Contents, children, contents
-from fundusforge.datasets.folders.file_dataset import Entry, FileDataset
+from fundusforge.datasets.folders.file_dataset import FileDataset, SampleFiles
 from fundusforge.datasets.folders.reader import read_folder
 from fundusforge.datasets.formats.masks.codes import Codes, Declarations, parse_codes
 from fundusforge.datasets.formats.pictures import picture_name, read_jpeg_coding
@@ -86,7 +86,7 @@ def narrowed(dataset: Dataset, parts: Collection[str]) -> Dataset:
         return dataset
     tabular = parts and all(part.startswith(("grades/", "measurements/")) for part in parts)
 
-    def narrow(entry: Entry) -> Entry:
+    def narrow(entry: SampleFiles) -> SampleFiles:
         if tabular:
             return replace(entry, image=None, masks={}, graph=None, disc_marks=(), shape=(1, 1))
         costly = ("artery_vein", "lesions/")
@@ -132,7 +132,7 @@ def _open_paths(paths: list[Path], need_images: bool, codes: Codes) -> Dataset:
         raise InputError(f"{next(filter(None, shards))[0]}: HDF5 files cannot be mixed with other sources")
     found = [_open_files(path.absolute(), codes) for path in paths]
     entries = tuple(entry for each in found for entry in each.entries)
-    seen: dict[str, Entry] = {}
+    seen: dict[str, SampleFiles] = {}
     for entry in entries:
         if need_images and entry.image is None:
             raise InputError(f"{paths[0]}: holds masks or tables, but no images folder of photographs")
@@ -161,7 +161,7 @@ def _open_files(path: Path, codes: Codes) -> FileDataset:
     if path.is_dir():
         return search_folder(path, codes)
     if path.suffix.lower() not in TABLE_SUFFIXES:
-        return FileDataset("photographs", (Entry(picture_name(path) or "", path),))
+        return FileDataset("photographs", (SampleFiles(picture_name(path) or "", path),))
     dataset = read_folder(Contents(path.parent, loose_tables=[path]), codes)
     if not dataset.entries:
         cause = f"holds no true grades, which need a column {' or '.join(GRADE_LEVELS)}, and no probabilities"

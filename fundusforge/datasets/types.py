@@ -118,9 +118,19 @@ class Truth:
 class Prediction:
     """What an algorithm says of one picture: any subset, with the meanings of `Truth`.
 
-    ``vessels`` and ``lesions`` may be masks, uint8 probabilities (0 to 255) or float ones (0 to 1).
-    ``widths`` is (N, 3): x, y and the width in pixels. ``grades`` holds a level or, where there are two
-    levels, a probability; a key such as ``dr_grade_p3`` holds the probability of one level.
+    Parameters
+    ----------
+    vessels, disc, cup : (H, W) array, optional
+        A mask, or probabilities as uint8 (0 to 255) or as floats (0 to 1).
+    lesions : mapping
+        Such an array for each kind of lesion.
+    artery_vein, graph, bifurcations, crossings, landmarks, measurements : optional
+        As in `Truth`.
+    widths : (N, 3) array, optional
+        x, y and the width in pixels.
+    grades : mapping
+        A level or, where there are two levels, a probability. A key such as ``dr_grade_p3`` holds the
+        probability of one level.
 
     Examples
     --------
@@ -227,6 +237,15 @@ class Dataset(Sequence[Sample]):
 
     A dataset is cheap to pickle, so that workers load their own samples. A subclass defines ``ids`` and
     ``sample``. A notebook shows the first few photographs.
+
+    Attributes
+    ----------
+    ids : sequence of str
+        The ID of each sample, in order.
+    description : mapping
+        Where the samples come from, such as the recipe and seed of phantoms.
+    paths : sequence of Path
+        The files that the samples are read from.
 
     Examples
     --------

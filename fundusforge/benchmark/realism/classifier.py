@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from fundusforge.benchmark.realism.measures.patches import PATCH_KINDS
-from fundusforge.benchmark.realism.records import Measured
+from fundusforge.benchmark.realism.records import MeasuredPicture
 from fundusforge.benchmark.realism.rows import Row, SideValue, person_numbers
 from fundusforge.benchmark.scoring.statistics import interval, resampled
 from fundusforge.parallel import ordered_map
@@ -59,7 +59,11 @@ class _Contest:
 
 
 def patch_rows(
-    real: Sequence[Measured], phantoms: Sequence[Measured], *, draws: int = DRAWS, workers: int | None = None
+    real: Sequence[MeasuredPicture],
+    phantoms: Sequence[MeasuredPicture],
+    *,
+    draws: int = DRAWS,
+    workers: int | None = None,
 ) -> list[Row]:
     """For each kind of patch the cross-validated AUC, with the control's as the real side's value."""
     contests = {}
@@ -91,7 +95,9 @@ def patch_rows(
     return rows
 
 
-def telling_features(real: Sequence[Measured], phantoms: Sequence[Measured], kind: str) -> list[Tell]:
+def telling_features(
+    real: Sequence[MeasuredPicture], phantoms: Sequence[MeasuredPicture], kind: str
+) -> list[Tell]:
     """Every feature of one kind of patch, the one that gives phantoms away most first."""
     from scipy.stats import mannwhitneyu
 
@@ -106,7 +112,7 @@ def telling_features(real: Sequence[Measured], phantoms: Sequence[Measured], kin
     return sorted(tells, key=lambda tell: -tell.auc)
 
 
-def _stack(records: Sequence[Measured], kind: str) -> tuple[np.ndarray, np.ndarray]:
+def _stack(records: Sequence[MeasuredPicture], kind: str) -> tuple[np.ndarray, np.ndarray]:
     """(N, F) the features of all the patches of one kind, and (N,) the number of each one's person."""
     holding = [record for record in records if kind in record.features]
     tables = [np.column_stack(list(record.features[kind].values())) for record in holding]

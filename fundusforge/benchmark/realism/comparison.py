@@ -9,11 +9,11 @@ from fundusforge.benchmark.realism.measures.anatomy import summary
 from fundusforge.benchmark.realism.measures.appearance import BAND_SIGMAS_PX
 from fundusforge.benchmark.realism.measures.eyes import WIDTH_CLASSES
 from fundusforge.benchmark.realism.measures.segmenters import SEGMENTERS
-from fundusforge.benchmark.realism.records import Measured
+from fundusforge.benchmark.realism.records import MeasuredPicture
 from fundusforge.benchmark.realism.rows import NAN, Row, SideValue, person_numbers
 from fundusforge.benchmark.scoring.statistics import interval, resampled
 
-Records = Sequence[Measured]
+Records = Sequence[MeasuredPicture]
 
 CORE_MEASURES = {
     "vessel_share": "Vessel share",

@@ -9,7 +9,7 @@ import numpy as np
 from fundusforge.benchmark.realism.likeness import inner_square
 from fundusforge.benchmark.realism.measures.anatomy import network_measures, shape_measures
 from fundusforge.benchmark.realism.measures.appearance import appearance_measures
-from fundusforge.benchmark.realism.measures.eyes import Eye, eye_at_scale, person_of
+from fundusforge.benchmark.realism.measures.eyes import CheckedEye, eye_at_scale, person_of
 from fundusforge.benchmark.realism.measures.features import patch_features
 from fundusforge.benchmark.realism.measures.noise import noise_variance
 from fundusforge.benchmark.realism.measures.patches import CROP_SIDE_PX, cut_crops, cut_patches
@@ -25,7 +25,7 @@ CHECKS = (*SCALED_CHECKS, "features", "algorithms")
 
 
 @dataclass(frozen=True)
-class Measured:
+class MeasuredPicture:
     """One picture, measured.
 
     Attributes
@@ -56,14 +56,14 @@ class Measured:
 
 def measure_sample(
     sample: Sample, field_px: float, checks: Collection[str] = SCALED_CHECKS, *, crops: bool = False
-) -> Measured:
+) -> MeasuredPicture:
     """What ``checks`` need of one sample, at a field of view ``field_px`` across.
 
     Without vessel labels, the line filter finds the vessels, and only to keep them out of the way.
     """
     labelled = sample.truth.vessels is not None and bool(sample.truth.vessels.any())
     square = inner_square(sample.image) if "features" in checks else None
-    record = Measured(
+    record = MeasuredPicture(
         sample.id, person_of(sample), {}, {}, {}, False, labelled, fingerprint(sample.image), square
     )
     if not set(checks) & set(SCALED_CHECKS):
@@ -94,7 +94,7 @@ def measure_sample(
     )
 
 
-def _features(eye: Eye, sample_id: str) -> dict[str, dict[str, np.ndarray]]:
+def _features(eye: CheckedEye, sample_id: str) -> dict[str, dict[str, np.ndarray]]:
     patches = cut_patches(eye, np.random.default_rng(zlib.crc32(sample_id.encode())))
     features = {kind: patch_features(squares) for kind, squares in patches.items() if len(squares)}
     if "vessel" in features:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from fundusforge.benchmark.realism.records import SCALED_CHECKS, Measured
+from fundusforge.benchmark.realism.records import SCALED_CHECKS, MeasuredPicture
 
 REFERENCE_PATH = Path(__file__).with_name("hrf_healthy.json")
 REFERENCE_NAME = "bundled figures of the healthy HRF photographs"
@@ -19,19 +19,19 @@ _CREDIT = {
 }
 
 
-def reference_records() -> list[Measured]:
+def reference_records() -> list[MeasuredPicture]:
     """The bundled records, for REFERENCE_CHECKS at HRF's scale."""
     stored = json.loads(REFERENCE_PATH.read_text("utf-8"))
     names = zip(stored["ids"], stored["people"], stored["fingerprints"], strict=True)
     return [
-        Measured(
+        MeasuredPicture(
             name, person, {key: own[at] for key, own in stored["values"].items()}, fingerprint=fingerprint
         )
         for at, (name, person, fingerprint) in enumerate(names)
     ]
 
 
-def reference_text(records: Sequence[Measured]) -> str:
+def reference_text(records: Sequence[MeasuredPicture]) -> str:
     """The content of the bundled file, with one measure to a line."""
     head = {**_CREDIT, "ids": [r.id for r in records], "people": [r.person for r in records]}
     head["fingerprints"] = [record.fingerprint for record in records]

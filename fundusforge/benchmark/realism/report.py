@@ -10,7 +10,7 @@ import numpy as np
 
 from fundusforge.benchmark.realism.comparison import values_of
 from fundusforge.benchmark.realism.measures.segmenters import SEGMENTERS
-from fundusforge.benchmark.realism.records import Measured
+from fundusforge.benchmark.realism.records import MeasuredPicture
 from fundusforge.benchmark.realism.result import Validation
 from fundusforge.benchmark.realism.rows import SPREAD_LIMITS, Row, SideValue, Verdict
 from fundusforge.benchmark.report.figures import colour, photo, plot
@@ -292,7 +292,7 @@ def _draw_estimate(axes: "Axes", estimate: SideValue, place: float, shade: str) 
     axes.hlines(place, *estimate.interval, color=shade)
 
 
-def _crops(real: Sequence[Measured], phantoms: Sequence[Measured]) -> Section:
+def _crops(real: Sequence[MeasuredPicture], phantoms: Sequence[MeasuredPicture]) -> Section:
     """Each place of the first few pictures: a real one and a phantom in one picture, or phantoms alone."""
     shown = [[record for record in side if record.crops] for side in (real, phantoms)]
     pairs = list(zip(*filter(None, shown), strict=False))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from fundusforge.benchmark.realism.classifier import Tell
 from fundusforge.benchmark.realism.forecasts import Forecast
-from fundusforge.benchmark.realism.records import Measured
+from fundusforge.benchmark.realism.records import MeasuredPicture
 from fundusforge.benchmark.realism.rows import Row
 from fundusforge.datasets.formats.documents import json_text
 
@@ -20,7 +20,7 @@ class Side:
 
     name: str
     description: Mapping[str, object]
-    records: Sequence[Measured]
+    records: Sequence[MeasuredPicture]
 
 
 @dataclass(frozen=True)

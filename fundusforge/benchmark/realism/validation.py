@@ -17,7 +17,7 @@ from fundusforge.benchmark.realism.records import (
     CHECKS,
     LABELLED_CHECKS,
     SCALED_CHECKS,
-    Measured,
+    MeasuredPicture,
     measure_sample,
 )
 from fundusforge.benchmark.realism.reference import (
@@ -133,22 +133,22 @@ def measure_dataset(
     *,
     labels: bool = True,
     workers: int | None = None,
-) -> list[Measured]:
+) -> list[MeasuredPicture]:
     """The record of each picture at a field of view ``field_px`` across, with or without vessel labels."""
     task = partial(_measure, dataset, field_px, checks, labels)
     return list(ordered_map(task, range(len(dataset)), workers=workers, progress="Measuring"))
 
 
 def compare(
-    real: Sequence[Measured],
-    phantoms: Sequence[Measured],
+    real: Sequence[MeasuredPicture],
+    phantoms: Sequence[MeasuredPicture],
     checks: Collection[str] = SCALED_CHECKS,
     *,
     draws: int = DRAWS,
     workers: int | None = None,
 ) -> list[Row]:
     """The rows of those ``checks`` that compare at one scale, from records that were measured for them."""
-    row_makers: dict[str, Callable[[Sequence[Measured], Sequence[Measured]], list[Row]]] = {
+    row_makers: dict[str, Callable[[Sequence[MeasuredPicture], Sequence[MeasuredPicture]], list[Row]]] = {
         "noise": comparison.noise_rows,
         "segmenters": comparison.segmenter_rows,
         "measures": comparison.measure_rows,
@@ -211,7 +211,7 @@ def _validate(
 
 def _measure(
     dataset: Dataset, field_px: float, checks: Collection[str], labels: bool, index: int
-) -> Measured:
+) -> MeasuredPicture:
     sample = dataset.sample(index)
     if not labels:
         sample = replace(sample, truth=replace(sample.truth, vessels=None))

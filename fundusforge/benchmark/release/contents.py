@@ -25,7 +25,7 @@ class Credit:
 
 
 @dataclass(frozen=True)
-class Contents:
+class ReleaseContents:
     """A release's recipe with its files.
 
     Attributes

@@ -11,7 +11,7 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 
 from fundusforge.benchmark.realism.report import rows_table
-from fundusforge.benchmark.release.contents import Contents
+from fundusforge.benchmark.release.contents import ReleaseContents
 from fundusforge.benchmark.release.hub import licence_fields, parquet_files
 from fundusforge.benchmark.release.metadata import citation
 from fundusforge.benchmark.release.realism import validate_release
@@ -28,7 +28,7 @@ from fundusforge.generator.recipes.catalogue import populations
 GALLERY_EYES = 6
 
 
-def write_datasheet(contents: Contents, workers: int | None) -> None:
+def write_datasheet(contents: ReleaseContents, workers: int | None) -> None:
     """Write the datasheet and its gallery. Both show only what the public files hold."""
     release = contents.release
     shown = release.public_splits[0] if release.public_splits else next(iter(release.splits))
@@ -59,7 +59,7 @@ def write_datasheet(contents: Contents, workers: int | None) -> None:
     (contents.folder / DATASHEET).write_text(page, "utf-8")
 
 
-def _card(contents: Contents) -> dict[str, Any]:
+def _card(contents: ReleaseContents) -> dict[str, Any]:
     """The fields that Hugging Face reads from the top of the page."""
     release = contents.release
     card: dict[str, Any] = {"pretty_name": release.heading, **licence_fields(release.licence)}
@@ -71,7 +71,7 @@ def _card(contents: Contents) -> dict[str, Any]:
     return card
 
 
-def _eyes_table(contents: Contents) -> Table:
+def _eyes_table(contents: ReleaseContents) -> Table:
     """Each kind of eye and its share. Of a hidden split only the recipe's shares are told, not its counts."""
     rows = []
     for name, dataset in contents.labelled.items():
@@ -100,7 +100,7 @@ def _meaning(release: Release, name: str, kind: str) -> str:
     )
 
 
-def _grades_table(contents: Contents) -> Table:
+def _grades_table(contents: ReleaseContents) -> Table:
     """How many eyes of each public split have each level of each grade."""
     levels = range(max(GRADE_LEVELS.values()))
     rows = [
@@ -112,7 +112,7 @@ def _grades_table(contents: Contents) -> Table:
     return Table(["Split", "Grade", *(f"Level {level}" for level in levels)], rows, text_columns=2)
 
 
-def _splits_table(contents: Contents) -> Table:
+def _splits_table(contents: ReleaseContents) -> Table:
     rows = []
     for name, dataset in contents.public.items():
         summary = summarise(dataset)

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fundusforge.benchmark.release.contents import Contents
+from fundusforge.benchmark.release.contents import ReleaseContents
 from fundusforge.datasets.diagnoses import GRADE_LEVELS
 from fundusforge.datasets.export.layouts import hub_row
 from fundusforge.datasets.formats.outputs import new_file
@@ -44,7 +44,7 @@ def licence_fields(spdx: str) -> dict[str, str]:
     return {"license": "other", "license_name": name, **link}
 
 
-def column_types(contents: Contents) -> dict[str, str]:
+def column_types(contents: ReleaseContents) -> dict[str, str]:
     """The type of each column: "image", or a type of Arrow's. All the splits must have the same columns."""
     stored = (
         name for split in contents.public.values() for h in split.headers for name in h.contents["arrays"]
@@ -59,7 +59,7 @@ def column_types(contents: Contents) -> dict[str, str]:
     return types
 
 
-def write_parquet(contents: Contents, workers: int | None) -> None:
+def write_parquet(contents: ReleaseContents, workers: int | None) -> None:
     """Write a Parquet file beside each public shard, unless an interrupted call finished it."""
     import pyarrow as pa
     from pyarrow import parquet
@@ -85,7 +85,7 @@ def write_parquet(contents: Contents, workers: int | None) -> None:
                 file.write_table(pa.Table.from_pylist(group, schema))
 
 
-def parquet_files(contents: Contents, split: str) -> list[str]:
+def parquet_files(contents: ReleaseContents, split: str) -> list[str]:
     """The names of a split's Parquet files."""
     return [Path(path).with_suffix(".parquet").name for path in contents.public[split].paths]
 

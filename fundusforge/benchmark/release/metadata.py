@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from fundusforge.benchmark.release.contents import Contents
+from fundusforge.benchmark.release.contents import ReleaseContents
 from fundusforge.benchmark.release.hub import column_types
 from fundusforge.benchmark.release.recipe import Author
 from fundusforge.datasets.formats.tables import write_table
@@ -38,7 +38,7 @@ _CONTEXT = {
 }
 
 
-def write_metadata(contents: Contents) -> None:
+def write_metadata(contents: ReleaseContents) -> None:
     """Write the four files. The checksums cover everything else in the folder, so call this last."""
     folder = contents.folder
     for path in (
@@ -56,7 +56,7 @@ def write_metadata(contents: Contents) -> None:
     (folder / CHECKSUMS).write_text("".join(lines), "utf-8", newline="\n")
 
 
-def citation(contents: Contents) -> str:
+def citation(contents: ReleaseContents) -> str:
     """The release as one line of a reference list."""
     release = contents.release
     authors = "; ".join(author.name for author in release.authors)
@@ -64,7 +64,7 @@ def citation(contents: Contents) -> str:
     return f"{line} {release.url}" if release.url else line
 
 
-def _write_index(contents: Contents) -> None:
+def _write_index(contents: ReleaseContents) -> None:
     rows = (
         {"image": sample_id, "split": split, "file": header.path.name}
         for split, dataset in contents.public.items()
@@ -74,7 +74,7 @@ def _write_index(contents: Contents) -> None:
     write_table(contents.folder / INDEX, rows, _INDEX_COLUMNS, overwrite=True)
 
 
-def _citation_file(contents: Contents) -> str:
+def _citation_file(contents: ReleaseContents) -> str:
     """Citation File Format 1.2, whose values are written as JSON, which is also YAML."""
     release = contents.release
     fields = {
@@ -104,7 +104,7 @@ def _orcid_url(author: Author) -> str | None:
     return author.orcid and f"https://orcid.org/{author.orcid}"
 
 
-def _croissant(contents: Contents, digests: Mapping[str, str]) -> dict[str, Any]:
+def _croissant(contents: ReleaseContents, digests: Mapping[str, str]) -> dict[str, Any]:
     release = contents.release
     creators = [
         _given(

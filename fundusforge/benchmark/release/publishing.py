@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fundusforge.benchmark.release.checking import check_release
-from fundusforge.benchmark.release.contents import Contents
+from fundusforge.benchmark.release.contents import ReleaseContents
 from fundusforge.benchmark.release.datasheet import write_datasheet
 from fundusforge.benchmark.release.hub import write_parquet
 from fundusforge.benchmark.release.metadata import write_metadata
@@ -173,7 +173,7 @@ def _write_splits(
     private: Path | None,
     write: WriteShards,
     scheduler: str | None,
-) -> Contents:
+) -> ReleaseContents:
     public, labelled = {}, {}
     for name, dataset in splits.items():
         if private and name in keys:
@@ -182,7 +182,7 @@ def _write_splits(
             public[name] = write(stage, name, blinding.blind_copy(labelled[name], keys[name]), None)
         else:
             labelled[name] = public[name] = write(stage, name, dataset, scheduler)
-    return Contents(release, release.date or datetime.date.today(), stage, public, labelled)
+    return ReleaseContents(release, release.date or datetime.date.today(), stage, public, labelled)
 
 
 def _write_shards(

@@ -4,7 +4,7 @@ from collections.abc import Set
 
 from fundusforge.benchmark.realism.result import Validation
 from fundusforge.benchmark.realism.validation import CHECKS, MAX_LIMIT, validate
-from fundusforge.benchmark.release.contents import Contents
+from fundusforge.benchmark.release.contents import ReleaseContents
 from fundusforge.benchmark.release.recipe import Release
 from fundusforge.datasets.sources import open_dataset
 from fundusforge.datasets.types import Dataset
@@ -29,7 +29,7 @@ def check_comparison(release: Release) -> None:
     _real(release)
 
 
-def validate_release(contents: Contents, workers: int | None) -> tuple[str, Validation | None]:
+def validate_release(contents: ReleaseContents, workers: int | None) -> tuple[str, Validation | None]:
     """A sentence on what was compared, and the result; or on why nothing was, and None."""
     release, real = contents.release, _real(contents.release)
     settings = release.validation

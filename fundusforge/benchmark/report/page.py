@@ -87,7 +87,7 @@ class Notice:
 
 
 @dataclass(frozen=True)
-class Code:
+class Verbatim:
     """Text to show as typed."""
 
     text: str
@@ -101,7 +101,7 @@ class Details:
     blocks: Sequence["Block"]
 
 
-Block = str | Table | Picture | Gallery | Notice | Code | Details  # a str is a paragraph
+Block = str | Table | Picture | Gallery | Notice | Verbatim | Details  # a str is a paragraph
 
 
 @dataclass(frozen=True)

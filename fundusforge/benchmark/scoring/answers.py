@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fundusforge.benchmark.scoring.tasks.base import MISSING, Case, Outcome, Task
-from fundusforge.benchmark.scoring.tasks.grades import Grade, graded
+from fundusforge.benchmark.scoring.tasks.grades import GradeTask, graded
 from fundusforge.datasets.predictions.on_disk import Filed, fault_of, parts_of
 from fundusforge.datasets.types import PREDICTED_LAYERS, Prediction
 from fundusforge.errors import InputError
@@ -64,7 +64,7 @@ def read_answer(case: Case, filed: Filed, tasks: Sequence[Task]) -> Answer:
         unreadable["disc_centre"] = unreadable["disc"]
     for task in tasks:
         try:
-            if isinstance(task, Grade) and graded(prediction.grades, task.column):
+            if isinstance(task, GradeTask) and graded(prediction.grades, task.column):
                 given.add(task.part)
         except InputError as error:
             unreadable[task.part] = f"{case.sample.id}: {error}"

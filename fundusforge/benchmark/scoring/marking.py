@@ -6,8 +6,9 @@ from functools import partial
 
 from fundusforge.benchmark.algorithms.bundled import mean_shape_baseline
 from fundusforge.benchmark.scoring.answers import SKIPPED, read_answer
+from fundusforge.benchmark.scoring.entrants import Entrant, Failure
 from fundusforge.benchmark.scoring.entries import Entry
-from fundusforge.benchmark.scoring.results import Entrant, Failure, Note, Scores
+from fundusforge.benchmark.scoring.results import Note, Scores
 from fundusforge.benchmark.scoring.tasks.base import LABELS, MISSING, Case, Outcome, Task
 from fundusforge.benchmark.scoring.tasks.catalogue import score_case
 from fundusforge.benchmark.scoring.tasks.landmarks import Points

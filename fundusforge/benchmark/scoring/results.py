@@ -6,15 +6,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fundusforge.benchmark.scoring import statistics
+from fundusforge.benchmark.scoring.entrants import Entrant
 from fundusforge.benchmark.scoring.metrics.agreement import Agreement, agreement
 from fundusforge.benchmark.scoring.statistics import LEAST_IMAGES, Estimate, Standing
-from fundusforge.benchmark.scoring.tasks.base import Metric, Outcome, Task
-from fundusforge.benchmark.scoring.tasks.grades import Grade, Gradings
+from fundusforge.benchmark.scoring.tasks.base import Metric, Task
+from fundusforge.benchmark.scoring.tasks.grades import GradeTask
 from fundusforge.benchmark.scoring.tasks.measurements import Measurement
 from fundusforge.datasets.folders.contents import some
 from fundusforge.errors import InputError
@@ -22,19 +23,8 @@ from fundusforge.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-Role = Literal["algorithm", "observer", "baseline"]
-
 UNREAD_TRUTH = "Some of the truth was not read"
 POOLED = "pooled_"  # before a metric's name, where pooled values and means share one list
-
-
-@dataclass(frozen=True)
-class Failure:
-    """A prediction that was scored as the worst, and why."""
-
-    image: str
-    part: str
-    reason: str
 
 
 @dataclass(frozen=True)
@@ -57,98 +47,6 @@ class Overall:
     mean_rank: float
     first_share: float = math.nan
     rank_range: tuple[int, int] | None = None
-
-
-@dataclass(repr=False)
-class Entrant:
-    """One algorithm's scores, filled image by image.
-
-    Attributes
-    ----------
-    values : metric -> (N,) its value on each image, NaN where it does not apply
-    tallies : part -> the sum of the images' tallies, for each task that was scored
-    faults : what is wrong with its files, whatever the truth holds; unlike ``failures``, these reveal nothing
-    unreadable : ID -> what is wrong with a file of that image
-    hints : what looks like a slip of format -> the IDs where it does
-    """
-
-    name: str
-    count: int
-    role: Role = "algorithm"
-    values: dict[str, np.ndarray] = field(default_factory=dict)
-    tallies: dict[str, dict[str, Any]] = field(default_factory=dict)
-    failures: list[Failure] = field(default_factory=list)
-    faults: list[Failure] = field(default_factory=list)
-    unreadable: dict[str, str] = field(default_factory=dict)
-    hints: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    _bootstraps: dict[str, np.ndarray] = field(default_factory=dict)
-
-    def __repr__(self) -> str:
-        return f"<Entrant {self.name!r}: {len(self.tallies)} tasks, {len(self.failures)} failures>"
-
-    def add(self, index: int, image_id: str, outcomes: Mapping[str, Outcome]) -> None:
-        """Take in one image's outcomes, by part."""
-        for part, outcome in outcomes.items():
-            self.record(index, outcome.values)
-            sums = self.tallies.setdefault(part, {})
-            for key, tally in outcome.tallies.items():
-                sums[key] = sums[key] + tally if key in sums else tally
-            if outcome.failure:
-                self.failures.append(Failure(image_id, part, outcome.failure))
-            for hint in outcome.hints:
-                self.hints[hint].append(image_id)
-
-    def record(self, index: int, values: Mapping[str, float]) -> None:
-        """Keep one image's values, by metric."""
-        for name, value in values.items():
-            if not math.isnan(value):
-                if name not in self.values:
-                    self.values[name] = np.full(self.count, np.nan)
-                self.values[name][index] = value
-
-    def keep_first(self, count: int) -> None:
-        """Give up the room for images that were not scored."""
-        self.count, self.values = count, {name: column[:count] for name, column in self.values.items()}
-
-    def column(self, metric: str) -> np.ndarray:
-        """(N,) a metric's values; all NaN if it never applied."""
-        return self.values[metric] if metric in self.values else np.full(self.count, np.nan)
-
-    def scored(self, task: Task) -> np.ndarray:
-        """(N,) whether each image was scored on a task."""
-        return ~np.isnan(self.column(task.metrics[0].name))
-
-    def gradings(self, task: Grade) -> Gradings:
-        """Its answers, for the images that have this grade."""
-        return task.gradings(self.column, self.scored(task))
-
-    def bootstrap(self, task: Task, metric: Metric) -> np.ndarray:
-        """(1 + RESAMPLES,) a metric over all images, and over resamples that all tasks and rivals share."""
-        if metric.name not in self._bootstraps:
-            if isinstance(task, Grade) and metric in task.set_metrics:
-                rows, statistic = self.scored(task), task.statistic(self.gradings(task))
-                found = statistics.bootstrapped(lambda weights: statistic(weights[:, rows]), self.count)
-                self._bootstraps |= {m.name: own for m, own in zip(task.set_metrics, found.T, strict=True)}
-            else:
-                means = statistics.bootstrapped_means(self.column(metric.name)[:, None])
-                self._bootstraps[metric.name] = means[:, 0]
-        return self._bootstraps[metric.name]
-
-    def set_estimates(self, task: Task) -> dict[str, Estimate]:
-        """Those of a task's ``set_metrics`` that these images define."""
-        count = int(self.scored(task).sum())
-        found = {
-            m.name: statistics.estimate(self.bootstrap(task, m), count) for m in task.set_metrics if count
-        }
-        return {name: estimate for name, estimate in found.items() if not math.isnan(estimate.mean)}
-
-    @cached_property
-    def means(self) -> dict[str, Estimate]:
-        """Each metric's mean over the images, once they have all been added."""
-        if not self.values:
-            return {}
-        found = statistics.estimates(np.column_stack(list(self.values.values())))
-        return dict(zip(self.values, found, strict=True))
 
 
 @dataclass(frozen=True, repr=False)
@@ -247,7 +145,7 @@ class Scores:
 
     def headline(self, task: Task) -> Metric:
         """The metric that ranks. For a grade that is the same in every eye, it is the accuracy."""
-        varied = isinstance(task, Grade) and np.ptp(self._scored_on(task)[0].gradings(task).true)
+        varied = isinstance(task, GradeTask) and np.ptp(self._scored_on(task)[0].gradings(task).true)
         return task.set_metrics[0] if varied else task.metrics[0]
 
     def entrants_in(self, task: Task) -> list[Entrant]:
@@ -394,7 +292,7 @@ class Scores:
             if not headline.better or len(entrants) < 2:
                 continue
             values, bootstraps = np.column_stack([e.column(task.metrics[0].name) for e in entrants]), None
-            if isinstance(task, Grade) and headline in task.set_metrics:
+            if isinstance(task, GradeTask) and headline in task.set_metrics:
                 answers = [entrant.gradings(task) for entrant in entrants]
                 values = np.column_stack(
                     [a.scores_from(1) if task.levels == 2 else a.predicted for a in answers]

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from fundusforge.datasets.folders.file_dataset import Entry
+from fundusforge.datasets.folders.file_dataset import SampleFiles
 from fundusforge.datasets.folders.reader import true_grades
 from fundusforge.datasets.formats.grades import grade_headings, read_grades
-from fundusforge.datasets.formats.masks.codes import BACKGROUND, IDRID_LESIONS, Code, Codes
+from fundusforge.datasets.formats.masks.codes import BACKGROUND, IDRID_LESIONS, Codes, MaskCode
 from fundusforge.datasets.formats.masks.files import MaskFile
 from fundusforge.datasets.formats.pictures import picture_name, without_picture_suffix
 from fundusforge.datasets.formats.records import centre_landmarks, read_landmarks, read_xy
@@ -22,7 +22,7 @@ from fundusforge.errors import InputError
 from fundusforge.geometry.landmarks import Eye
 
 Key = tuple[str, str]  # split and name
-Found = Iterator[tuple[str, Entry]]  # each entry with its split
+Found = Iterator[tuple[str, SampleFiles]]  # each entry with its split
 
 # The names of their photographs.
 CHASE, STARE, IDRID, DRISHTI = r"image_\d+[lr]", r"im\d{4}", r"idrid_\d+", r"drishtigs_\d+"
@@ -36,13 +36,13 @@ def chase_entries(root: Path, files: Sequence[Path], codes: Codes) -> Found:
     for (split, name), parts in _gather(root, files, CHASE, "1stho|2ndho").items():
         eye: Eye = "left" if name[-1] in "Ll" else "right"
         known = Truth(landmarks=centre_landmarks(eye=eye))
-        yield split, Entry(name, parts[""], _observers(parts, codes), known=known)
+        yield split, SampleFiles(name, parts[""], _observers(parts, codes), known=known)
 
 
 def stare_entries(root: Path, files: Sequence[Path], codes: Codes) -> Found:
     """STARE's photographs. Hoover's masks are the truth, and Kouznetsova is the second observer."""
     for (split, name), parts in _gather(root, files, STARE, "ah|vk").items():
-        yield split, Entry(name, parts[""], _observers(parts, codes))
+        yield split, SampleFiles(name, parts[""], _observers(parts, codes))
 
 
 def drishti_entries(root: Path, files: Sequence[Path], codes: Codes) -> Found:
@@ -50,10 +50,10 @@ def drishti_entries(root: Path, files: Sequence[Path], codes: Codes) -> Found:
     for (split, name), parts in _gather(root, files, DRISHTI, "odsegsoftmap|cupsegsoftmap").items():
         masks = {}
         for part, code in (("disc", "odsegsoftmap"), ("cup", "cupsegsoftmap")):
-            majority = Code(((0, _TWO_OF_FOUR, BACKGROUND), (_TWO_OF_FOUR + 1, 255, part)))
+            majority = MaskCode(((0, _TWO_OF_FOUR, BACKGROUND), (_TWO_OF_FOUR + 1, 255, part)))
             if code in parts:
                 masks[part] = MaskFile(parts[code], replace(codes, usual=majority))
-        yield split, Entry(name, parts[""], masks)
+        yield split, SampleFiles(name, parts[""], masks)
 
 
 def idrid_entries(root: Path, files: Sequence[Path], codes: Codes) -> Found:
@@ -75,7 +75,7 @@ def idrid_entries(root: Path, files: Sequence[Path], codes: Codes) -> Found:
                 rows[key] for key in (("train", name.casefold()), ("test", name.casefold())) if key in rows
             ]
             own = tables[0] if len(tables) == 1 else {}
-        yield split, Entry(name, parts[""].path, masks, known=_idrid_truth(own))
+        yield split, SampleFiles(name, parts[""].path, masks, known=_idrid_truth(own))
 
 
 def _split(root: Path, path: Path) -> str:

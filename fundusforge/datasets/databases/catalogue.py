@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fundusforge.datasets.databases import by_file_name
-from fundusforge.datasets.folders.file_dataset import Entry, FileDataset
+from fundusforge.datasets.folders.file_dataset import FileDataset, SampleFiles
 from fundusforge.datasets.formats.masks.codes import Codes
 from fundusforge.datasets.formats.masks.files import MaskFile
 
@@ -30,7 +30,7 @@ class Database:
         """Whether it names its photographs like this."""
         return bool(re.fullmatch(f"(train_|test_)?{self.ids}", image_id, re.IGNORECASE))
 
-    def completed(self, entry: Entry) -> Entry:
+    def completed(self, entry: SampleFiles) -> SampleFiles:
         """An entry with what the database tells of it besides."""
         masks = dict(entry.masks)
         if self.artery_vein and entry.image and "artery_vein" not in masks:

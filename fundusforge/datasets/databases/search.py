@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fundusforge.datasets.databases.catalogue import DATABASES, recognised
 from fundusforge.datasets.folders.contents import Contents, children, contents, passed_over, some
-from fundusforge.datasets.folders.file_dataset import Entry, FileDataset
+from fundusforge.datasets.folders.file_dataset import FileDataset, SampleFiles
 from fundusforge.datasets.folders.reader import read_folder
 from fundusforge.datasets.formats.masks.codes import Codes
 from fundusforge.datasets.formats.pictures import picture_name
@@ -56,7 +56,7 @@ def _read_splits(held: Contents, codes: Codes) -> FileDataset | None:
     )
 
 
-def _read_database(folder: Path, own: list[Entry], codes: Codes) -> FileDataset | None:
+def _read_database(folder: Path, own: list[SampleFiles], codes: Codes) -> FileDataset | None:
     """A database that is told by its files' names. One further down must not hide ``own`` photographs."""
     finders = {d.name: d.find for d in DATABASES if d.find and (not own or any(d.has(e.id) for e in own))}
     files = _files_under(folder, _DATABASE_DEPTH) if finders else []
@@ -73,12 +73,12 @@ def _read_database(folder: Path, own: list[Entry], codes: Codes) -> FileDataset 
     return replace(dataset, notes=tuple(f"{folder}: {note}" for note in passed_over(rest, folder)))
 
 
-def _has_marks(entry: Entry) -> bool:
+def _has_marks(entry: SampleFiles) -> bool:
     landmarks = entry.known.landmarks
     return bool(entry.masks or entry.graph or (landmarks and landmarks.visible.any()))
 
 
-def _with_splits(found: Iterable[tuple[str, Entry]]) -> tuple[Entry, ...]:
+def _with_splits(found: Iterable[tuple[str, SampleFiles]]) -> tuple[SampleFiles, ...]:
     """The entries, with their split before their ID if the splits reuse names."""
     found = list(found)
     reused = max(Counter(entry.id for _, entry in found).values(), default=0) > 1

@@ -23,7 +23,7 @@ _AGREEMENT_DIAMETERS = 0.25
 
 
 @dataclass(frozen=True)
-class Entry:
+class SampleFiles:
     """Where one sample lies, and what tables say of it.
 
     Attributes
@@ -62,7 +62,7 @@ class FileDataset(Dataset):
     """
 
     layout: str
-    entries: tuple[Entry, ...]
+    entries: tuple[SampleFiles, ...]
     tables: tuple[Path, ...] = ()
     notes: tuple[str, ...] = ()
 
@@ -94,7 +94,7 @@ class FileDataset(Dataset):
         return Sample(entry.id, taken.image, _truth(entry, taken.image), taken.um_per_px, entry.population)
 
 
-def _blank(entry: Entry) -> np.ndarray:
+def _blank(entry: SampleFiles) -> np.ndarray:
     """A black picture, in place of the photograph that a folder of truth alone lacks."""
     file, known = next(filter(None, entry.masks.values()), None), entry.known
     if entry.shape is None and file is None and (entry.graph or known.landmarks):
@@ -105,7 +105,7 @@ def _blank(entry: Entry) -> np.ndarray:
     return np.zeros((*shape, 3), np.uint8)
 
 
-def _truth(entry: Entry, image: np.ndarray) -> Truth:
+def _truth(entry: SampleFiles, image: np.ndarray) -> Truth:
     shape = image.shape[:2]
     parts: dict[str, Any] = {"lesions": {}, "ignored": {}}
     for part, file in entry.masks.items():

@@ -22,7 +22,7 @@ from fundusforge.datasets.formats.grades import GRADE_COLUMNS, grade_headings, r
 from fundusforge.datasets.formats.masks.codes import IDRID_LESIONS, Codes
 from fundusforge.datasets.formats.masks.files import MaskFile, evident_parts, surveyed, values_found
 from fundusforge.datasets.formats.pictures import picture_name
-from fundusforge.datasets.formats.tables import Table, column_name, read_table
+from fundusforge.datasets.formats.tables import CsvTable, column_name, read_table
 from fundusforge.errors import InputError
 
 MEASURED = re.compile("crae|crve|avr|tortuosity|curvature|density|cdr")
@@ -156,7 +156,7 @@ class Gathering:
                 for image_id in self.pairing.ids:
                     self.faults[image_id][name] = str(error)
 
-    def add_table(self, name: str, table: Table, asked: Collection[str] = ()) -> None:
+    def add_table(self, name: str, table: CsvTable, asked: Collection[str] = ()) -> None:
         """Add what a table says as the layout's table ``name``."""
         # `measure` and `grade` repeat landmarks beside their own results.
         read = [*records.LANDMARK_COLUMNS]
@@ -193,13 +193,13 @@ class Gathering:
         ]
         return [*dict.fromkeys([*passed_over(dict.fromkeys(self.others), root), *self.notes, *columns])]
 
-    def add_rows(self, key: str, table: Table, read: Callable[[Table], Mapping[str, Any]]) -> None:
+    def add_rows(self, key: str, table: CsvTable, read: Callable[[CsvTable], Mapping[str, Any]]) -> None:
         """Add the values that ``read`` finds in a table. A bad row is a fault of its image alone."""
         for image_id, value in self.paired_rows(key, table, read).items():
             self.known[image_id][key] = value
 
     def paired_rows(
-        self, key: str, table: Table, read: Callable[[Table], Mapping[str, Any]]
+        self, key: str, table: CsvTable, read: Callable[[CsvTable], Mapping[str, Any]]
     ) -> dict[str, Any]:
         """What ``read`` finds in a table, by ID."""
         table = replace(table, faults=dict(table.faults))
@@ -215,13 +215,13 @@ class Gathering:
         return {image_id: value for image_id, value in paired.items() if image_id not in clashes}
 
 
-def unread_columns(table: Table, asked: Collection[str] = ()) -> list[str]:
+def unread_columns(table: CsvTable, asked: Collection[str] = ()) -> list[str]:
     """The columns that hold neither landmarks, nor grades, nor remarks of our own."""
     known = {*records.LANDMARK_COLUMNS, *grade_headings(table, asked)}
     return [column for column in table.columns if column not in known and not _REMARKS.fullmatch(column)]
 
 
-def _is_numeric(table: Table, column: str) -> bool:
+def _is_numeric(table: CsvTable, column: str) -> bool:
     cells = list(filter(None, table.text(column)))
     named = MEASURED.search(column) and any(re.search(r"\d", cell) for cell in cells)
     return bool(named or not cells or any(map(_NUMBER.fullmatch, cells)))

@@ -9,14 +9,14 @@ from typing import Any
 
 from fundusforge.datasets.diagnoses import GRADE_LEVELS
 from fundusforge.datasets.folders.contents import DISC_TABLE, PREDICTION_TABLES, Contents, some
-from fundusforge.datasets.folders.file_dataset import Entry, FileDataset
+from fundusforge.datasets.folders.file_dataset import FileDataset, SampleFiles
 from fundusforge.datasets.folders.gathering import Gathering
 from fundusforge.datasets.folders.pairing import Pairing
 from fundusforge.datasets.formats.grades import grade_headings
 from fundusforge.datasets.formats.masks.codes import Codes
 from fundusforge.datasets.formats.pictures import picture_name, without_picture_suffix
 from fundusforge.datasets.formats.records import by_name
-from fundusforge.datasets.formats.tables import Table, read_table
+from fundusforge.datasets.formats.tables import CsvTable, read_table
 from fundusforge.datasets.types import Truth
 from fundusforge.errors import InputError
 
@@ -47,7 +47,7 @@ def read_folder(held: Contents, codes: Codes) -> FileDataset:
             found.others.append(path)
     _refuse_misnamed(held.folder, found)
     entries = tuple(
-        Entry(
+        SampleFiles(
             image_id,
             image,
             found.layers[image_id],
@@ -65,7 +65,7 @@ def read_folder(held: Contents, codes: Codes) -> FileDataset:
     return FileDataset("folder", entries, files, tuple(f"{held.folder}: {note}" for note in notes))
 
 
-def true_grades(path: Path) -> Table | None:
+def true_grades(path: Path) -> CsvTable | None:
     """The table in a file, if it holds grades and is not plainly an algorithm's."""
     with suppress(InputError):
         table = read_table(path)
@@ -119,7 +119,7 @@ def _named(paths: Sequence[Path]) -> dict[str, Path]:
 
 
 def _facts(held: Contents, found: Gathering) -> dict[str, dict[str, Any]]:
-    """ID -> fields of `Entry`, from images.csv and HRF's table of discs."""
+    """ID -> fields of `SampleFiles`, from images.csv and HRF's table of discs."""
     facts: dict[str, dict[str, Any]] = {}
     for name, read in (("images", _sizes), (DISC_TABLE, _disc_marks)):
         if name in held.tables:
@@ -128,7 +128,7 @@ def _facts(held: Contents, found: Gathering) -> dict[str, dict[str, Any]]:
     return facts
 
 
-def _sizes(table: Table) -> dict[str, dict[str, Any]]:
+def _sizes(table: CsvTable) -> dict[str, dict[str, Any]]:
     numbers = table.numbers(("height_px", "width_px", "um_per_px")).tolist()
     rows = (
         {
@@ -141,7 +141,7 @@ def _sizes(table: Table) -> dict[str, dict[str, Any]]:
     return by_name(table, rows)
 
 
-def _disc_marks(table: Table) -> dict[str, dict[str, Any]]:
+def _disc_marks(table: CsvTable) -> dict[str, dict[str, Any]]:
     table.require("a_x", "a_y", "a_diameter")
     discs = table.numbers([f"{who}_{c}" for who in "ab" for c in ("x", "y", "diameter")]).reshape(-1, 2, 3)
     marks = (tuple(tuple(mark) for mark in both if math.isfinite(sum(mark))) for both in discs.tolist())

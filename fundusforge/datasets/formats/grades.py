@@ -9,7 +9,7 @@ import numpy as np
 
 from fundusforge.datasets.diagnoses import GRADE_LEVELS
 from fundusforge.datasets.formats.records import by_name
-from fundusforge.datasets.formats.tables import Table, column_name
+from fundusforge.datasets.formats.tables import CsvTable, column_name
 
 # The grade of each column that a prediction may have: a class, its probability, or that of one level.
 GRADE_COLUMNS = {
@@ -44,7 +44,7 @@ _WORDS = {
 }
 
 
-def grade_headings(table: Table, asked: Collection[str] = ()) -> dict[str, str]:
+def grade_headings(table: CsvTable, asked: Collection[str] = ()) -> dict[str, str]:
     """Our column for each heading that holds grades.
 
     A heading such as ``label`` is of the one grade in ``asked``, or of retinopathy in Kaggle's tables.
@@ -65,7 +65,7 @@ def grade_headings(table: Table, asked: Collection[str] = ()) -> dict[str, str]:
     return found
 
 
-def read_grades(table: Table, headings: dict[str, str], *, truth: bool) -> dict[str, dict[str, float]]:
+def read_grades(table: CsvTable, headings: dict[str, str], *, truth: bool) -> dict[str, dict[str, float]]:
     """Each name's grades, without its empty cells. True ones are whole levels, and have no probabilities."""
     headings = {
         heading: column for heading, column in headings.items() if not truth or column in GRADE_LEVELS
@@ -96,7 +96,7 @@ def _column(heading: str) -> str | None:
     return None
 
 
-def _is_kaggles(table: Table) -> bool:
+def _is_kaggles(table: CsvTable) -> bool:
     """Whether its grades are those of EyePACS (``level``) or of APTOS (``diagnosis``, from 0 to 4)."""
     is_aptos = table.id_heading == "id_code" or bool({"3", "4"} & set(table.text("diagnosis")))
     return "level" in table.columns or ("diagnosis" in table.columns and is_aptos)

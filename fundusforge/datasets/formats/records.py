@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fundusforge.datasets.formats.tables import Row, Table
+from fundusforge.datasets.formats.tables import CsvTable, Row
 from fundusforge.datasets.types import Lesion
 from fundusforge.errors import InputError
 from fundusforge.geometry.landmarks import COUNT, DISC, FOVEA, Eye, Landmarks
@@ -63,7 +63,7 @@ def landmark_row(image_id: str, landmarks: Landmarks | None) -> Row:
     return {"image": image_id, "eye": landmarks.eye, "disc_radius": landmarks.disc_radius_px, **cells}
 
 
-def by_name(table: Table, values: Iterable[Value]) -> dict[str, Value]:
+def by_name(table: CsvTable, values: Iterable[Value]) -> dict[str, Value]:
     """Each row's value under the row's name. A name with two different rows is refused."""
     names, lines = table.text("image"), table.cells.index
     for row in np.flatnonzero(table.cells["image"].duplicated() & ~table.cells.duplicated()).tolist():
@@ -72,7 +72,7 @@ def by_name(table: Table, values: Iterable[Value]) -> dict[str, Value]:
     return dict(zip(names, values, strict=True))
 
 
-def read_landmarks(table: Table) -> dict[str, Landmarks]:
+def read_landmarks(table: CsvTable) -> dict[str, Landmarks]:
     """The landmarks of each name in the table. Absent columns are unknown points."""
     for name in POINT_NAMES:
         if {f"{name}_x", f"{name}_y"} & set(table.columns):
@@ -90,19 +90,19 @@ def read_landmarks(table: Table) -> dict[str, Landmarks]:
     return by_name(table, (landmarks_from(row, str(table.path)) for row in rows))
 
 
-def read_numbers(table: Table, columns: Sequence[str]) -> dict[str, dict[str, float]]:
+def read_numbers(table: CsvTable, columns: Sequence[str]) -> dict[str, dict[str, float]]:
     """Each name's values in those of ``columns`` that the table has."""
     present = [column for column in columns if column in table.columns]
     return by_name(table, (dict(zip(present, row, strict=True)) for row in table.numbers(present).tolist()))
 
 
-def read_xy(table: Table, columns: Sequence[str] = ("x", "y")) -> dict[str, list[float]]:
+def read_xy(table: CsvTable, columns: Sequence[str] = ("x", "y")) -> dict[str, list[float]]:
     """Each name's one point."""
     table.require(*columns)
     return by_name(table, table.numbers(columns).tolist())
 
 
-def read_points(table: Table, kind: str) -> dict[str, np.ndarray]:
+def read_points(table: CsvTable, kind: str) -> dict[str, np.ndarray]:
     """Each name's rows as an array with the POINT_COLUMNS of ``kind``. A row with no x says "none here"."""
     columns = POINT_COLUMNS[kind]
     table.require(*(column for column in columns if column != "angle_deg"))
@@ -118,7 +118,7 @@ def point_rows(image_id: str, points: np.ndarray, kind: str) -> list[Row]:
     return [{"image": image_id, **row} for row in rows or [{}]]
 
 
-def read_lesions(table: Table) -> dict[str, tuple[Lesion, ...]]:
+def read_lesions(table: CsvTable) -> dict[str, tuple[Lesion, ...]]:
     """The lesion records of each name."""
     table.require(*LESION_COLUMNS[:-1])
     found = defaultdict(list)

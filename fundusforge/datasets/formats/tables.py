@@ -44,7 +44,7 @@ _DECIMAL = {mark: re.compile(rf"[-+]?[\d.,]*\{mark}\d+([eE][-+]?\d+)?") for mark
 
 
 @dataclass(frozen=True)
-class Table:
+class CsvTable:
     """A CSV file's text, indexed by line. Column names are lower case, with ``_`` between words.
 
     The column of IDs is called ``image``. ``decimal_mark`` is None if no number in the file shows it.
@@ -121,11 +121,11 @@ class Table:
 
 
 def column_name(text: str) -> str:
-    """A heading in the form that `Table` uses: ``Disc X`` becomes ``disc_x``."""
+    """A heading in the form that `CsvTable` uses: ``Disc X`` becomes ``disc_x``."""
     return re.sub(r"[\W_]+", "_", text.casefold().replace("\N{GREEK SMALL LETTER MU}", "u")).strip("_")
 
 
-def read_table(path: StrPath) -> Table:
+def read_table(path: StrPath) -> CsvTable:
     """Find a CSV file's header, separator and decimal mark."""
     path = Path(path)
     if path.stat().st_size > MAX_TABLE_BYTES:
@@ -138,7 +138,7 @@ def read_table(path: StrPath) -> Table:
     grid = grid[(grid != "").any(axis=1)]
     cells = grid.iloc[:, : len(columns)].set_axis(columns, axis=1).drop(columns="", errors="ignore")
     cells["image"] = [n[1:] if n.startswith("'") and _FORMULA.match(n) else n for n in cells["image"]]
-    table = Table(
+    table = CsvTable(
         path, cells, separator, _decimal_mark(cells.drop(columns="image").to_numpy().flat), id_heading, {}
     )
     for row in np.flatnonzero((grid.iloc[:, len(columns) :] != "").any(axis=1)).tolist():

@@ -72,6 +72,11 @@ def write_dataset(
     progress
         The label of a progress bar.
 
+    Returns
+    -------
+    None
+        `open_dataset` reads the file.
+
     Examples
     --------
     >>> fundusforge.write_dataset("one.h5", fundusforge.phantoms(5, seed=0, camera="160x128")[3:4])

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from fundusforge.datasets.formats.masks.codes import Code, Declarations, class_name, parse_codes
+from fundusforge.datasets.formats.masks.codes import Declarations, MaskCode, class_name, parse_codes
 from fundusforge.datasets.formats.masks.decoding import decode
 from fundusforge.datasets.formats.masks.files import is_tree
 from fundusforge.datasets.formats.masks.levels import disc_code, levels_of
 from fundusforge.datasets.types import PREDICTED_LAYERS, Prediction
 from fundusforge.errors import InputError
 
-_NO_CUP = Code(((1, 1, "disc"), (127, 128, "disc")))
+_NO_CUP = MaskCode(((1, 1, "disc"), (127, 128, "disc")))
 
 
 def bare_masks(answer: Any, codes: Declarations = None) -> dict[str, Any]:

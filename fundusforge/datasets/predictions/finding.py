@@ -22,7 +22,7 @@ from fundusforge.datasets.formats.grades import grade_headings
 from fundusforge.datasets.formats.masks.codes import Codes, Declarations, parse_codes
 from fundusforge.datasets.formats.outputs import starts_with
 from fundusforge.datasets.formats.pictures import picture_name
-from fundusforge.datasets.formats.tables import Table, column_name, read_table
+from fundusforge.datasets.formats.tables import CsvTable, column_name, read_table
 from fundusforge.datasets.predictions.on_disk import Filed, Submission, with_implied
 from fundusforge.datasets.predictions.zips import Unpacked
 from fundusforge.datasets.sources import HDF5_SUFFIXES
@@ -225,7 +225,7 @@ class _Found(Gathering):
                 return True
         return False
 
-    def _add_bare_table(self, table: Table) -> None:
+    def _add_bare_table(self, table: CsvTable) -> None:
         if set(table.columns) >= _AUTOMORPH_COLUMNS:
             return self._add_tool_output(table.path, "automorph")
         if {"x", "y"} <= set(table.columns):
@@ -246,7 +246,7 @@ class _Found(Gathering):
             self.add_table(name, table, asked)
         return None
 
-    def _add_points(self, table: Table, kind: str) -> None:
+    def _add_points(self, table: CsvTable, kind: str) -> None:
         if kind in records.POINT_COLUMNS:
             return self.add_table(kind, table)
         self.parts.add("disc_centre" if kind == "disc" else "fovea")
@@ -281,7 +281,7 @@ def _unwrapped(path: Path) -> list[Path]:
     return chain
 
 
-def _point_task(table: Table) -> str | None:
+def _point_task(table: CsvTable) -> str | None:
     """What a table of x and y holds, if its name or its columns tell."""
     if not {"x", "y"} <= set(table.columns):
         return None
@@ -290,7 +290,7 @@ def _point_task(table: Table) -> str | None:
     return named[0] if len(named) == 1 else "widths" if "width_px" in table.columns else None
 
 
-def _evident_tables(table: Table, asked: Collection[str]) -> list[str]:
+def _evident_tables(table: CsvTable, asked: Collection[str]) -> list[str]:
     """The tables of the layout whose columns a table has."""
     columns = set(table.columns)
     evident = {
@@ -301,6 +301,6 @@ def _evident_tables(table: Table, asked: Collection[str]) -> list[str]:
     return [name for name, found in evident.items() if found]
 
 
-def _run_rows(table: Table) -> dict[str, dict[str, Any]]:
+def _run_rows(table: CsvTable) -> dict[str, dict[str, Any]]:
     rows = zip(table.numbers(["seconds"])[:, 0].tolist(), table.text("failure"), strict=True)
     return records.by_name(table, ({"seconds": None if math.isnan(s) else s, "failure": f} for s, f in rows))

@@ -17,7 +17,7 @@ from fundusforge.datasets.formats.documents import read_checked_toml
 from fundusforge.datasets.formats.pictures import picture_name, read_pixels
 from fundusforge.datasets.formats.pixel_codes import Colour, has_colour
 from fundusforge.datasets.formats.records import by_name, read_xy, with_point
-from fundusforge.datasets.formats.tables import Table, column_name, read_table
+from fundusforge.datasets.formats.tables import CsvTable, column_name, read_table
 from fundusforge.datasets.predictions.on_disk import Crop
 from fundusforge.errors import InputError
 from fundusforge.geometry.graph import ARTERY, CROSSING, VEIN
@@ -47,7 +47,7 @@ class Value(_Strict):
     after: str | None = None
     skip: int = 0
 
-    def read(self, table: Table) -> list[float]:
+    def read(self, table: CsvTable) -> list[float]:
         """Each row's number, or NaN. The cell is searched, never evaluated."""
         column = column_name(self.column)
         table.require(column)
@@ -57,7 +57,7 @@ class Value(_Strict):
         return [float(numbers[self.skip]) if len(numbers) > self.skip else math.nan for numbers in found]
 
 
-class Frame(_Strict):
+class ToolFrame(_Strict):
     """Where to find each image's `Crop`. ``table`` may list the names that its table can have.
 
     ``um_per_px`` is the scale that the tool was given, as one column over another.
@@ -75,7 +75,7 @@ class Frame(_Strict):
         """The table under ``root``, if it is there."""
         return next((root / name for name in listed(self.table) if (root / name).is_file()), None)
 
-    def read(self, table: Table) -> dict[str, tuple[Crop, float]]:
+    def read(self, table: CsvTable) -> dict[str, tuple[Crop, float]]:
         """Each name's crop and scale, for the rows that have a circle."""
         x, y, radius = (value.read(table) for value in (self.x, self.y, self.radius))
         scales = table.numbers([column_name(name) for name in self.um_per_px or ("", "")]).tolist()
@@ -121,7 +121,7 @@ class Masks(_Strict):
         return {each: _CODES[name] for name, own in (self.colours or {}).items() for each in own} or None
 
 
-class Points(_Strict):
+class ToolPoints(_Strict):
     """A table with one landmark, in the tool's frame. ``x`` and ``y`` list the names its columns may have."""
 
     task: Literal["disc", "fovea"]
@@ -141,7 +141,7 @@ class Measurements(_Strict):
     of_square: list[str] = []
     missing: float | None = None
 
-    def read(self, table: Table) -> dict[str, dict[str, float]]:
+    def read(self, table: CsvTable) -> dict[str, dict[str, float]]:
         """Each name's values. The ratio of calibres is taken afresh: the tool's may be of missing ones."""
         columns = {
             ours: name
@@ -161,9 +161,9 @@ class Tool(_Strict):
 
     folder: Relative | None = None
     cuts_names_at_dot: bool = False
-    frame: Frame | None = None
+    frame: ToolFrame | None = None
     masks: list[Masks] = []
-    points: list[Points] = []
+    points: list[ToolPoints] = []
     measurements: list[Measurements] = []
 
 
@@ -215,7 +215,7 @@ def _root(given: Path, tool: Tool) -> Path:
     return next(roots, given if given.is_dir() else given.parent)
 
 
-def _frames(found: Gathering, root: Path, frame: Frame) -> dict[str, tuple[Crop, float]]:
+def _frames(found: Gathering, root: Path, frame: ToolFrame) -> dict[str, tuple[Crop, float]]:
     """Each ID's crop and scale. Masks and points without a crop are that image's fault."""
     path, cropped = frame.find(root), {*found.layers, *found.known}
     if path is None:
@@ -258,7 +258,7 @@ def _add_measurements(
     return tuple(column for _, each in tables for column in each.of_square)
 
 
-def _first_present(table: Table, names: Sequence[str]) -> str:
+def _first_present(table: CsvTable, names: Sequence[str]) -> str:
     columns = [column_name(name) for name in names] or ["x"]
     column = next((column for column in columns if column in table.columns), columns[0])
     table.require(column)

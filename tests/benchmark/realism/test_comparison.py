@@ -5,13 +5,13 @@ from scipy.stats import kendalltau
 from fundusforge.benchmark.realism.classifier import patch_rows, telling_features
 from fundusforge.benchmark.realism.comparison import measure_rows, noise_rows, rank_rows
 from fundusforge.benchmark.realism.measures.segmenters import SEGMENTERS
-from fundusforge.benchmark.realism.records import Measured
+from fundusforge.benchmark.realism.records import MeasuredPicture
 
 VALUES = np.linspace(9, 11, 12)
 
 
 def records(name, values, eyes_each=1):
-    return [Measured(str(i), str(i // eyes_each), {name: value}) for i, value in enumerate(values)]
+    return [MeasuredPicture(str(i), str(i // eyes_each), {name: value}) for i, value in enumerate(values)]
 
 
 def tips_row(real, phantoms):
@@ -52,7 +52,8 @@ def test_a_second_eye_of_the_same_people_does_not_narrow_the_interval():
 def test_rank_agreement_is_kendalls_tau(seed):
     dice = np.random.default_rng(seed).random((2, len(SEGMENTERS)))
     sides = [
-        [Measured("a", "a", {f"{n}_dice": d for n, d in zip(SEGMENTERS, side, strict=True)})] for side in dice
+        [MeasuredPicture("a", "a", {f"{n}_dice": d for n, d in zip(SEGMENTERS, side, strict=True)})]
+        for side in dice
     ]
     assert rank_rows(*sides)[0].result.value == pytest.approx(kendalltau(*dice).statistic)
 
@@ -64,7 +65,7 @@ def people_with_patches(count, random, *, shift=0.0, personal=0.0):
         centre = random.normal(0, personal, 8) + shift * np.eye(8)[0]
         for eye in "LR":
             features = {f"f{i}": mean + random.normal(size=15) for i, mean in enumerate(centre)}
-            made.append(Measured(f"{person}{eye}", str(person), {}, {"background": features}))
+            made.append(MeasuredPicture(f"{person}{eye}", str(person), {}, {"background": features}))
     return made
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from fundusforge.benchmark.realism.measures.eyes import Eye
+from fundusforge.benchmark.realism.measures.eyes import CheckedEye
 from fundusforge.geometry.graph import VesselGraph
 from fundusforge.geometry.morphometry import bifurcations, tortuosity
 from fundusforge.geometry.skeleton import neighbour_counts
@@ -18,7 +18,7 @@ BOX_SIDES_PX = (16, 32, 64, 128, 256, 512)
 FOVEA_DISTANCE, MACULA_RADIUS, PERIPAPILLARY_RADIUS, TEMPORAL_DISTANCE = 0.31, 0.13, 0.15, 0.44
 
 
-def network_measures(eye: Eye) -> dict[str, float]:
+def network_measures(eye: CheckedEye) -> dict[str, float]:
     """Nine of the 18 measures: area, length, junctions, tips, widths and clearance."""
     neighbours = neighbour_counts(eye.skeleton)
     side = 2 * round(JUNCTION_REACH_PX * eye.unit) + 1
@@ -35,7 +35,7 @@ def network_measures(eye: Eye) -> dict[str, float]:
     }
 
 
-def shape_measures(eye: Eye) -> dict[str, float]:
+def shape_measures(eye: CheckedEye) -> dict[str, float]:
     """Tortuosity, branching angle, fractal dimension and orientation, traced from the mask on both sides."""
     graph = trace_vessels(eye.vessels)
     if not len(graph):
@@ -55,7 +55,7 @@ def summary(statistic: Callable[[np.ndarray], np.floating], values: np.ndarray) 
     return float(statistic(values)) if len(values) else float("nan")
 
 
-def _fractal_dimension(eye: Eye) -> float:
+def _fractal_dimension(eye: CheckedEye) -> float:
     """The box-counting dimension of the skeleton."""
     sides = np.multiply(BOX_SIDES_PX, eye.unit)
     rows, columns = eye.centreline
@@ -63,7 +63,7 @@ def _fractal_dimension(eye: Eye) -> float:
     return float(-np.polyfit(np.log(sides), np.log(boxes), 1)[0])
 
 
-def _orientations(graph: VesselGraph, eye: Eye) -> dict[str, float]:
+def _orientations(graph: VesselGraph, eye: CheckedEye) -> dict[str, float]:
     """By region, the mean angle between a vessel and the line from the disc: 0 radial, 90 circular."""
     from_disc = (graph.points - eye.disc) @ np.array([-eye.nasal_sign, 1j]) / eye.field_px
     within = graph.steps()[1:] > 0

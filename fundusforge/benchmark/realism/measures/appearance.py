@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from fundusforge.benchmark.realism.measures.anatomy import summary
-from fundusforge.benchmark.realism.measures.eyes import Eye
+from fundusforge.benchmark.realism.measures.eyes import CheckedEye
 from fundusforge.geometry.skeleton import inscribed_radii
 from fundusforge.geometry.smoothing import masked_blur
 
@@ -20,14 +20,14 @@ CENTRE_RADIUS, OUTER_RADIUS = 0.25, 0.4  # in field diameters; the light falls o
 DISC_SURROUND_RADII = (1.5, 2.5)
 
 
-def appearance_measures(eye: Eye) -> dict[str, float]:
+def appearance_measures(eye: CheckedEye) -> dict[str, float]:
     """Nine of the 18 measures (six bands, three contrasts), and colour."""
     background = eye.clearance > max(VESSEL_MARGIN_PX * eye.unit, 1)
     background &= inscribed_radii(eye.fov) > RIM_MARGIN_PX * eye.unit
     return _texture(eye, background) | _colour(eye, background)
 
 
-def _texture(eye: Eye, background: np.ndarray) -> dict[str, float]:
+def _texture(eye: CheckedEye, background: np.ndarray) -> dict[str, float]:
     """A band is the robust SD of the difference between one blur of the green channel and the one before."""
     green = eye.image[..., 1].astype(np.float32)
     contrast_sigma = min(BAND_SIGMAS_PX[1:], key=lambda s: abs(np.log(s / (CONTRAST_SIGMA_PX * eye.unit))))
@@ -58,7 +58,7 @@ def _masked_blurs(plane: np.ndarray, mask: np.ndarray) -> Iterator[tuple[int, in
         before, reached = blur, sigma
 
 
-def _colour(eye: Eye, background: np.ndarray) -> dict[str, float]:
+def _colour(eye: CheckedEye, background: np.ndarray) -> dict[str, float]:
     """The background's mean colour, how uneven its green is, and how the rim and the disc stand out."""
     step = max(round(2 * SAMPLE_STEP * eye.unit), 1) | 1
     rows, columns = (step * axis for axis in np.nonzero(background[::step, ::step]))

@@ -21,7 +21,7 @@ LEAST_WIDTH_LIMITS_PX = (1.5, 3.5)  # in a small picture, where no vessel measur
 
 
 @dataclass(frozen=True)
-class Eye:
+class CheckedEye:
     """What the checks read: only what a real database labels too, so that both sides are treated alike.
 
     Attributes
@@ -90,7 +90,7 @@ def same_scale(field_px: float, other_px: float) -> bool:
     return max(field_px, other_px) <= SCALE_TOLERANCE * min(field_px, other_px)
 
 
-def eye_at_scale(sample: Sample, field_px: float) -> Eye:
+def eye_at_scale(sample: Sample, field_px: float) -> CheckedEye:
     """Reduce a sample until its field is ``field_px`` across. A smaller one is refused."""
     field = find_fov(sample.image)
     fov = field.mask if sample.truth.fov is None else sample.truth.fov
@@ -98,7 +98,7 @@ def eye_at_scale(sample: Sample, field_px: float) -> Eye:
         raise InputError(f"{sample.id}: no vessel is labelled or can be found in its field of view")
     disc, radius = locate_disc(sample)
     if same_scale(field.diameter_px, field_px):
-        return Eye(sample.image, fov, sample.truth.vessels & fov, field_px, field.centre, disc, radius)
+        return CheckedEye(sample.image, fov, sample.truth.vessels & fov, field_px, field.centre, disc, radius)
     if field.diameter_px < field_px:
         raise InputError(
             f"{sample.id}: its field of view is {field.diameter_px:.0f} px across, but the comparison is at "
@@ -107,7 +107,9 @@ def eye_at_scale(sample: Sample, field_px: float) -> Eye:
     shrink = field_px / field.diameter_px
     centre, disc = ((point + 0.5) * shrink - 0.5 for point in (field.centre, disc))
     fov, vessels = (_reduce(mask * np.uint8(255), shrink) > 127 for mask in (fov, sample.truth.vessels))
-    return Eye(_reduce(sample.image, shrink), fov, vessels & fov, field_px, centre, disc, radius * shrink)
+    return CheckedEye(
+        _reduce(sample.image, shrink), fov, vessels & fov, field_px, centre, disc, radius * shrink
+    )
 
 
 def person_of(sample: Sample) -> str:

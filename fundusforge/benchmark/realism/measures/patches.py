@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from fundusforge.benchmark.realism.measures.anatomy import FOVEA_DISTANCE
-from fundusforge.benchmark.realism.measures.eyes import Eye
+from fundusforge.benchmark.realism.measures.eyes import CheckedEye
 from fundusforge.benchmark.report.figures import shrink
 
 PATCH_KINDS = ("background", "vessel", "disc")
@@ -15,7 +15,7 @@ DISC_KEEP_OFF_RADII = 1.5  # background and vessel patches stay this far from th
 CROP_SIDE_PX, LEAST_CROP_SIDE_PX = 512, 96
 
 
-def cut_patches(eye: Eye, random: np.random.Generator) -> dict[str, np.ndarray]:
+def cut_patches(eye: CheckedEye, random: np.random.Generator) -> dict[str, np.ndarray]:
     """For each kind, up to PATCHES_PER_KIND patches wholly in view, as (N, side, side, 3) uint8.
 
     A background patch holds no vessel (or the least that can be found), and a disc patch is centred
@@ -51,7 +51,7 @@ def cut_patches(eye: Eye, random: np.random.Generator) -> dict[str, np.ndarray]:
     return patches
 
 
-def cut_crops(eye: Eye) -> dict[str, np.ndarray]:
+def cut_crops(eye: CheckedEye) -> dict[str, np.ndarray]:
     """The whole picture, reduced, and four places at full size, for a person to compare."""
     side = max(round(CROP_SIDE_PX * eye.unit), LEAST_CROP_SIDE_PX)
     to_fovea = -eye.nasal_sign * FOVEA_DISTANCE * eye.field_px
@@ -69,7 +69,7 @@ def cut_crops(eye: Eye) -> dict[str, np.ndarray]:
     return crops
 
 
-def _centreline_by_width(eye: Eye, random: np.random.Generator) -> np.ndarray:
+def _centreline_by_width(eye: CheckedEye, random: np.random.Generator) -> np.ndarray:
     """(N, 2) rows and columns of the centreline, from the thinnest vessel to the widest; ties at random."""
     return np.column_stack(eye.centreline)[np.lexsort((random.random(len(eye.widths)), eye.widths))]
 

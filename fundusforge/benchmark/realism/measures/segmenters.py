@@ -3,7 +3,7 @@
 import numpy as np
 
 from fundusforge.benchmark.realism.measures.anatomy import summary
-from fundusforge.benchmark.realism.measures.eyes import Eye
+from fundusforge.benchmark.realism.measures.eyes import CheckedEye
 from fundusforge.detector.classical.filters import FILTERS
 from fundusforge.detector.segmentation import filter_probabilities
 
@@ -11,7 +11,7 @@ SEGMENTERS = list(FILTERS)
 HALF_PROBABILITY = 128
 
 
-def segmenter_scores(eye: Eye) -> dict[str, float]:
+def segmenter_scores(eye: CheckedEye) -> dict[str, float]:
     """``NAME_dice``, ``NAME_fpr`` and, on the true centreline, ``NAME_sensitivity_CLASS``, in the field."""
     positives = int(np.count_nonzero(eye.labelled))
     negatives = max(int(np.count_nonzero(eye.fov)) - positives, 1)

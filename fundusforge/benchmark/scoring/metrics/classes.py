@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 CALIBRATION_BINS = 10
 
 
-class Tally:
+class CellSums:
     """Sums the images' weights into a table of ``shape``, in which each image has the cell at ``cells``."""
 
     def __init__(self, cells: Sequence[np.ndarray], shape: tuple[int, ...], amounts: np.ndarray | float = 1):
@@ -30,10 +30,10 @@ def quadratic_kappa(confusions: np.ndarray) -> np.ndarray:
     return 1 - (confusions * costs).sum(axis=(1, 2)) * confusions.sum(axis=(1, 2)) / by_chance
 
 
-def score_tally(positive: np.ndarray, scores: np.ndarray) -> Tally:
+def score_tally(positive: np.ndarray, scores: np.ndarray) -> CellSums:
     """Counts the negative and the positive images at each distinct score, from the highest score down."""
     distinct, places = np.unique(-scores, return_inverse=True)
-    return Tally([positive, places], (2, len(distinct)))
+    return CellSums([positive, places], (2, len(distinct)))
 
 
 def roc_curves(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,12 +7,13 @@ from pathlib import Path
 from fundusforge import __version__
 from fundusforge.benchmark.report.latex import latex_file
 from fundusforge.benchmark.report.page import Table, blocks_in, save_figures, write_page
+from fundusforge.benchmark.scoring.entrants import Entrant
 from fundusforge.benchmark.scoring.report.sections import failure_rows, sections_of, warnings_of
 from fundusforge.benchmark.scoring.report.tables import confusion_matrix
 from fundusforge.benchmark.scoring.report.worst_cases import Pictures
-from fundusforge.benchmark.scoring.results import Entrant, Scores
+from fundusforge.benchmark.scoring.results import Scores
 from fundusforge.benchmark.scoring.tasks.base import Task
-from fundusforge.benchmark.scoring.tasks.grades import Grade
+from fundusforge.benchmark.scoring.tasks.grades import GradeTask
 from fundusforge.benchmark.scoring.tasks.measurements import Measurement
 from fundusforge.datasets.formats.documents import json_text
 from fundusforge.datasets.formats.outputs import new_report, refuse_report
@@ -121,7 +122,9 @@ def _document(scores: Scores) -> dict[str, object]:
 
 def _entrant_document(scores: Scores, entrant: Entrant) -> dict[str, object]:
     tasks = [task for task in scores.tasks if task.part in entrant.tallies]
-    grades = [t for t in tasks if isinstance(t, Grade) and not scores.withholds(int(entrant.scored(t).sum()))]
+    grades = [
+        t for t in tasks if isinstance(t, GradeTask) and not scores.withholds(int(entrant.scored(t).sum()))
+    ]
     return {
         "role": entrant.role,
         "per_image": {name: asdict(estimate) for name, estimate in scores.estimates(entrant).items()},

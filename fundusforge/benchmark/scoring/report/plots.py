@@ -9,11 +9,12 @@ import numpy as np
 
 from fundusforge.benchmark.report.figures import colour, plot
 from fundusforge.benchmark.report.page import Picture
+from fundusforge.benchmark.scoring.entrants import Entrant
 from fundusforge.benchmark.scoring.metrics import classes
 from fundusforge.benchmark.scoring.report.tables import label_of
-from fundusforge.benchmark.scoring.results import Entrant, Scores
+from fundusforge.benchmark.scoring.results import Scores
 from fundusforge.benchmark.scoring.tasks.base import Task
-from fundusforge.benchmark.scoring.tasks.grades import Grade
+from fundusforge.benchmark.scoring.tasks.grades import GradeTask
 from fundusforge.benchmark.scoring.tasks.landmarks import Points
 from fundusforge.benchmark.scoring.tasks.lesions import FROC_FALSE_PER_IMAGE, Lesions, froc_curve
 from fundusforge.benchmark.scoring.tasks.masks import pooled_ranking
@@ -42,7 +43,7 @@ def task_plot(scores: Scores, task: Task) -> Picture | None:
         pooled = [_precision_recall, _froc]
     elif isinstance(task, Points):
         by_image = [_errors]
-    elif isinstance(task, Grade):
+    elif isinstance(task, GradeTask):
         answers = [entrant.gradings(task) for entrant in scores.entrants_in(task)]
         by_image = [partial(_grade_roc, level=level) for level in np.unique(answers[0].true)[1:]]
         by_image += [_reliability] * any(each.probabilities is not None for each in answers)
@@ -80,7 +81,7 @@ def _series(scores: Scores, task: Task) -> Iterator[tuple[Entrant, dict]]:
             yield entrant, {"color": colour(index)}
 
 
-def _grade_roc(axes: "Axes", scores: Scores, task: Grade, level: int) -> None:
+def _grade_roc(axes: "Axes", scores: Scores, task: GradeTask, level: int) -> None:
     for entrant, style in _series(scores, task):
         answers = entrant.gradings(task)
         tally = classes.score_tally(answers.true >= level, answers.scores_from(level))
@@ -90,7 +91,7 @@ def _grade_roc(axes: "Axes", scores: Scores, task: Grade, level: int) -> None:
     axes.set(title=title, xlabel="False-positive rate", ylabel="Sensitivity")
 
 
-def _reliability(axes: "Axes", scores: Scores, task: Grade) -> None:
+def _reliability(axes: "Axes", scores: Scores, task: GradeTask) -> None:
     axes.plot([0, 1], [0, 1], color="grey", linewidth=0.6)
     for entrant, style in _series(scores, task):
         if (answers := entrant.gradings(task)).probabilities is not None:

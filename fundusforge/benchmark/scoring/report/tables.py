@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fundusforge.benchmark.report.page import Cell, Table, Tone, number
+from fundusforge.benchmark.scoring.entrants import Entrant
 from fundusforge.benchmark.scoring.metrics.agreement import Agreement
-from fundusforge.benchmark.scoring.results import Entrant, Scores
+from fundusforge.benchmark.scoring.results import Scores
 from fundusforge.benchmark.scoring.statistics import LEAST_IMAGES, Estimate, Standing
 from fundusforge.benchmark.scoring.tasks.base import LABELS, Metric, Task
-from fundusforge.benchmark.scoring.tasks.grades import Grade
+from fundusforge.benchmark.scoring.tasks.grades import GradeTask
 from fundusforge.benchmark.scoring.tasks.measurements import Measurement
 from fundusforge.benchmark.scoring.tasks.vessels import BY_LABELS
 from fundusforge.datasets.folders.contents import some
@@ -97,7 +98,7 @@ def task_tables(scores: Scores, task: Task) -> Iterator[Table]:
             yield _pooled_table(task, entrants)
     if task.part == "vessels" and scores.labels:
         yield _labels_table(scores, entrants)
-    if isinstance(task, Grade) and not scores.withholds(int(entrants[0].scored(task).sum())):
+    if isinstance(task, GradeTask) and not scores.withholds(int(entrants[0].scored(task).sum())):
         yield _confusion_table(task, entrants)
     if places := scores.standings(task):
         yield _leaderboard(scores, task, places)
@@ -148,7 +149,7 @@ def gross_biases(scores: Scores) -> Iterator[str]:
                     )
 
 
-def confusion_matrix(task: Grade, entrant: Entrant) -> list[list[int]]:
+def confusion_matrix(task: GradeTask, entrant: Entrant) -> list[list[int]]:
     """The number of images by true level, and then by predicted level."""
     answers = entrant.gradings(task)
     return task.confusions(answers)(np.ones((1, len(answers.true))))[0].astype(int).tolist()
@@ -192,7 +193,7 @@ def _labels_table(scores: Scores, entrants: Sequence[Entrant]) -> Table:
     return Table(["Algorithm", "Labels", *BY_LABELS.values()], rows, caption, text_columns=2)
 
 
-def _confusion_table(task: Grade, entrants: Sequence[Entrant]) -> Table:
+def _confusion_table(task: GradeTask, entrants: Sequence[Entrant]) -> Table:
     rows = [
         ["" if level else entrant.name, str(level), *map(str, counts)]
         for entrant in entrants

@@ -11,8 +11,9 @@ import numpy as np
 from fundusforge.benchmark.report.figures import photo, shrink
 from fundusforge.benchmark.report.page import Picture, number
 from fundusforge.benchmark.scoring.answers import read_answer
+from fundusforge.benchmark.scoring.entrants import Entrant
 from fundusforge.benchmark.scoring.entries import Entry
-from fundusforge.benchmark.scoring.results import Entrant, Scores
+from fundusforge.benchmark.scoring.results import Scores
 from fundusforge.benchmark.scoring.tasks.base import Case, Marks, Task
 from fundusforge.benchmark.scoring.tasks.disc import Outline
 from fundusforge.benchmark.scoring.tasks.landmarks import Points

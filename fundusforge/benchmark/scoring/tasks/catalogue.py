@@ -6,7 +6,7 @@ from fundusforge.benchmark.algorithms.answers import given_prediction
 from fundusforge.benchmark.scoring.tasks.base import Case, Outcome, Task
 from fundusforge.benchmark.scoring.tasks.disc import Outline
 from fundusforge.benchmark.scoring.tasks.geometry import Junctions, Widths
-from fundusforge.benchmark.scoring.tasks.grades import Grade
+from fundusforge.benchmark.scoring.tasks.grades import GradeTask
 from fundusforge.benchmark.scoring.tasks.landmarks import Arch, DiscCentre, Fovea, Laterality
 from fundusforge.benchmark.scoring.tasks.lesions import Lesions
 from fundusforge.benchmark.scoring.tasks.measurements import Measurement
@@ -37,7 +37,7 @@ def tasks_for(parts: Collection[str], true_columns: Callable[[], Collection[str]
     return [
         *(task for task in FIXED_TASKS if task.part in parts),
         *(Lesions(kind) for group, _, kind in named if group == "lesions"),
-        *(Grade(column) for column in GRADE_LEVELS if f"grades/{column}" in parts),
+        *(GradeTask(column) for column in GRADE_LEVELS if f"grades/{column}" in parts),
         *(Measurement(column, true_columns()) for group, _, column in named if group == "measurements"),
     ]
 

@@ -82,7 +82,7 @@ class Gradings:
         return probabilities[np.arange(len(levels)), levels], levels == self.true
 
 
-class Grade(Task):
+class GradeTask(Task):
     """A column of grades.csv. Its ``set_metrics`` exist only for many images together."""
 
     def __init__(self, column: str) -> None:
@@ -148,9 +148,9 @@ class Grade(Task):
             None if (probabilities == certain).all() else probabilities,
         )
 
-    def confusions(self, answers: Gradings) -> classes.Tally:
+    def confusions(self, answers: Gradings) -> classes.CellSums:
         """Counts the images by true and by predicted level."""
-        return classes.Tally([answers.true, answers.predicted], (self.levels, self.levels))
+        return classes.CellSums([answers.true, answers.predicted], (self.levels, self.levels))
 
     def statistic(self, answers: Gradings) -> Callable[[np.ndarray], np.ndarray]:
         """A function from (R, N) weights of the images to the (R, M) values of ``set_metrics``."""
@@ -230,7 +230,7 @@ def _calibration(answers: Gradings) -> Callable[[np.ndarray], np.ndarray]:
         return lambda weights: np.full((len(weights), 2), np.nan)
     levels, (forecast, happened) = probabilities.shape[1], answers.forecasts()
     squares = ((probabilities - np.eye(levels)[answers.true]) ** 2).sum(axis=1) / (2 if levels == 2 else 1)
-    gaps = classes.Tally(
+    gaps = classes.CellSums(
         [classes.calibration_bins(forecast)], (classes.CALIBRATION_BINS,), forecast - happened
     )
     return lambda weights: (

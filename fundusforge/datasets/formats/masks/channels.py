@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fundusforge.datasets.formats.masks.codes import BACKGROUND, VESSEL_LABELS, Code, members
+from fundusforge.datasets.formats.masks.codes import BACKGROUND, VESSEL_LABELS, MaskCode, members
 from fundusforge.datasets.formats.masks.levels import border
 from fundusforge.geometry.graph import CROSSING
 
@@ -22,7 +22,7 @@ def is_softmax(pixels: np.ndarray) -> bool:
     return bool((full | (blanked & (sums == 0))).mean() >= 1 - _ROUNDING)
 
 
-def channel_code(planes: np.ndarray, part: str) -> Code | None:
+def channel_code(planes: np.ndarray, part: str) -> MaskCode | None:
     """What the channels of (H, W, C) probabilities mean, if that can be told."""
     sample, count = np.nan_to_num(_sample(planes), posinf=0, neginf=0), planes.shape[2]
     cover = border(sample).mean(axis=0) + sample.mean(axis=(0, 1))
@@ -42,10 +42,12 @@ def channel_code(planes: np.ndarray, part: str) -> Code | None:
         names = ["vessels"] * len(others)
     else:
         return None
-    return Code(channels=(*zip(others, names, strict=True), *((channel, BACKGROUND) for channel in outside)))
+    return MaskCode(
+        channels=(*zip(others, names, strict=True), *((channel, BACKGROUND) for channel in outside))
+    )
 
 
-def from_channels(planes: np.ndarray, code: Code, part: str) -> np.ndarray:
+def from_channels(planes: np.ndarray, code: MaskCode, part: str) -> np.ndarray:
     """One layer of (H, W, C) probabilities. Classes that exclude each other add up."""
     own = [(channel, name) for channel, name in code.channels if name in members(part)]
     chosen = [planes[..., channel] for channel, _ in own]

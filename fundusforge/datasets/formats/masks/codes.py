@@ -41,7 +41,7 @@ _KEY = re.compile(r"(?P<low>-?\d+)(\.\.(?P<high>-?\d+))?|#(?P<colour>[0-9a-f]{6}
 
 
 @dataclass(frozen=True)
-class Code:
+class MaskCode:
     """The class of each range of values, as (lowest, highest, class), or of each channel, as (index, class).
 
     Zero and black are background unless they are listed.
@@ -78,8 +78,8 @@ class Codes:
     """
 
     truth: bool = False
-    declared: tuple[Code, ...] = ()
-    usual: Code | None = None
+    declared: tuple[MaskCode, ...] = ()
+    usual: MaskCode | None = None
     graded: bool = False
 
     @property
@@ -118,7 +118,7 @@ def parse_codes(texts: Declarations, *, truth: bool = False) -> Codes:
     return Codes(truth, declared, graded="probability" in given)
 
 
-def _code(text: str, option: str) -> Code:
+def _code(text: str, option: str) -> MaskCode:
     ranges: list[tuple[int, int, str]] = []
     channels = []
     for item in text.split(","):
@@ -137,7 +137,7 @@ def _code(text: str, option: str) -> Code:
         if any(low <= other_high and other_low <= high for other_low, other_high, _ in ranges):
             raise InputError(f"{option}: {key.strip()} is declared twice in {text!r}")
         ranges.append((low, high, name))
-    code = Code(tuple(ranges), tuple(channels))
+    code = MaskCode(tuple(ranges), tuple(channels))
     if ranges and channels:
         raise InputError(f"{option}: {text!r} mixes values with channels")
     if not code.classes:

@@ -11,7 +11,14 @@ import numpy as np
 
 from fundusforge.datasets.formats.masks import levels as shapes
 from fundusforge.datasets.formats.masks.channels import channel_code, from_channels, is_softmax
-from fundusforge.datasets.formats.masks.codes import BACKGROUND, IGNORE, VESSEL_LABELS, Code, Codes, members
+from fundusforge.datasets.formats.masks.codes import (
+    BACKGROUND,
+    IGNORE,
+    VESSEL_LABELS,
+    Codes,
+    MaskCode,
+    members,
+)
 from fundusforge.datasets.formats.masks.levels import FEW, SMALL, levels_of, levels_text, packed
 from fundusforge.datasets.formats.pixel_codes import as_labels, as_probability, has_colour, picture_shaped
 from fundusforge.errors import InputError
@@ -48,7 +55,7 @@ class Layer:
 
     values: np.ndarray
     ignored: np.ndarray | None = None
-    code: Code | None = None
+    code: MaskCode | None = None
 
 
 class _Untold(Exception):
@@ -131,7 +138,7 @@ def _declared(pixels: np.ndarray, part: str, name: str, codes: Codes) -> Layer |
     return None
 
 
-def _coded(values: np.ndarray, levels: list, code: Code, part: str) -> Layer:
+def _coded(values: np.ndarray, levels: list, code: MaskCode, part: str) -> Layer:
     layer = np.zeros(values.shape, np.uint8)
     for low, high, name in code.ranges:
         if name in members(part):
@@ -252,7 +259,7 @@ def _two_levels(values: np.ndarray, levels: list, part: str, codes: Codes) -> La
     """A mask, which may be dark on white, or a probability that is the same wherever it is not zero."""
     low, high, is_disc = levels[0], levels[-1], part in ("disc", "cup")
     if is_disc and high == 255 and low in (127, 128):  # REFUGE's code, without a cup
-        return _coded(values, levels, Code(((high, high, BACKGROUND), (low, low, "disc"))), part)
+        return _coded(values, levels, MaskCode(((high, high, BACKGROUND), (low, low, "disc"))), part)
     if low == high:
         return Layer(values if high != 1 else values * np.uint8(255))
     if low == 1 and high == 255:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from fundusforge.datasets.formats.masks.codes import BACKGROUND, COLOURED, Code
+from fundusforge.datasets.formats.masks.codes import BACKGROUND, COLOURED, MaskCode
 
 FEW = 8  # values; a map with no more may hold classes
 SMALL = 32  # values up to this one number classes; as probabilities they would be all but nothing
@@ -13,7 +13,7 @@ _FLAT_SHARE = 0.2  # of the marked pixels, that lie in even patches of grey if t
 
 
 def packed(rgb: np.ndarray) -> np.ndarray:
-    """(H, W) int32: each pixel's colour as one value, as `Code` lists colours."""
+    """(H, W) int32: each pixel's colour as one value, as `MaskCode` lists colours."""
     quads = cv2.cvtColor(np.ascontiguousarray(rgb), cv2.COLOR_RGB2BGRA)
     quads[..., 3] = COLOURED >> 24
     return quads.view("<i4")[..., 0]
@@ -39,7 +39,7 @@ def border(values: np.ndarray) -> np.ndarray:
     return np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]])
 
 
-def disc_code(values: np.ndarray, levels: list) -> Code | None:
+def disc_code(values: np.ndarray, levels: list) -> MaskCode | None:
     """The code of a map of three values, if they lie as background, rim and cup do."""
     edge = border(values)
     outside = max(levels, key=lambda level: np.count_nonzero(edge == level))
@@ -50,7 +50,7 @@ def disc_code(values: np.ndarray, levels: list) -> Code | None:
     doubt = _ENCLOSED if outside < COLOURED and outside != levels[1] else 1
     if _contact(values == rim, values == outside) < doubt * _contact(values == cup, values == outside):
         rim, cup = cup, rim
-    return Code(((outside, outside, BACKGROUND), (rim, rim, "disc"), (cup, cup, "cup")))
+    return MaskCode(((outside, outside, BACKGROUND), (rim, rim, "disc"), (cup, cup, "cup")))
 
 
 def three_greys(grey: np.ndarray) -> np.ndarray | None:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fundusforge.datasets.formats.pictures import write_png
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 
 
 def follow(guide, cli, folder, monkeypatch, count):

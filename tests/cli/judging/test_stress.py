@@ -3,7 +3,7 @@ import re
 import shlex
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 GUIDE = (ROOT / "docs" / "stress.md").read_text(encoding="utf-8")
 SMALLER = ("-n", 1, "--camera", "160x128", "--worst", 0, "--workers", 1)
 
