@@ -14,7 +14,7 @@ from fundusforge.generator.lesions.painting import LesionPainter
 from fundusforge.generator.retina.background import paint_background
 from fundusforge.generator.scene import Scene
 from fundusforge.generator.vessels.crossings import find_crossings
-from fundusforge.generator.vessels.painting import paint_vessels
+from fundusforge.generator.vessels.look.painting import paint_vessels
 from fundusforge.geometry import morphometry
 from fundusforge.geometry.graph import VesselGraph
 from fundusforge.geometry.landmarks import Landmarks, inside, place_landmarks

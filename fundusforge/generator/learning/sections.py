@@ -8,7 +8,7 @@ from scipy import ndimage
 from fundusforge.generator.fields.quilting import stored_tiles
 from fundusforge.generator.learning.registration import Registered
 from fundusforge.generator.profile import COLOUR_FLOOR, DEPTH_WIDTHS_MM, STRIP_ROWS, strip_colour
-from fundusforge.generator.vessels.shading import STRIP_REACH, STRIP_STEP_MM
+from fundusforge.generator.vessels.look.shading import STRIP_REACH, STRIP_STEP_MM
 from fundusforge.geometry.cross_sections import MOST_SECTIONS, inner_points, sample_across
 from fundusforge.geometry.graph import VesselGraph
 

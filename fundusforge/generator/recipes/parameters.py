@@ -12,7 +12,7 @@ from fundusforge.generator.imaging.parameters import CAMERA_PARAMETERS
 from fundusforge.generator.lesions.parameters import LESION_PARAMETERS
 from fundusforge.generator.recipes.distributions import FITTED, Parameter, Setting, Value, choice, normal
 from fundusforge.generator.retina.parameters import RETINA_PARAMETERS
-from fundusforge.generator.vessels.look_parameters import VESSEL_LOOK_PARAMETERS
+from fundusforge.generator.vessels.look.parameters import VESSEL_LOOK_PARAMETERS
 from fundusforge.generator.vessels.parameters import VESSEL_PARAMETERS
 
 # Sizes and the angle are population figures (Br J Ophthalmol 90:353, PMC4577126, PMID 26545259).

@@ -62,7 +62,9 @@ def _add_quilted(light: np.ndarray, scene: Scene, guide: np.ndarray, nodes: Wind
     key = scene.streams.key(f"quilt {nodes.level}")
     if nodes.level == MOTTLE_LEVEL:  # quilted from the lattice's corner, so that every camera sees the same
         rows, columns = np.add((nodes.top, nodes.left), nodes.shape) + texture.tiles.shape[-1] // 4
-        detail = nodes.crop(quilt(texture.dictionary, guide, Window(MOTTLE_LEVEL, 0, 0, (rows, columns)), key).detail)
+        detail = nodes.crop(
+            quilt(texture.dictionary, guide, Window(MOTTLE_LEVEL, 0, 0, (rows, columns)), key).detail
+        )
     else:
         detail = quilt(texture.dictionary, guide, nodes, key).detail
     for plane, own, gain in zip(light, detail, gains.tolist(), strict=True):

@@ -8,7 +8,7 @@ from fundusforge.generator.profile import load_profile
 from fundusforge.generator.recipes.recipe import resolve
 from fundusforge.generator.rendering import in_pixels
 from fundusforge.generator.scene import draw_scene
-from fundusforge.generator.vessels.painting import paint_vessels
+from fundusforge.generator.vessels.look.painting import paint_vessels
 from fundusforge.geometry.graph import ARTERY, VEIN
 from fundusforge.geometry.landmarks import inside
 

@@ -12,7 +12,7 @@ from numba import njit
 from fundusforge.generator.imaging.view import View
 from fundusforge.generator.profile import STRIP_ROWS
 from fundusforge.generator.scene import Scene
-from fundusforge.generator.vessels.shading import (
+from fundusforge.generator.vessels.look.shading import (
     STRIP_REACH,
     STRIP_STEP_MM,
     colour_weights,

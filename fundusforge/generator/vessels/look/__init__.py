@@ -1,0 +1,1 @@
+"""How the vessels look, and their masks."""
