@@ -22,5 +22,5 @@ for name in sys.argv[2:] or SOURCES:
     folder, match, um_per_px = SOURCES[name]
     # With no output, `learn` writes no sheet, which would put real photographs in the package.
     profile = learn(open_dataset(Path(sys.argv[1], folder), match), um_per_px=um_per_px, statistics_only=True)
-    profile.save(BUNDLED[name], overwrite=True)
+    profile.save(BUNDLED["hrf"].with_stem(name), overwrite=True)
     print(f"{name}: {len(profile.photographs)} photographs", *profile.notes, sep="\n  ")
