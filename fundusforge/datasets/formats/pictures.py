@@ -170,6 +170,11 @@ def _pillow_pixels(file: BinaryIO, name: str, photograph: bool) -> np.ndarray:
         raise InputError(f"{name}: holds several frames; save each picture as a file of its own")
     if (pixels := _plain_rgb(picture, file)) is not None:
         return pixels
+    if picture.mode == "RGB" and picture.format in ("PPM", "JPEG2000"):
+        file.seek(0)  # Pillow would keep only the top 8 of their 16 bits.
+        deep = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
+        if deep is not None and deep.dtype == np.uint16:
+            return deep[..., ::-1]
     ImageOps.exif_transpose(picture, in_place=True)
     if picture.mode == "P" and not photograph and (picture.getpalette() or [])[:9] == _LABEL_PALETTE:
         return np.array(picture)

@@ -156,6 +156,8 @@ class _Found(Gathering):
             raise InputError(
                 f"{folder}: the run that wrote it did not finish; continue it with `run --resume`"
             )
+        if (folder / RUN_JOURNAL).is_dir():  # `run` has decoded its masks, so no grey in them is a class
+            self.codes = Codes(graded=True)
         loose = held.pictures
         if (
             not (held.layers or loose)

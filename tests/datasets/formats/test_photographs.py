@@ -38,6 +38,8 @@ def test_any_number_of_bits_in_sixteen(bits, tmp_path):
     pixels = (WIDE << (bits - 8)) + noise
     cv2.imwrite(str(tmp_path / "a.png"), pixels[..., ::-1])
     cv2.imwrite(str(tmp_path / "lzw.tif"), pixels[..., ::-1])
+    cv2.imwrite(str(tmp_path / "c.ppm"), pixels[..., ::-1])
+    cv2.imwrite(str(tmp_path / "d.jp2"), pixels[..., ::-1], [cv2.IMWRITE_JPEG2000_COMPRESSION_X1000, 1000])
     tifffile.imwrite(tmp_path / "plain.tif", pixels, photometric="rgb", byteorder=">")
     planes = pixels.transpose(2, 0, 1)
     tifffile.imwrite(

@@ -161,3 +161,9 @@ def test_bad_zip_files_are_refused(tmp_path, monkeypatch):
 def test_a_bare_folder_of_arteries_and_veins_answers_the_vessels_too(tmp_path):
     found, _ = read(fill(tmp_path, {"a.png": LINES}), true_masks=lambda: ["vessels", "artery_vein"])
     assert np.array_equal(found.vessels > 0, LINES > 0) and np.array_equal(found.artery_vein, LINES)
+
+
+def test_the_probabilities_that_run_wrote_are_never_taken_for_classes(tmp_path):
+    values = np.array([0, 1, 65535], np.uint16)[LINES]
+    fill(tmp_path, {"vessels/a.png": values, "run.csv": "image,seconds,failure\na,1,", ".run/lock": ""})
+    assert np.array_equal(read(tmp_path)[0].vessels > 0.5, LINES == 2)

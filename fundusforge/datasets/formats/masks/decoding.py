@@ -216,7 +216,7 @@ def _vessel_labels(pixels: np.ndarray, name: str, lossy: bool) -> np.ndarray:
 def _deep(values: np.ndarray, part: str, name: str, codes: Codes) -> Layer:
     """The layer of floats, or of integers beyond 8 bits."""
     low, high = values.min(), values.max()
-    if (low < 0 or high > 255) and len(levels := levels_of(values[::2, ::2])) <= FEW:
+    if not codes.graded and (low < 0 or high > 255) and len(levels := levels_of(values[::2, ::2])) <= FEW:
         numbered = len(levels) > 2 and 1 <= levels[1] <= SMALL
         if (low < 0 or numbered) and all(float(level).is_integer() for level in levels):
             raise _Untold(levels_text(levels_of(values)))  # classes, and one such as -1 or 65535 to ignore
