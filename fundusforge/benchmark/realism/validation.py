@@ -79,7 +79,7 @@ def validate(
     match, real_match
         Globs that choose IDs on each side.
     truth_codes
-        What the values of the real masks mean, as for `open_dataset`.
+        What the values of the true masks mean, on either side, as for `open_dataset`.
     checks
         Some of CHECKS. By default, all that can run without downloading anything.
     limit
@@ -107,7 +107,7 @@ def validate(
         raise InputError("--real-match chooses among the photographs of --real, which was not given")
     if not LEAST_PICTURES <= limit <= MAX_LIMIT:
         raise InputError(f"The limit must be from {LEAST_PICTURES} to {MAX_LIMIT} pictures, not {limit}")
-    sources = [(_name(data, "the phantoms"), open_dataset(data, match))]
+    sources = [(_name(data, "the phantoms"), open_dataset(data, match, codes=truth_codes))]
     if real is not None:
         sources.insert(
             0, (_name(real, "the real photographs"), open_dataset(real, real_match, codes=truth_codes))

@@ -24,7 +24,7 @@ def command(
     data: Data,
     output: Annotated[Path, Option("-o", "--output", metavar="PREDICTIONS", help="The folder to write.")],
     task: Annotated[
-        str | None, Option(metavar="NAME", help="What a bare answer is. Default: vessels.")
+        str | None, Option(metavar="NAME", help="What a lone mask, point or number is for. Default: vessels.")
     ] = None,
     tool: Annotated[
         str | None, Option("--from", metavar="TOOL", help="The tool whose layout the command writes.")
@@ -32,7 +32,8 @@ def command(
     match: Match = None,
     codes: Codes = None,
     time_limit: Annotated[
-        float, Option("--time-limit", "--timeout", metavar="SECONDS", help="For one photograph.")
+        float,
+        Option("--time-limit", "--timeout", metavar="SECONDS", help="The time allowed for one photograph."),
     ] = 300,
     resume: Resume = False,
     overwrite: Overwrite = False,

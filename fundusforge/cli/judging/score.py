@@ -29,7 +29,10 @@ def command(
     ] = None,
     task: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="Score this task, and fail whoever skips it; says what bare files hold."),
+        Option(
+            metavar="NAME",
+            help="A task that every algorithm must answer, and that bare files hold. Repeatable.",
+        ),
     ] = None,
     tool: Annotated[
         list[str] | None,

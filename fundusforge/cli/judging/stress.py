@@ -33,7 +33,8 @@ def command(
     ] = None,
     profile: Annotated[str | None, Option(help="As for `generate`.")] = None,
     metric: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Judge by this. Repeatable. Default: one a task.")
+        list[str] | None,
+        Option(metavar="COLUMN", help="A metric to judge by. Repeatable. Default: one for each task."),
     ] = None,
     drop: Annotated[float, Option(help="The loss in a metric that counts as breaking.")] = 0.05,
     worst: Annotated[int, Option(min=0, help="Worst cases to show, of factors and of populations.")] = 6,

@@ -10,7 +10,7 @@ import pytest
 from fundusforge import Dataset, InputError, Sample, Truth, phantoms, score_prediction, validate
 from fundusforge.benchmark.algorithms.base import Algorithm, Attempt
 from fundusforge.benchmark.realism import likeness
-from fundusforge.benchmark.realism.measures.eyes import person_of
+from fundusforge.benchmark.realism.measures.eyes import eye_at_scale, person_of
 from fundusforge.benchmark.realism.records import measure_sample
 from fundusforge.benchmark.realism.validation import compare
 from fundusforge.datasets.hdf5.writer import write_dataset
@@ -290,3 +290,10 @@ def test_people_are_told_from_ids(clean, one, other, together):
     people = {person_of(replace(clean[0], id=name, parameters={})) for name in (one, other)}
     assert (len(people) == 1) == together
     assert person_of(replace(clean[0], id=one)) != person_of(replace(clean[0], id=other))
+
+
+def test_pixels_that_the_labels_ignore_are_not_measured_as_bare_retina(clean):
+    whole, ignored = clean[0], np.indices((SIDE, SIDE))[0] < SIDE // 3
+    truth = replace(whole.truth, vessels=whole.truth.vessels & ~ignored, ignored={"vessels": ignored})
+    partial = eye_at_scale(replace(whole, truth=truth), FIELD)
+    assert np.array_equal(partial.fov, eye_at_scale(whole, FIELD).fov & ~ignored)

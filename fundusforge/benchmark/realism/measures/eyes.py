@@ -94,6 +94,7 @@ def eye_at_scale(sample: Sample, field_px: float) -> CheckedEye:
     """Reduce a sample until its field is ``field_px`` across. A smaller one is refused."""
     field = find_fov(sample.image)
     fov = field.mask if sample.truth.fov is None else sample.truth.fov
+    fov = fov & ~sample.truth.ignored.get("vessels", np.False_)
     if sample.truth.vessels is None or not (sample.truth.vessels & fov).any():
         raise InputError(f"{sample.id}: no vessel is labelled or can be found in its field of view")
     disc, radius = locate_disc(sample)
