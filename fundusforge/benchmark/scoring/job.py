@@ -16,6 +16,7 @@ from fundusforge.benchmark.scoring.tasks.base import LABELS, check_threshold
 from fundusforge.benchmark.scoring.tasks.catalogue import task_name
 from fundusforge.datasets.arguments import listed
 from fundusforge.datasets.databases.catalogue import DATABASES
+from fundusforge.datasets.databases.search import SPLITS
 from fundusforge.datasets.export.blinding import read_key
 from fundusforge.datasets.formats.pictures import StrPath
 from fundusforge.datasets.observers import observer_of
@@ -24,8 +25,6 @@ from fundusforge.datasets.sources import Source, narrowed, open_dataset, select
 from fundusforge.datasets.types import Dataset, Sample
 from fundusforge.errors import InputError
 from fundusforge.generator.unblinding import unblind
-
-_SPLITS = ("train", "training", "val", "validation", "test")
 
 
 def score(
@@ -190,7 +189,7 @@ def _name_of(data: Source, dataset: Dataset, key: StrPath | None) -> str:
         )
     path = paths[0] if len(paths) == 1 else paths[0].parent
     name = path.stem if path.is_file() else path.name
-    in_release = name.casefold() in _SPLITS or path.parent.suffix == ".private"
+    in_release = name.casefold() in SPLITS or path.parent.suffix == ".private"
     name = f"{path.parent.name.removesuffix('.private')}/{name}" if in_release else name
     layout = str(dataset.description.get("layout", ""))
     unnamed = layout in [each.name for each in DATABASES] and layout.casefold() not in name.casefold()

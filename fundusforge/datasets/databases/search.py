@@ -13,7 +13,7 @@ from fundusforge.datasets.formats.masks.codes import Codes
 from fundusforge.datasets.formats.pictures import picture_name
 from fundusforge.errors import InputError
 
-_SPLITS = ("train", "training", "val", "valid", "validation", "test", "testing")
+SPLITS = ("train", "training", "val", "valid", "validation", "test", "testing")
 _DATABASE_DEPTH = 5  # IDRiD's masks lie this many folders down in its download
 
 
@@ -40,7 +40,7 @@ def search_folder(folder: Path, codes: Codes) -> FileDataset:
 def _read_splits(held: Contents, codes: Codes) -> FileDataset | None:
     """A folder of the layout for each split, as one dataset."""
     folders = [
-        path for name in _SPLITS for path in held.others if path.name.casefold() == name and path.is_dir()
+        path for name in SPLITS for path in held.others if path.name.casefold() == name and path.is_dir()
     ]
     splits = [] if held.is_layout else [split for split in map(contents, folders) if split.is_layout]
     if not splits:
