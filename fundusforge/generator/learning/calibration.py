@@ -23,7 +23,7 @@ from fundusforge.generator.learning.eyes import (
     REFLEXES,
     SHEEN_UNIT,
     SHEENS,
-    Appearance,
+    EyeLook,
     appearance_of,
 )
 from fundusforge.generator.learning.locating import label
@@ -44,10 +44,10 @@ _GAINS = (0.3, 2.2)
 _CALIBRE_POWER = 1.4  # the width that is measured grows more slowly than the true one
 _RANK_WEIGHTS = (1, 1, 0.8, 0.3)  # the faintest vessels are measured worst  # of the tiles
 
-Numbers = TypeVar("Numbers", Appearance, VesselLook, Drawing)
+Numbers = TypeVar("Numbers", EyeLook, VesselLook, Drawing)
 
 
-def calibrated(profile: Profile, real: list[Appearance], workers: int | None) -> Profile:
+def calibrated(profile: Profile, real: list[EyeLook], workers: int | None) -> Profile:
     """The profile whose median eye measures like that of the photographs, with their labels' observer."""
     wanted, blur_um, vessels = _median(real), _FIRST_BLUR_UM, _true_vessels(profile)
     observer = observer_who_draws(wanted.drawing._replace(wander_mm=0, unevenness_mm=0), *vessels)
@@ -90,7 +90,7 @@ def _median_scene(profile: Profile, number: int) -> Scene:
     return draw_scene(replace(profile, eyes=eye), settings, Streams.of("calibration", number, training=True))
 
 
-def _trial(profile: Profile, observer: Observer, number: int) -> Appearance:
+def _trial(profile: Profile, observer: Observer, number: int) -> EyeLook:
     scene = _median_scene(profile, number)
     drawn, view = scene.drawn, View.of(scene.drawn)
     sample = observed(Sample("calibration", *render(scene, view), 1000 * view.mm_per_px), observer)
@@ -134,7 +134,7 @@ def _edge_variance(look: VesselLook) -> float:
     return (look.edge_mm**2 + 2 * look.thin_edge_mm**2) / 3 / _EDGE_SDS**2
 
 
-def _with_blur(profile: Profile, blur_um: float, real: list[Appearance]) -> Profile:
+def _with_blur(profile: Profile, blur_um: float, real: list[EyeLook]) -> Profile:
     """Each photograph has the median blur, and what its vessels' edges have above or below the median's."""
     squares = 1000**2 * np.array([_edge_variance(eye.look) for eye in real])
     blurs = np.sqrt(np.maximum(blur_um**2 + squares - np.median(squares), (0.7 * blur_um) ** 2))
@@ -170,7 +170,7 @@ def _with_vessels(profile: Profile, observer: Observer, wanted: VesselLook, foun
     return replace(profile, eyes=eyes, vessel_depths=depths.clip(0.01, 0.8), vessel_colours=colours)
 
 
-def _with_textures(profile: Profile, wanted: Appearance, found: Appearance) -> Profile:
+def _with_textures(profile: Profile, wanted: EyeLook, found: EyeLook) -> Profile:
     """Noise and the modelled layers show in the bands too, so the tiles supply only what those leave."""
     eyes, textures = profile.eyes.copy(), {}
     for name, texture, ratios in zip(

@@ -33,7 +33,7 @@ _USUAL_TRAITS = {
 }
 
 
-class Appearance(NamedTuple):
+class EyeLook(NamedTuple):
     """What is measured alike on photographs and on phantoms. ``bands`` is (levels, 3), 1 if not resolved."""
 
     look: VesselLook
@@ -48,7 +48,7 @@ class Appearance(NamedTuple):
 class Eye:
     """``tiles`` holds, for each level, what `cut_tiles` gives."""
 
-    appearance: Appearance
+    appearance: EyeLook
     vessels: EyeVessels
     colours: np.ndarray
     macula: np.ndarray
@@ -57,7 +57,7 @@ class Eye:
     tree: TreeMeasures
 
 
-def appearance_of(eye: Registered) -> tuple[Appearance, EyeVessels, ColourMap, dict[int, Band]]:
+def appearance_of(eye: Registered) -> tuple[EyeLook, EyeVessels, ColourMap, dict[int, Band]]:
     """Its appearance, and the parts that were found on the way."""
     vessels, plain = measure_vessels(eye), cleaned(eye)
     colours = colour_map(plain)
@@ -67,7 +67,7 @@ def appearance_of(eye: Registered) -> tuple[Appearance, EyeVessels, ColourMap, d
     )
     sheen = float(np.nan_to_num(measure_sheen(eye)))
     return (
-        Appearance(
+        EyeLook(
             vessels.look,
             vessels.drawing,
             strengths,

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from fundusforge.generator.vessels.atlas import FOVEA_MM, VIEW_RADIUS_MM
-from fundusforge.generator.vessels.growth import Layout
+from fundusforge.generator.vessels.growth import GrownTrees
 from fundusforge.generator.vessels.trunks import ARTERY_ARCADES, STEP_MM, VEIN_ARCADES
 
 # Our own choices, set so that masks of phantoms measure like HRF's. A load is a length of vessel supplied.
@@ -20,7 +20,7 @@ _LEAST_SHARES = {VEIN_ARCADES: 0.52, ARTERY_ARCADES: 0.4}  # so the main vein is
 _HALF_SHARES = (0.44, 0.56)  # of the superior trunk
 
 
-def divided_flows(layout: Layout, fork_ratio: float, draws: np.ndarray) -> np.ndarray:
+def divided_flows(layout: GrownTrees, fork_ratio: float, draws: np.ndarray) -> np.ndarray:
     """The flow that reaches each node, as a share of its stem's. ``draws`` has a normal draw for each."""
     nodes = layout.nodes
     from_disc, from_fovea = np.abs(nodes["place"]), np.abs(nodes["place"] - FOVEA_MM)

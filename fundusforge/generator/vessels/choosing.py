@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from fundusforge.generator.vessels.atlas import DISC_RADIUS_MM
-from fundusforge.generator.vessels.growth import Layout
+from fundusforge.generator.vessels.growth import GrownTrees
 from fundusforge.generator.vessels.trunks import MACULAR_ARTERY
 
 MOST_TWIGS_PER_MM = 4.0  # at this setting, every twig that grew is shown
@@ -31,7 +31,7 @@ def shown_nodes(nodes: np.ndarray, gap_mm: float, twigs_per_mm: float, chances: 
     return shown
 
 
-def make_cilioretinal(layout: Layout, shown: np.ndarray, places: np.ndarray) -> None:
+def make_cilioretinal(layout: GrownTrees, shown: np.ndarray, places: np.ndarray) -> None:
     """Cut the macular artery from its trunk and give it a hook, by changing ``shown`` and ``places``."""
     first, last = layout.firsts[MACULAR_ARTERY], layout.lasts[MACULAR_ARTERY]
     on_disc = np.argmax(np.abs(layout.nodes["place"][first:last]) > 0.9 * DISC_RADIUS_MM)

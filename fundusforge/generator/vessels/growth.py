@@ -35,11 +35,8 @@ _USUAL_TURN_DEG = 16.0  # the tissue's turn_deg at which curl and wander are sta
 _CURL = 0.32  # SD of the curvature in 1/mm at a gap of 1 mm
 _CURL_SD, _WANDER_SD = 0.25, 0.18  # of their logarithms, between eyes
 _COMB, _CLOSEST_COMB = 1.45, 0.45  # small vessels that share a direction leave a smaller gap, down to this
-_OWN_PUSH, _OTHER_PUSH, _VEER = (
-    0.7,
-    0.6,
-    2.5,
-)  # radians per gap away from each kind; per mm out of a near miss
+_OWN_PUSH, _OTHER_PUSH = 0.7, 0.6  # radians per gap, away from each kind
+_VEER = 2.5  # radians per mm, out of a near miss
 _VEER_MM, _TOUCH_MM = 0.4, 0.16  # from a vessel of the other kind
 _RAPHE_MM = (0.05, 0.4)  # half the width of the bare strip beside the fovea
 _NEAR_DISC_MM = 1.8  # within this, vessels sprout less
@@ -75,23 +72,34 @@ class _Round(NamedTuple):
     twigs: bool = False
 
 
-# In the order of the fields: gap, class, chance, angle, reach, wander, pull, shyness, local.
-_TRUNK = _Round(2.8, _WIDE, 1.0, 0.0, 0.0, 0.18, 1.2, 0.0, 0.0)
+_TRUNK = _Round(2.8, _WIDE, chance=1.0, angle=0.0, reach=0.0, wander=0.18, pull=1.2, shyness=0.0, local=0.0)
+# The last round is shown only in the densest eyes.
 _ROUNDS = (
-    _Round(2.8, _WIDE, 0.10, 0.75, 9.0, 0.20, 0.7, 0.0, 0.0),
-    _Round(2.0, _WIDE, 0.15, 0.80, 3.0, 0.24, 0.7, 0.0, 0.7),
-    _Round(1.65, _MEDIUM, 0.30, 0.95, 2.0, 0.32, 2.0, 0.0, 0.7),
-    _Round(1.32, _MEDIUM, 0.45, 1.05, 1.7, 0.36, 2.2, 0.1, 0.8),
-    _Round(1.04, _THIN, 0.70, 1.20, 1.3, 0.38, 4.5, 0.3, 0.9),
-    _Round(0.77, _THIN, 0.80, 1.25, 1.2, 0.40, 4.5, 0.6, 1.0),
-    _Round(0.54, _THIN, 0.80, 1.30, 1.0, 0.40, 4.5, 0.9, 1.0),
-    _Round(0.25, _THIN, 0.95, 1.35, 1.15, 0.38, 2.5, 1.0, 1.0, twigs=True),
-    _Round(0.36, _THIN, 0.20, 1.30, 1.3, 0.40, 4.5, 0.9, 1.0),  # shown only in the densest eyes
+    _Round(2.8, _WIDE, chance=0.10, angle=0.75, reach=9.0, wander=0.20, pull=0.7, shyness=0.0, local=0.0),
+    _Round(2.0, _WIDE, chance=0.15, angle=0.80, reach=3.0, wander=0.24, pull=0.7, shyness=0.0, local=0.7),
+    _Round(1.65, _MEDIUM, chance=0.30, angle=0.95, reach=1.8, wander=0.32, pull=3.2, shyness=0.0, local=0.7),
+    _Round(1.32, _MEDIUM, chance=0.45, angle=1.05, reach=1.53, wander=0.36, pull=3.5, shyness=0.1, local=0.8),
+    _Round(1.04, _THIN, chance=0.70, angle=1.20, reach=1.56, wander=0.38, pull=6.8, shyness=0.3, local=0.9),
+    _Round(0.77, _THIN, chance=0.80, angle=1.25, reach=1.44, wander=0.40, pull=6.8, shyness=0.6, local=1.0),
+    _Round(0.54, _THIN, chance=0.80, angle=1.30, reach=1.2, wander=0.40, pull=6.8, shyness=0.9, local=1.0),
+    _Round(
+        0.25,
+        _THIN,
+        chance=0.95,
+        angle=1.35,
+        reach=1.38,
+        wander=0.38,
+        pull=3.8,
+        shyness=1.0,
+        local=1.0,
+        twigs=True,
+    ),
+    _Round(0.36, _THIN, chance=0.20, angle=1.30, reach=1.56, wander=0.40, pull=6.8, shyness=0.9, local=1.0),
 )
 
 
 @dataclass(frozen=True)
-class Layout:
+class GrownTrees:
     """Both trees as `NODE` records, each after its parent, and the first and last node of each guide."""
 
     nodes: np.ndarray
@@ -112,7 +120,7 @@ class _Retina(NamedTuple):
     raphe_mm: float
 
 
-def grow(guides: list[Guide], trees: Numbers, rng: np.random.Generator) -> Layout:
+def grow(guides: list[Guide], trees: Numbers, rng: np.random.Generator) -> GrownTrees:
     """Lay a vessel along each guide, then fill the retina."""
     wander = trees.turn_deg / _USUAL_TURN_DEG * rng.lognormal(0, _WANDER_SD)
     retina = _Retina(
@@ -134,7 +142,7 @@ def grow(guides: list[Guide], trees: Numbers, rng: np.random.Generator) -> Layou
     macular["closed"] |= np.abs(macular["place"]) < _NEAR_DISC_MM  # so that it can be made cilioretinal
     for number, round_ in enumerate(_ROUNDS):
         count = _sprout(retina, count, round_, number)
-    return Layout(retina.nodes[:count], np.array(bounds[:-1]), np.array(bounds[1:]) - 1)
+    return GrownTrees(retina.nodes[:count], np.array(bounds[:-1]), np.array(bounds[1:]) - 1)
 
 
 # These kernels allocate nothing, so they can do without the counting of references.

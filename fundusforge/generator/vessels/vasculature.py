@@ -9,12 +9,12 @@ from fundusforge.generator.disc.outline import Disc
 from fundusforge.generator.fields.streams import Streams
 from fundusforge.generator.recipes.parameters import Drawn
 from fundusforge.generator.tissue import Numbers
-from fundusforge.generator.vessels.atlas import ARCADE_MM
+from fundusforge.generator.vessels.atlas import ARCADE_MM, FOVEA_MM
 from fundusforge.generator.vessels.bending import forked, kinked, proportioned, winding
 from fundusforge.generator.vessels.calibres import divided_flows
 from fundusforge.generator.vessels.centrelines import splined
 from fundusforge.generator.vessels.choosing import make_cilioretinal, shown_nodes
-from fundusforge.generator.vessels.growth import Layout, grow
+from fundusforge.generator.vessels.growth import GrownTrees, grow
 from fundusforge.generator.vessels.trunks import VEIN_ARCADES, draw_guides
 from fundusforge.geometry.graph import ARTERY, VEIN, VesselGraph
 from fundusforge.geometry.morphometry import ZONE_B_RADII, central_equivalent
@@ -26,15 +26,14 @@ _ARCADES = "vessels.upper_arcade_mm", "vessels.lower_arcade_mm"
 # Our own choices, set so that masks of phantoms measure like HRF's.
 _OWN_ARCADE = 0.8  # the trees grow round arcades this far from the standard eye's toward the profile's draw
 _GIRTH = ((0.25, 0.9, 1.8), (0.82, 0.95, 1.0))  # by mm from the disc's centre; vessels narrow into the nerve
+_MACULAR_THINNING, _MACULA_MM = 0.3, 1.8  # near the fovea every vessel is thin: the share lost, and its reach
 _STEM_SHARE = 0.82  # a stem dives into the nerve, and shows this much of its calibre
-_SLOPE, _USUAL_EXCESS = 0.19, 0.05  # of the control points' offsets, at this (arc over chord - 1)
+_SLOPE, _USUAL_EXCESS = 0.182, 0.05  # of the control points' offsets, at this (arc over chord - 1)
 _SCALE_POWER = 1.25  # of tortuosity_scale, which leaves alone the bends that growth made
 _EXCESS_POWER = 0.8  # which the slope follows
-_ANGLE_GAIN_PER_DEG = 1.165 / 82  # forks open wider than the model, since daughters turn back to their course
-_FINE_POINTS_MM, _STIFF_FLOW = (
-    1.3,
-    0.016,
-)  # near the disc points lie closer, and on wide vessels farther apart
+_ANGLE_GAIN_PER_DEG = 1.07 / 82  # forks open wider than the model, since daughters turn back to their course
+_FINE_POINTS_MM = 1.3  # within this of the disc, points lie closer
+_STIFF_FLOW = 0.016  # on vessels that carry more, they lie farther apart
 
 
 @dataclass(frozen=True)
@@ -100,7 +99,12 @@ def grow_vasculature(
 
 
 def _segmented(
-    layout: Layout, shown: np.ndarray, places: np.ndarray, flows: np.ndarray, drawn: Drawn, draws: np.ndarray
+    layout: GrownTrees,
+    shown: np.ndarray,
+    places: np.ndarray,
+    flows: np.ndarray,
+    drawn: Drawn,
+    draws: np.ndarray,
 ) -> Vasculature:
     """The arteries' segments, then the veins', with widths as shares of the stem's."""
     nodes, radii = layout.nodes, np.abs(layout.nodes["place"])
@@ -108,6 +112,7 @@ def _segmented(
     calibres = flows ** (1 / exponents)[nodes["kind"]] * np.where(flows > 0.9, _STEM_SHARE, 1)
     swelling = drawn["vessels.calibre_variation"] * np.sqrt(0.5) * (draws + draws[nodes["parent"]])
     relief = np.maximum(1 + swelling, 0.25) * np.interp(radii, *_GIRTH)
+    relief *= 1 - _MACULAR_THINNING * np.exp(-((np.abs(nodes["place"] - FOVEA_MM) / _MACULA_MM) ** 2))
     pieces = np.where(radii < _FINE_POINTS_MM, 4, np.where(flows > _STIFF_FLOW, 2, 3))
     order = np.argsort(nodes["kind"], kind="stable")
     points, widths, offsets, parents, firsts = splined(
