@@ -31,6 +31,15 @@ REVISION = 2  # part of every ID; it goes up whenever a release changes the phan
 class Phantoms(Dataset):
     """A sequence of phantoms that needs no file. `phantoms` makes one.
 
+    Parameters
+    ----------
+    size, seed, profile, training, exact
+        As for `phantoms`.
+    population, camera
+        Their names, for the description.
+    components
+        The populations of the mixture, each with its share and all its settings.
+
     Examples
     --------
     >>> eyes = fundusforge.phantoms(3, seed=1, profile="drive")

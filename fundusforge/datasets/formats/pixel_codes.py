@@ -20,6 +20,7 @@ ARTERY_VEIN_COLOURS = {BLACK: 0, RED: ARTERY, BLUE: VEIN, GREEN: CROSSING}
 _COLOUR_TOLERANCE, _STRAY_SHARE = 64, 0.02
 _PHOTOGRAPH_SHADES = 256  # more colours than a palette holds
 _BOTH_COLOURS = {(255, 0, 255): CROSSING, (255, 255, 255): CROSSING}  # red with blue, and RITE's "uncertain"
+_STUCK_SHARE = 1e-4  # of a sensor's values may lie beyond its range
 _BIT_DEPTHS = (8, 10, 12, 14, 16)
 
 
@@ -137,12 +138,13 @@ def size_text(shape: Sequence[int]) -> str:
 
 
 def _bit_depth(pixels: np.ndarray) -> int:
-    """How many of a photograph's 16 bits its camera filled. Pure white, as of lettering, is left out."""
+    """How many of a photograph's 16 bits its camera filled. White lettering and stuck pixels are left out."""
     high = int(pixels.max(where=pixels < 65535, initial=0))
     low_bytes = pixels.astype(np.uint8)
     if not high or not low_bytes.any() or np.array_equal(low_bytes, pixels >> 8):
         return 16  # 8 bits that were widened, however dark
-    return next(depth for depth in _BIT_DEPTHS if high < 2**depth)
+    values, stuck = pixels[pixels < 65535], _STUCK_SHARE * pixels.size
+    return next(depth for depth in _BIT_DEPTHS if np.count_nonzero(values > 2**depth - 1) <= stuck)
 
 
 def _nearest_colours(rgb: np.ndarray, name: str, colours: Mapping[Colour, int], blended: bool) -> np.ndarray:

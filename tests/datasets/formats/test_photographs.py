@@ -127,3 +127,10 @@ def test_import_stores_nothing_of_a_damaged_photograph(tmp_path):
     with pytest.raises(InputError, match=r"cut\.jpg.*truncated"):
         import_dataset(tmp_path, tmp_path / "a.h5", workers=1)
     assert not (tmp_path / "a.h5").exists()
+
+
+def test_a_stuck_pixel_does_not_darken_the_picture(tmp_path):
+    pixels = np.tile(WIDE * 4 + 1, (8, 8, 1))
+    pixels[0, 0, 0] = 4095
+    tifffile.imwrite(tmp_path / "a.tif", pixels, photometric="rgb")
+    assert np.array_equal(read_image(tmp_path / "a.tif")[1:], np.tile(IMAGE, (8, 8, 1))[1:])
