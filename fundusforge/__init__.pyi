@@ -27,9 +27,11 @@ from .detector.analysis import analyse as analyse
 from .detector.analysis import measure as measure
 from .detector.baseline import mean_shape as mean_shape
 from .detector.batch import detect_images as detect_images
+from .detector.batch import grade_images as grade_images
 from .detector.batch import measure_images as measure_images
 from .detector.detection import Detection as Detection
 from .detector.detection import detect as detect
+from .detector.grading import grade as grade
 from .detector.networks.stream import TrainingStream as TrainingStream
 from .detector.paper.model import load_model as load_model
 from .detector.paper.training import train as train

@@ -1,6 +1,6 @@
-"""The figures of the detector and the networks.
+"""The figures of the detector and the networks. The arguments choose among these sections:
 
-python timings/detection.py [speed] [phantoms] [measurements] [real] [training]
+[speed] [phantoms] [measurements] [real] [lesions] [grades] [calibration] [confidence] [training]
 """
 
 import subprocess
@@ -9,14 +9,24 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import cohen_kappa_score, roc_auc_score
 from unit import DATA, PHOTOGRAPH, in_f, seconds, unit
 
 import fundusforge
 from fundusforge import Dataset, Prediction, Sample
+from fundusforge.benchmark.curriculum import network_phantoms
+from fundusforge.datasets.diagnoses import GRADE_LEVELS
 from fundusforge.datasets.formats.records import centre_landmarks
+from fundusforge.detector.grading import LEAST_EVIDENCE, REFERABLE_KINDS, cup_margin, lesion_evidence
+from fundusforge.detector.networks.masks import Segmentation
+from fundusforge.detector.networks.specification import LAYOUT, LESION_KINDS, VESSELS
+from fundusforge.detector.reading import read_fundus
 from fundusforge.parallel import ordered_map
 
 SEED = "detection benchmark"
@@ -29,8 +39,11 @@ MEASUREMENTS = (
     "tortuosity",
     "curvature_per_mm",
     "vessel_density",
+    "fractal_dimension",
     "vertical_cdr",
 )
+
+MASKS = ["vessels_dice", "artery_vein_detected_accuracy", "disc_dice", "cup_dice", "cup_cdr_error"]
 
 Algorithm = Callable[[Sample], Prediction]
 
@@ -65,14 +78,9 @@ def report(title: str, dataset: Dataset, algorithms: dict[str, Algorithm], colum
 
 
 def phantoms() -> None:
-    columns, default = [*LANDMARKS, "laterality_correct"], {"networks": detector("networks")}
-    report("Healthy", fundusforge.phantoms(200, seed=SEED), default | {"mean shape": mean_shape}, columns)
-    report(
-        "Screening",
-        fundusforge.phantoms(200, seed=SEED, population="screening", camera="drive"),
-        default,
-        columns,
-    )
+    eyes = fundusforge.phantoms(100, seed=SEED, population="screening", profile="drive")
+    algorithms = {"networks": detector("networks"), "mean shape": mean_shape}
+    report("Screening", eyes, algorithms, [*LANDMARKS, "laterality_correct"])
 
 
 def measurements() -> None:
@@ -85,7 +93,7 @@ def measurements() -> None:
 
     pairs = np.array(list(ordered_map(compared, range(len(eyes)))))
     pairs = pairs[np.isfinite(pairs).all(axis=(1, 2))]
-    print(f"{len(pairs)} of {len(eyes)} were sharp enough to measure:")
+    print(f"{len(pairs)} of {len(eyes)} had no value withheld:")
     for key, (measured, true) in zip(MEASUREMENTS, pairs.transpose(1, 2, 0), strict=True):
         errors, r = measured - true, np.corrcoef(measured, true)[0, 1]
         print(
@@ -94,24 +102,107 @@ def measurements() -> None:
 
 
 def real() -> None:
-    detectors = {"networks": detector("networks"), "system 1": detector("1")}
     for folder in ("HRF", "IDRiD/localisation", "CHASE_DB1"):
-        report(folder, fundusforge.open_dataset(DATA / folder), detectors, [*CENTRES, "laterality_correct"])
-    segmenters: dict[str, Algorithm] = {
-        "network": lambda sample: fundusforge.segment_all(sample.image),
-        "classifier": lambda sample: Prediction(vessels=fundusforge.segment(sample.image, "classifier")),
-    }
+        eyes = fundusforge.open_dataset(DATA / folder)
+        report(folder, eyes, {"networks": detector("networks")}, [*CENTRES, "laterality_correct"])
     for title, folder, match in (
+        ("DRIVE", "DRIVE", None),
+        ("CHASE_DB1", "CHASE_DB1", None),
+        ("FIVES", "FIVES", None),
         ("Healthy HRF", "HRF", "*_h"),
         ("Diseased HRF", "HRF", ["*_dr", "*_g"]),
-        ("CHASE_DB1", "CHASE_DB1", None),
+        ("Drishti-GS", "Drishti-GS", None),
+        ("PALM, pathological", "PALM", "P*"),
     ):
         report(
             title,
             fundusforge.open_dataset(DATA / folder, match),
-            segmenters,
-            ["vessels_dice", "artery_vein_detected_accuracy"],
+            {"networks": fundusforge.segment_all},
+            MASKS,
         )
+
+
+def lesions() -> None:
+    """Average precision over the pooled pixels of IDRiD's photographs with lesion masks."""
+    eyes, kinds = fundusforge.open_dataset(DATA / "IDRiD/lesions"), LESION_KINDS[:4]
+
+    def counts(index: int) -> list[list[np.ndarray]]:
+        sample = eyes[index]
+        found = fundusforge.segment_all(sample, lesions=True).lesions
+        parts = [(found[kind][found[kind] > 0], found[kind][sample.truth.lesions[kind]]) for kind in kinds]
+        return [[np.bincount(levels, minlength=256) for levels in pair] for pair in parts]
+
+    pooled = np.sum(list(ordered_map(counts, range(len(eyes)))), axis=0)[..., ::-1].cumsum(axis=-1)
+    for kind, (called, hit) in zip(kinds, pooled, strict=True):
+        gained = np.diff(hit, prepend=0) / hit[-1]  # What has a probability of 0 counts as never found.
+        print(f"{kind}: {(gained * hit / np.maximum(called, 1))[:-1].sum():.3f}")
+
+
+def grades() -> None:
+    for title, eyes in (
+        ("IDRiD", fundusforge.open_dataset(DATA / "IDRiD/localisation")),
+        ("Drishti-GS", fundusforge.open_dataset(DATA / "Drishti-GS")),
+    ):
+        found, true = fundusforge.grade_images(eyes).to_dataframe(), eyes.to_dataframe().set_index("image")
+        if "dr_grade" in true:
+            true["referable_dr"] = (true["dr_grade"] >= 2).astype(int)
+        for column in [column for column in GRADE_LEVELS if column in true and true[column].notna().any()]:
+            given = found[column].notna()
+            levels = true[column][given], found[column][given].astype(int)
+            kappa = cohen_kappa_score(*levels, weights="quadratic")
+            line = f"kappa {kappa:.3f}, {np.equal(*levels).sum()} right"
+            if f"{column}_probability" in found:
+                line += f", AUC {roc_auc_score(levels[0], found[f'{column}_probability'][given]):.3f}"
+            print(f"{title}, {column}, given for {given.sum()} of {len(eyes)}: {line}", flush=True)
+
+
+def calibration() -> None:
+    """The constants of detector/grading.py, fitted on phantoms that no network saw."""
+    eyes = network_phantoms(VESSELS, 160, seed=2)
+
+    def findings(index: int) -> dict[str, float]:
+        sample = eyes[index]
+        fundus, truth = read_fundus(sample), sample.truth
+        found = Segmentation(fundus.image, fundus.layout)
+        row = lesion_evidence(found) | {f"has {kind}": truth.lesions[kind].any() for kind in LEAST_EVIDENCE}
+        margin = cup_margin(*found.disc_and_cup[1:]) if found.disc_in_view == 1 else np.nan
+        return {**row, "margin": margin, **truth.grades}
+
+    table, limits = pd.DataFrame(ordered_map(findings, range(len(eyes)))), {}
+    for kind in LEAST_EVIDENCE:
+        rows = table[table[f"has {kind}"] | (table["dr_grade"] == 0)]
+        slope, offset = logistic(np.log1p(rows[kind]), rows[f"has {kind}"], class_weight="balanced")
+        limits[kind] = round(float(np.expm1(-offset / slope)), 1)
+    strength = np.log(np.max([table[kind] / limits[kind] for kind in REFERABLE_KINDS], axis=0).clip(0.01))
+    cups = table.dropna(subset=["margin", "glaucoma"])
+    print("LEAST_EVIDENCE", limits)
+    print("EVIDENCE_SLOPE", logistic(strength, table["referable_dr"], fit_intercept=False)[0])
+    print("CUP_DOUBT", 1 / logistic(cups["margin"], cups["glaucoma"], fit_intercept=False)[0])
+
+
+def confidence() -> None:
+    """How often answers of each confidence are right, on the hard phantoms of the layout's curriculum."""
+    eyes = network_phantoms(LAYOUT, 150, seed=2)
+
+    def answer(index: int) -> tuple[float, bool] | None:
+        sample = eyes[index]
+        try:
+            found, true = fundusforge.detect(sample), sample.truth.landmarks
+        except fundusforge.InputError:
+            return None
+        near = np.hypot(*(found.points - true.points)[:2].T) <= true.disc_radius_px
+        return found.confidence, bool((near | ~(found.visible | true.visible)[:2]).all())
+
+    stated, right = np.array([row for row in ordered_map(answer, range(len(eyes))) if row]).T
+    for low, high in pairwise((0, 0.5, 0.9, 1)):
+        chosen = (stated >= low) & (stated <= high)
+        print(f"Confidence {low} to {high}: {right[chosen].sum():.0f} of {chosen.sum()} right")
+
+
+def logistic(values: np.ndarray, outcomes: np.ndarray, **options: object) -> tuple[float, float]:
+    """The slope and the offset of the log odds."""
+    fit = LogisticRegression(C=100, **options).fit(np.asarray(values)[:, None], np.asarray(outcomes, bool))
+    return float(fit.coef_[0, 0]), float(np.ravel(fit.intercept_)[0])
 
 
 def command(*arguments: object) -> float:
@@ -148,11 +239,5 @@ def training() -> None:
 
 
 if __name__ == "__main__":
-    for section in sys.argv[1:] or ("speed", "phantoms", "measurements", "real"):
-        {
-            "speed": speed,
-            "phantoms": phantoms,
-            "measurements": measurements,
-            "real": real,
-            "training": training,
-        }[section]()
+    for section in sys.argv[1:] or ("speed", "phantoms", "measurements", "real", "lesions", "grades"):
+        globals()[section]()

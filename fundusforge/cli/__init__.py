@@ -16,7 +16,7 @@ from fundusforge.errors import InputError
 COMMANDS = {
     "making": ("demo", "learn", "generate", "populations", "parameters", "publish"),
     "handling": ("info", "show", "verify", "import_", "export"),
-    "finding": ("detect", "segment", "measure", "train"),
+    "finding": ("detect", "segment", "measure", "grade", "train"),
     "judging": ("run", "score", "validate", "stress", "table2"),
 }
 

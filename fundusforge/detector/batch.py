@@ -1,4 +1,4 @@
-"""Detecting and measuring over many photographs. One that fails gets a row with the reason."""
+"""Detecting, measuring and grading over many photographs. One that fails gets a row with the reason."""
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fundusforge.datasets.diagnoses import GRADE_LEVELS
 from fundusforge.datasets.folders.writer import layer_path
 from fundusforge.datasets.formats.outputs import new_folder, refuse_existing
 from fundusforge.datasets.formats.pictures import StrPath, write_png
@@ -16,6 +17,7 @@ from fundusforge.datasets.sources import Source, open_dataset
 from fundusforge.datasets.types import Photograph
 from fundusforge.detector.analysis import check_scale, examine
 from fundusforge.detector.detection import DEFAULT_SYSTEM, check_choices, detect
+from fundusforge.detector.grading import grade
 from fundusforge.detector.networks.confidence import LEAST_CONFIDENCE
 from fundusforge.detector.networks.runtime import check_networks
 from fundusforge.detector.overlay import detection_overlay, measurement_overlay
@@ -31,6 +33,8 @@ MEASUREMENT_COLUMNS = (
     *("artery_tortuosity", "vein_tortuosity", "artery_density", "vein_density"),
     *("arteries_used", "veins_used", "zone_in_view"),
 )
+
+GRADE_COLUMNS = ("image", *GRADE_LEVELS, "referable_dr_probability", "glaucoma_probability", "reasons")
 
 Finding = tuple[Row, Callable[[], np.ndarray]]  # a photograph's cells, and a way to draw its overlay
 
@@ -142,6 +146,43 @@ def measure_images(
         return cells, partial(measurement_overlay, examined)
 
     return _tabulate(images, find, MEASUREMENT_COLUMNS, output, overlays, workers, overwrite)
+
+
+def grade_images(
+    images: Source,
+    output: StrPath | None = None,
+    *,
+    networks: str | Path | None = None,
+    workers: int | None = None,
+    overwrite: bool = False,
+) -> Tally:
+    """Grade many photographs, as `grade` does one. This is research software, not a diagnosis.
+
+    Parameters
+    ----------
+    images, output, networks, workers, overwrite
+        As for `detect_images`; the table is grades.csv.
+
+    Returns
+    -------
+    Tally
+        With ``count``, ``failures`` and ``to_dataframe()``.
+
+    Examples
+    --------
+    >>> table = fundusforge.grade_images(fundusforge.phantoms(1, seed=0, camera="700x700")).to_dataframe()
+    >>> table["glaucoma"].tolist()
+    [0]
+    """
+    check_networks(networks)
+
+    def find(photograph: Photograph) -> Finding:
+        graded = grade(photograph, networks=networks)
+        reasons = "; ".join(f"{column}: {', '.join(signs)}" for column, signs in graded.reasons.items())
+        notes = [f"no {column}: {why}" for column, why in graded.withheld.items() if column != "amd_grade"]
+        return {**graded.grades, "reasons": reasons, **_withheld(notes)}, lambda: photograph.image
+
+    return _tabulate(images, find, GRADE_COLUMNS, output, None, workers, overwrite)
 
 
 def _withheld(notes: Sequence[str]) -> Row:

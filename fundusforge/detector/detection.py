@@ -25,8 +25,10 @@ DEFAULT_SYSTEM = "networks"
 class Detection(Landmarks):
     """Landmarks that were found in a picture. One outside the field of view is not ``visible``.
 
-    ``confidence`` is the probability that the disc and the fovea, where they are in view, lie within one disc
-    radius of these points.
+    Attributes
+    ----------
+    confidence : float
+        The probability that the disc and the fovea, if in view, lie within one disc radius of these points.
 
     Examples
     --------

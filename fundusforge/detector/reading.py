@@ -92,7 +92,7 @@ def _shows_two_discs(layout: Layout) -> bool:
     if layout.view.fov.has_rim and layout.view.fov.stretch == 1:
         return False
     areas = _pieces(layout, specification.DISC)[:, cv2.CC_STAT_AREA]
-    return np.count_nonzero(areas >= TWIN_DISC_SHARE * areas.max(initial=0)) > 1
+    return len(areas[areas >= TWIN_DISC_SHARE * areas.max(initial=0)]) > 1
 
 
 def _field_deg(fundus: Fundus) -> float:

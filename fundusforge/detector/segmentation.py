@@ -41,8 +41,7 @@ def _filtered(name: str, fundus: Fundus) -> np.ndarray:
 
 
 def _by_network(fundus: Fundus) -> np.ndarray:
-    found = Segmentation(fundus.image, fundus.layout, fundus.networks)
-    return found.view.restore(found.coverage)
+    return Segmentation(fundus.image, fundus.layout, fundus.networks).vessel_probability()
 
 
 def _by_classifier(fundus: Fundus) -> np.ndarray:
@@ -87,7 +86,7 @@ def segment(image: Picture, method: str = DEFAULT_METHOD) -> np.ndarray:
     return METHODS[_method_name(method)](read_fundus(image))
 
 
-def segment_all(image: Picture, networks: str | Path | None = None) -> Prediction:
+def segment_all(image: Picture, networks: str | Path | None = None, *, lesions: bool = False) -> Prediction:
     """Find the vessels, their kinds, the disc and the cup of one photograph.
 
     Parameters
@@ -96,11 +95,14 @@ def segment_all(image: Picture, networks: str | Path | None = None) -> Predictio
         As for `segment`.
     networks
         A folder of networks, in place of the bundled ones.
+    lesions
+        Also find microaneurysms, haemorrhages, hard and soft exudates, and drusen.
 
     Returns
     -------
     Prediction
         ``vessels`` as `segment` gives them, the labels ``artery_vein``, and the masks ``disc`` and ``cup``.
+        ``lesions`` holds a probability from 0 to 255 for each kind.
 
     Examples
     --------
@@ -109,7 +111,7 @@ def segment_all(image: Picture, networks: str | Path | None = None) -> Predictio
     True
     """
     fundus = read_fundus(image, networks)
-    return Segmentation(fundus.image, fundus.layout, networks).prediction()
+    return Segmentation(fundus.image, fundus.layout, networks).prediction(lesions)
 
 
 def segment_images(
@@ -117,6 +119,7 @@ def segment_images(
     folder: StrPath,
     *,
     method: str = DEFAULT_METHOD,
+    lesions: bool = False,
     networks: str | Path | None = None,
     workers: int | None = None,
 ) -> Tally:
@@ -128,7 +131,7 @@ def segment_images(
         Files, folders or a dataset.
     folder
         It must be absent or empty. If every photograph fails, nothing is written.
-    method, networks
+    method, lesions, networks
         As for `segment` and `segment_all`.
     workers
         Processes; by default one for each core.
@@ -144,15 +147,15 @@ def segment_images(
     {}
     """
     method = _method_name(method)
-    if networks is not None and method != DEFAULT_METHOD:
-        raise InputError(f"The method {method!r} uses no networks")
+    if (lesions or networks is not None) and method != DEFAULT_METHOD:
+        raise InputError(f"The method {method!r} uses no networks, and finds only vessels")
     check_networks(networks)
     dataset = open_dataset(images)
     with new_folder(Path(folder)) as partial_folder:
 
         def write(photograph: Photograph) -> Row:
             if method == DEFAULT_METHOD:
-                found = segment_all(photograph, networks)
+                found = segment_all(photograph, networks, lesions=lesions)
             else:
                 found = Prediction(vessels=segment(photograph, method))
             write_prediction(partial_folder, photograph.id, found)

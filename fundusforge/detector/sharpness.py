@@ -7,7 +7,7 @@ from fundusforge.geometry.cross_sections import MOST_SECTIONS, inner_points, sam
 from fundusforge.geometry.graph import VesselGraph
 
 # Of the disc's radius. Set on phantoms: past it, the network draws vessels far too wide.
-MOST_EDGE_WIDTH = 0.115
+MOST_EDGE_WIDTH = 0.095
 
 _WIDEST_SHARE = 0.15
 _REACH, _SAMPLES = 0.36, 49  # a cross-section, in disc radii each side

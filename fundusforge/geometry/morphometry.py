@@ -55,7 +55,7 @@ def zone_segments(
 
 def zone_in_view(fov: np.ndarray, disc: np.ndarray, disc_radius_px: float) -> float:
     """The share of zone B's area that lies in the mask ``fov``; 0 if the disc is unknown."""
-    radii = disc_radius_px * np.sqrt(np.linspace(*np.square(ZONE_B_RADII), 17)[1::2])
+    radii = disc_radius_px * np.sqrt(np.linspace(ZONE_B_RADII[0] ** 2, ZONE_B_RADII[1] ** 2, 17)[1::2])
     places = np.outer(radii, np.exp(1j * np.linspace(0, 2 * np.pi, 180, endpoint=False))).ravel()
     return float(inside(disc + np.column_stack([places.real, places.imag]), fov).mean())
 

@@ -31,9 +31,9 @@ class Branch:
 
 def thin(mask: np.ndarray) -> np.ndarray:
     """The 8-connected skeleton of an (H, W) mask, by Zhang and Suen's thinning."""
-    from skimage.morphology import skeletonize
+    from fundusforge.geometry import thinning  # which loads the compiler
 
-    return skeletonize(np.ascontiguousarray(mask, dtype=bool))
+    return thinning.thin(mask)
 
 
 def inscribed_radii(mask: np.ndarray) -> np.ndarray:

@@ -25,6 +25,8 @@ def bundled_algorithms() -> dict[str, Bundled]:
         "detector": _detect,
         "analyse": _analyse,
         "measure": _measure,
+        "grade": _grade,
+        "lesions": _lesions,
         "mean-shape": _mean_shape,
         "segment": _segment_all,
         **{method: partial(_segment, method) for method in METHODS},
@@ -76,6 +78,18 @@ def _measure(photograph: Photograph) -> Prediction:
     from fundusforge.detector.analysis import measure
 
     return Prediction(measurements=measure(photograph.image, um_per_px=photograph.um_per_px))
+
+
+def _grade(photograph: Photograph) -> Prediction:
+    from fundusforge.detector.grading import grade
+
+    return Prediction(grades=grade(photograph).grades)
+
+
+def _lesions(photograph: Photograph) -> Prediction:
+    from fundusforge.detector.segmentation import segment_all
+
+    return Prediction(lesions=segment_all(photograph, lesions=True).lesions)
 
 
 def _segment_all(photograph: Photograph) -> Prediction:

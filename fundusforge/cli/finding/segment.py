@@ -15,6 +15,7 @@ def command(
     images: Images,
     output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="A new or empty folder.")],
     method: Annotated[str, Option(help=_METHODS)] = "network",
+    lesions: Annotated[bool, Option("--lesions", help="Also write DIR/lesions/KIND/ID.png.")] = False,
     networks: Networks = None,
     match: Match = None,
     workers: Workers = None,
@@ -24,4 +25,5 @@ def command(
     from fundusforge.detector.segmentation import segment_images
 
     dataset = open_dataset(images, match)
-    conclude(segment_images(dataset, output, method=method, networks=networks, workers=workers), output)
+    done = segment_images(dataset, output, method=method, lesions=lesions, networks=networks, workers=workers)
+    conclude(done, output)

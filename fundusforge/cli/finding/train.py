@@ -17,11 +17,16 @@ def command(
         list[Path] | None, Argument(help="A dataset with all 16 landmarks. Default: fresh, varied phantoms.")
     ] = None,
     network: Annotated[
-        str | None, Option(metavar="NAME", help="Train a network instead: vessels, layout or both.")
+        str | None,
+        Option(metavar="NAME", help="Train a network instead: vessels, layout, disc, lesions or all."),
     ] = None,
     n: Annotated[int | None, Option("-n", "--count", help="How many phantoms, without a dataset.")] = None,
     steps: Annotated[int | None, Option(min=1, help="A network's training steps.")] = None,
     batch: Annotated[int | None, Option(min=1, help="Pictures in each step.")] = None,
+    rate: Annotated[float | None, Option(help="A network's peak learning rate.")] = None,
+    start: Annotated[
+        str | None, Option(metavar="FILE", help="An ONNX file, or `bundled`, whose weights to begin with.")
+    ] = None,
     seed: Annotated[int, Option(min=0, help="Of the phantoms and of the training.")] = 0,
     match: Match = None,
     resume: Resume = False,
@@ -49,15 +54,17 @@ def command(
             n=n,
             steps=steps,
             batch=batch,
+            rate=rate,
+            start=start,
             seed=seed,
             workers=workers,
             resume=resume,
             overwrite=overwrite,
         )
-        print("Wrote", " and ".join(map(str, paths)))
+        print("Wrote", ", ".join(map(str, paths)))
         return
-    if steps or batch or resume:
-        raise InputError("--steps, --batch and --resume are for training a --network")
+    if steps or batch or rate or start or resume:
+        raise InputError("--steps, --batch, --rate, --start and --resume are for training a --network")
     refuse_existing(output, overwrite, ours=is_archive(MODEL_FORMAT[0]), inputs=dataset)
     model = train(detector_phantoms(n, seed) if dataset is None else dataset, seed=seed, workers=workers)
     model.save(output, overwrite=overwrite)

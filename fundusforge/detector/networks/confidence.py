@@ -20,11 +20,6 @@ SECOND_TURN_DEG = 12.0
 
 def confidence(layout: Layout, found: Landmarks, networks: str | Path | None) -> float:
     """The probability that the disc and the fovea lie within a disc radius of ``found``, or out of view."""
-    return min(two_looks(layout, found, networks))
-
-
-def two_looks(layout: Layout, found: Landmarks, networks: str | Path | None) -> tuple[float, float]:
-    """What each look's heat maps give for that probability."""
     view, side = layout.view, len(layout.view.mask)
     points, radius_px = view.from_picture(found.points[:2]), found.disc_radius_px * view.zoom
     move = cv2.getRotationMatrix2D(((side - 1) / 2,) * 2, SECOND_TURN_DEG, 1)
@@ -33,4 +28,4 @@ def two_looks(layout: Layout, found: Landmarks, networks: str | Path | None) -> 
     green, mask = (cv2.warpAffine(part, move, (side, side)) for part in parts)
     second = layout_maps(replace(view, image=cv2.merge([green] * 3), mask=mask > 0), networks)
     moved = points @ move[:, :2].T + move[:, 2]
-    return joint_probability(layout, points, radius_px), joint_probability(second, moved, radius_px)
+    return min(joint_probability(layout, points, radius_px), joint_probability(second, moved, radius_px))

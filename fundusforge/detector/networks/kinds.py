@@ -17,12 +17,12 @@ from fundusforge.detector.networks.runtime import Maps
 from fundusforge.geometry.graph import ARTERY, CROSSING, VEIN
 from fundusforge.geometry.skeleton import Branch, inscribed_radii, thin, vessel_branches
 
-CROSSING_LOGIT = 1.1  # a probability of 0.75 that a pixel is artery and that it is vein makes it a crossing
+CROSSING_LOGIT = 0.5  # a pixel with these log odds of being artery, and also of being vein, is a crossing
 STRETCH_PX = 16
 SURE_LOGIT = 5.0  # the most that one pixel's evidence counts
 # The price of a change of kind, as the length in disc radii of the sure evidence that would outweigh it.
-ALONG_PRICE, FORK_PRICE = 1.0, 0.3
-FIRM_LOGIT = 4.0  # a pixel that the network is surer of keeps its kind: two vessels may run side by side
+ALONG_PRICE, FORK_PRICE = 1.0, 2.0
+FIRM_LOGIT = 2.5  # a pixel that the network is surer of keeps its kind: two vessels may run side by side
 _UNITS = 10  # the cut takes whole numbers
 
 

@@ -105,10 +105,8 @@ def _run(specification: Specification, view: Canvas, networks: str | Path | None
     field = view.mask * np.uint8(255)
     red, green, *_ = cv2.mean(view.image, field)
     lift = max(1, LEAST_GREEN * red / max(green, 1))
-    picture = np.stack([*cv2.split(view.image), field])[None] * np.float32([1, lift, lift, 1]).reshape(
-        4, 1, 1
-    )
-    picture /= 255
+    gains = np.array([1, lift, lift, 1], np.float32).reshape(1, 4, 1, 1) / 255
+    picture = np.stack([*cv2.split(view.image), field]) * gains
     return [output[0] for output in load_network(specification, networks).run(None, {"picture": picture})]
 
 

@@ -11,7 +11,7 @@ import pytest
 from fundusforge import InputError, TrainingStream, detect, phantoms
 from fundusforge.detector.networks import specification
 from fundusforge.detector.networks.runtime import load_network
-from fundusforge.detector.networks.specification import LAYOUT, NETWORKS, VESSELS, Schedule
+from fundusforge.detector.networks.specification import LAYOUT, LESIONS, NETWORKS, VESSELS, Schedule
 from fundusforge.detector.networks.training.examples import Examples
 from fundusforge.detector.resources import BUNDLED
 from fundusforge.parallel import ordered_map, threads
@@ -109,7 +109,7 @@ def test_an_interrupted_run_resumes_to_the_same_network(torch, tmp_path, monkeyp
 
     tiny, schedule = (
         replace(VESSELS, field_px=120, canvas_px=128, crop_px=64, widths=(8,) * 5),
-        Schedule(5, 2, 3),
+        Schedule(12, 2, 3),
     )
     monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(
@@ -125,25 +125,48 @@ def test_an_interrupted_run_resumes_to_the_same_network(torch, tmp_path, monkeyp
     with monkeypatch.context() as patch:
         rate = training._learning_rate
         patch.setattr(
-            training, "_learning_rate", lambda progress: rate(progress) if progress < 0.6 else 1 / 0
+            training, "_learning_rate", lambda progress: rate(progress) if progress < 0.4 else 1 / 0
         )
         with pytest.raises(ZeroDivisionError):
             run("broken")
     with pytest.raises(InputError, match="--resume"):
         run("broken")
     with pytest.raises(InputError, match="differs in: seed"):
-        run("broken", Schedule(5, 2, 4), resume=True)
-    assert run("broken", resume=True) == run("whole") != run("other", Schedule(5, 2, 4))
+        run("broken", Schedule(12, 2, 4), resume=True)
+    assert run("broken", resume=True) == run("whole") != run("other", Schedule(12, 2, 4))
     assert not list(tmp_path.glob("*.checkpoint"))
 
 
-def test_the_exported_network_says_what_pytorch_says_at_another_size(torch, tmp_path):
+def test_the_exported_network_says_what_pytorch_says_at_another_size_and_gives_its_weights_back(
+    torch, tmp_path
+):
     from fundusforge.detector.networks.training.architecture import Network
     from fundusforge.detector.networks.training.export import to_onnx
+    from fundusforge.detector.networks.training.weights import load_weights, measure_normalisation
 
     torch.manual_seed(0)
     network, picture = Network(TINY), torch.rand(1, 4, 160, 192)
-    (tmp_path / "layout.onnx").write_bytes(to_onnx(network, TINY, {}))
+    again = Network(TINY)
+    (tmp_path / "layout.onnx").write_bytes(to_onnx(network, TINY, {"seed": 7}, [picture]))
     outputs = load_network(TINY, tmp_path).run(None, {"picture": picture.numpy()})
-    for exported, own in zip(outputs, network(picture), strict=True):
-        np.testing.assert_allclose(exported, own.detach(), atol=0.01)
+    assert load_weights(again, tmp_path / "layout.onnx")["seed"] == 7
+    measure_normalisation(again, picture)
+    for exported, recovered, own in zip(outputs, again.eval()(picture), network(picture), strict=True):
+        np.testing.assert_allclose(exported, own.detach(), atol=0.04)  # 8-bit arithmetic
+        np.testing.assert_allclose(recovered.detach(), own.detach(), atol=0.04)  # 8-bit arithmetic
+    with pytest.raises(InputError, match="other widths"):
+        load_weights(Network(VESSELS), tmp_path / "layout.onnx")
+
+
+def test_crops_for_the_lesion_network_fall_on_every_kind():
+    eyes = phantoms(1, seed=0, camera="400x400", population="diabetic-moderate")
+    planes, sites = Examples(eyes, LESIONS)[0]
+    x, y = sites.clip(0, LESIONS.canvas_px - 1).astype(int).T
+    hits = (planes[specification.FIRST_LESION :, y, x] > 127).sum(axis=1)
+    assert (hits[:3] >= 7).all() and planes[specification.FIELD, y, x].mean() > 220
+
+
+def test_a_folder_replaces_only_the_networks_that_it_holds(tmp_path):
+    (tmp_path / "vessels.onnx").write_bytes((BUNDLED / "vessels.onnx").read_bytes())
+    assert load_network(LAYOUT, tmp_path) is load_network(LAYOUT, None)
+    assert load_network(VESSELS, tmp_path) is not load_network(VESSELS, None)

@@ -75,7 +75,7 @@ class Network(nn.Module):
         self.narrow = nn.ModuleList(_convolution(coarse, fine, size=1) for fine, coarse in pairwise(widths))
         self.decoder = nn.ModuleList(_Residual(width) for width in widths[:-1])
         self.masks = nn.Conv2d(widths[0], 4 * (specification.planes - VESSEL), 3, padding=1)
-        nn.init.constant_(self.masks.bias, -2.0)
+        nn.init.constant_(self.masks.bias, -4.0)
         self.locates = specification.locates
         if self.locates:
             self.heat = nn.Conv2d(widths[1], COUNT, 3, padding=1)

@@ -11,8 +11,10 @@ from torch.nn import functional
 from fundusforge.detector.networks.specification import (
     ARTERY,
     DISC,
+    DISCS,
     FIELD,
     GREEN,
+    LESIONS,
     RED,
     VEIN,
     VESSEL,
@@ -29,9 +31,13 @@ def disguise(
 ) -> torch.Tensor:
     """(B, 3, H, W) the pictures of ``planes``, as other eyes through other cameras."""
     unit = specification.field_px / PAPER_FIELD_PX
-    marks = _vessel_marks(planes, draws, unit) + _streaks(planes, draws, unit) + _spots(draws, unit)
+    marks = _vessel_marks(planes, draws, unit) + _streaks(planes, draws, unit)
+    # Spots would teach the lesion network to pass over what looks like a lesion.
+    marks += _artefacts(draws, unit) if specification.name == LESIONS.name else _spots(draws, unit)
+    if specification.locates or specification.name == DISCS.name:
+        marks += _disc_marks(planes, draws)
     if specification.locates:
-        marks += _landmark_marks(planes, points, draws)
+        marks += _macula_marks(points, draws)
     colours = (planes[:, :FIELD] + BLACK) * marks.exp()
     mask = planes[:, FIELD:VESSEL]
     return _recorded(_lit(colours, mask, draws, unit), mask, draws, unit)
@@ -83,20 +89,41 @@ def _spots(draws: Draws, unit: float) -> torch.Tensor:
     return marks
 
 
-def _landmark_marks(planes: torch.Tensor, points: torch.Tensor, draws: Draws) -> torch.Tensor:
-    """A disc of another tint, an uneven halo round it, and a fainter or darker macula."""
+def _artefacts(draws: Draws, unit: float) -> torch.Tensor:
+    """Marks that are no lesion: the lens's pale ghosts, streaks of glare, grey smudges and faint blotches."""
+
+    def oval(radius_px: tuple[float, float], length: tuple[float, float], edge: float) -> torch.Tensor:
+        steps = torch.arange(draws.side, device=draws.device)
+        x, y = steps - draws.uniform(0, draws.side), steps[:, None] - draws.uniform(0, draws.side)
+        turn, radius = draws.uniform(0, torch.pi), unit * draws.log_uniform(*radius_px)
+        along = (x * turn.cos() + y * turn.sin()) / draws.uniform(*length)
+        reach = torch.hypot(along, y * turn.cos() - x * turn.sin()) / radius
+        return torch.sigmoid(edge * (1 - reach.clamp(max=4)))
+
+    ghost = oval((6, 18), (1, 1.4), 7) * draws.chance(0.35) * draws.uniform(0.02, 0.16)
+    glare = oval((1.5, 7), (6, 25), 3) * draws.chance(0.2) * draws.uniform(0.04, 0.35)
+    smudge = oval((2, 10), (1, 2), 2.5) * draws.chance(0.5) * draws.uniform(0.04, 0.35)
+    blotches = draws.field(7 * unit, 25 * unit) * draws.chance(0.5) * draws.uniform(0, 0.035)
+    pale = (ghost + glare) * draws.colour(0.35, 1, 1.6)
+    return pale + blotches * draws.colour(0.6, 1, 1) - smudge * draws.colour(1, 0.9, 0.5, 0.15)
+
+
+def _disc_marks(planes: torch.Tensor, draws: Draws) -> torch.Tensor:
+    """A disc of another tint, and an uneven halo round it."""
     disc = planes[:, DISC : DISC + 1]
     glow = blur(disc, draws.uniform(0.5, 5), 10) * (1 + 0.4 * draws.field(25, 60))
     tint = torch.cat([draws.uniform(-0.05, 0.4), draws.uniform(-0.25, 0.3).expand(-1, 2, -1, -1)], 1)
     ring = (4 * blur(disc, draws.uniform(2, 9), 18)).clamp(max=1) * (1 - disc) * _patches(draws, 30, 90)
     halo = ring * draws.chance(0.35) * draws.uniform(-0.3, 0.4)
+    return glow * tint * draws.chance(0.65) + halo * draws.colour(0.7, 1, 1)
+
+
+def _macula_marks(points: torch.Tensor, draws: Draws) -> torch.Tensor:
+    """A fainter or darker macula."""
     steps = torch.arange(draws.side, device=draws.device)
     x, y = points[:, FOVEA].nan_to_num(-1e4).view(-1, 2, 1, 1, 1).unbind(1)
     macula = torch.exp(-((steps - x) ** 2 + (steps[:, None] - y) ** 2) / (2 * draws.log_uniform(10, 55) ** 2))
-    pigment = macula * draws.chance(0.5) * draws.uniform(-0.3, 0.15)
-    return (
-        glow * tint * draws.chance(0.65) + halo * draws.colour(0.7, 1, 1) + pigment * draws.colour(1, 1, 0.7)
-    )
+    return macula * draws.chance(0.5) * draws.uniform(-0.3, 0.15) * draws.colour(1, 1, 0.7)
 
 
 def _mean(colours: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:

@@ -36,7 +36,10 @@ class Draws:
         """Smooth noise of about unit variance, whose grain is drawn between the two sizes."""
         grain = math.exp(self.rng.uniform(math.log(finest_px), math.log(coarsest_px)))
         coarse = self.normal(channels, math.ceil(self.side / grain) + 1)
-        return 1.15 * functional.interpolate(coarse, size=(self.side, self.side), mode="bicubic")
+        cells = coarse.shape[-1]  # Enlarging each axis by a matrix is far quicker than interpolating in two.
+        identity = torch.eye(cells, device=self.device)[None, None]
+        enlarge = functional.interpolate(identity, size=(self.side, cells), mode="bicubic")[0, 0]
+        return enlarge @ (1.15 * coarse) @ enlarge.T
 
 
 def blur(planes: torch.Tensor, sigma_px: torch.Tensor, reach_px: int) -> torch.Tensor:

@@ -5,9 +5,17 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from fundusforge.datasets.types import Dataset, Sample
+from fundusforge.datasets.types import Dataset, Sample, Truth
 from fundusforge.detector.canvas import Canvas, standard_view
-from fundusforge.detector.networks.specification import FIELD, Specification
+from fundusforge.detector.networks.specification import (
+    DISC_RADIUS_PX,
+    DISCS,
+    FIELD,
+    FIRST_LESION,
+    LESION_KINDS,
+    LESIONS,
+    Specification,
+)
 from fundusforge.errors import InputError
 from fundusforge.geometry import graph
 from fundusforge.geometry.fov import find_fov
@@ -15,23 +23,33 @@ from fundusforge.geometry.landmarks import COUNT
 
 DECOY_PERIOD = 32  # one example in so many is no fundus, for the network that must tell
 MAIN_VEIN_PX = 3  # the width of the line that marks a main vein
+SITES = 64  # places in each example on which a crop may be centred
+LESION_SITES = 36  # of them lie on lesions, if the network is to find those and the eye has any
+LANDMARK_SITES = 8  # lie on the disc and the fovea, which are small, and like lesions
+SHRUNK_SHARE, LETTERED_SHARE = 0.12, 0.08  # of the pictures are squashed small, or written on
 _SUBPIXEL_BITS = 4
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Item i is (planes, side, side) uint8, as `specification` lists them, and the (16, 2) landmarks."""
+    """Item i is (planes, side, side) uint8, as `specification` lists them, and (N, 2) points.
+
+    The points are the landmarks for the network that locates, and otherwise places to centre a crop on.
+    """
 
     dataset: Dataset
     specification: Specification
 
     def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        rng = np.random.default_rng(index)
         if self.specification.locates and index % DECOY_PERIOD == DECOY_PERIOD - 1:
-            return _decoy(self.specification, np.random.default_rng(index))
-        return _example(self.dataset.sample(index), self.specification)
+            return _decoy(self.specification, rng)
+        return _example(self.dataset.sample(index), self.specification, rng)
 
 
-def _example(sample: Sample, specification: Specification) -> tuple[np.ndarray, np.ndarray]:
+def _example(
+    sample: Sample, specification: Specification, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     truth, landmarks = sample.truth, sample.truth.landmarks
     coverage, kinds, disc, cup = truth.coverage, truth.artery_vein, truth.disc, truth.cup
     if (
@@ -43,13 +61,64 @@ def _example(sample: Sample, specification: Specification) -> tuple[np.ndarray, 
         or not landmarks.arch
     ):
         raise InputError(f"{sample.id} lacks the full truth of a phantom, which the networks train on")
-    canvas = (specification.canvas_px, specification.canvas_px)
-    view = standard_view(sample.image, find_fov(sample.image), specification.field_px, canvas)
-    labels = [coverage * view.fov.mask, kinds & graph.ARTERY > 0, kinds & graph.VEIN > 0]
-    planes = [*cv2.split(view.image), view.mask * np.uint8(255), *map(view.resample, labels)]
+    fov, canvas = find_fov(sample.image), (specification.canvas_px, specification.canvas_px)
+    labels = [coverage * fov.mask, kinds & graph.ARTERY > 0, kinds & graph.VEIN > 0]
+    if specification.name == DISCS.name:
+        diameter_px = fov.diameter_px * DISC_RADIUS_PX / landmarks.disc_radius_px
+        view = standard_view(sample.image, fov, diameter_px, canvas, landmarks.disc)
+    else:
+        view = standard_view(sample.image, fov, specification.field_for(fov.diameter_px), canvas)
+    if specification.name == LESIONS.name:
+        labels += _lesion_masks(truth, fov.shape)
+    elif specification.planes > FIRST_LESION:
+        labels += [disc, cup]
+    planes = [
+        *cv2.split(_mishandled(view.image, rng)),
+        view.mask * np.uint8(255),
+        *map(view.resample, labels),
+    ]
     if specification.locates:
-        planes += [view.resample(disc), view.resample(cup), *(_line(view, vein) for vein in landmarks.arch)]
-    return np.stack(planes), view.from_picture(landmarks.points).astype(np.float32)
+        planes, points = [*planes, *(_line(view, vein) for vein in landmarks.arch)], landmarks.points
+        return np.stack(planes), view.from_picture(points).astype(np.float32)
+    if specification.name == DISCS.name:
+        return np.stack(planes), view.from_picture(landmarks.disc[None]).astype(np.float32)
+    sites = _sites(view.mask, planes[FIRST_LESION:], rng)
+    sites[-LANDMARK_SITES:] = view.from_picture(
+        np.array([landmarks.disc, landmarks.fovea] * (LANDMARK_SITES // 2))
+    )
+    return np.stack(planes), sites
+
+
+def _lesion_masks(truth: Truth, shape: tuple[int, int]) -> list[np.ndarray]:
+    """A mask for each of LESION_KINDS. Blood of any layer is haemorrhage, as graders mark it."""
+    masks = [np.zeros(shape, bool) for _ in LESION_KINDS]
+    for name, found in truth.lesions.items():
+        for kind, mask in zip(LESION_KINDS, masks, strict=True):
+            if name.endswith(kind):
+                mask |= found
+    return masks
+
+
+def _sites(field: np.ndarray, lesions: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
+    """(SITES, 2) points in the field. Each kind of lesion gets as many as another, however small it is."""
+    places = [found for plane in lesions if len(found := np.flatnonzero(plane > 127))]
+    chosen = rng.choice(np.flatnonzero(field), SITES)
+    for site in range(LESION_SITES if places else 0):
+        chosen[site] = rng.choice(places[site % len(places)])
+    return np.column_stack(np.divmod(chosen, field.shape[1])[::-1]).astype(np.float32)
+
+
+def _mishandled(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Some pictures as a training set or a screenshot keeps them: squashed small, or with lettering."""
+    size = np.array(image.shape[1::-1])
+    if rng.uniform() < SHRUNK_SHARE:
+        small = cv2.resize(image, (size * rng.uniform(0.3, 0.8, 2)).astype(int), interpolation=cv2.INTER_AREA)
+        image = cv2.resize(small, size, interpolation=cv2.INTER_CUBIC)
+    for _ in range(rng.integers(1, 6) if rng.uniform() < LETTERED_SHARE else 0):
+        words, colour = "".join(map(chr, rng.integers(43, 91, 8))), (255 * rng.integers(2, size=3)).tolist()
+        corner, height = rng.integers(size).tolist(), rng.uniform(0.3, 1.2)
+        cv2.putText(image, words, corner, cv2.FONT_HERSHEY_SIMPLEX, height, colour, 1, cv2.LINE_AA)
+    return image
 
 
 def _line(view: Canvas, points: np.ndarray) -> np.ndarray:

@@ -5,10 +5,11 @@ import math
 import torch
 from torch.nn import functional
 
-from fundusforge.detector.networks.specification import FIELD, Specification
+from fundusforge.detector.networks.specification import DISCS, FIELD, Specification
 from fundusforge.detector.networks.training.draws import Draws
 
-WINDOW_CROPS = 1.375  # a crop is turned and scaled out of a window so many times its side
+WINDOW_CROPS = 1.5  # a crop is turned and scaled out of a window so many times its side
+STRETCH = 0.25  # the most, as a logarithm: a squashed picture that shows no rim cannot be made round again
 
 
 def window_px(specification: Specification) -> int:
@@ -19,7 +20,7 @@ def window_px(specification: Specification) -> int:
 def reframe_whole(
     planes: torch.Tensor, points: torch.Tensor, specification: Specification, draws: Draws
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """Another view of each whole eye: mirrored, tilted, zoomed in, and cut as cameras and editors cut it."""
+    """Another view of each whole eye: mirrored, tilted, stretched, zoomed in, and cut as editors cut it."""
     radius = specification.field_px / specification.canvas_px
     shrink = 1 / (draws.uniform(1, 1.08) + draws.chance(0.2) * draws.uniform(0, 0.5))
     turn = draws.normal() * math.radians(4) + draws.chance(0.15) * draws.uniform(-1, 1) * math.radians(55)
@@ -28,7 +29,7 @@ def reframe_whole(
     grid = _unit_grid(draws)
     planes = _resample(planes, grid.flatten(0, 1) @ matrix.mT + shift, draws)
     half = specification.canvas_px / 2
-    points = (((points + 0.5) / half - 1 - shift) @ matrix / shrink.view(-1, 1, 1) ** 2 + 1) * half - 0.5
+    points = (((points + 0.5) / half - 1 - shift) @ matrix.mT.inverse() + 1) * half - 0.5
 
     x, y = (grid / radius).abs().unbind(-1)
     height = 1 - draws.chance(0.45) * draws.uniform(0.1, 0.35)
@@ -37,19 +38,25 @@ def reframe_whole(
     return planes, points
 
 
-def reframe_crop(planes: torch.Tensor, draws: Draws) -> torch.Tensor:
-    """A crop of each window at any angle and a varied scale, bent so that vessels wind in new ways."""
-    shrink = draws.side / planes.shape[-1] * draws.log_uniform(0.75, 1.2)
-    matrix = _turned(draws, draws.uniform(-math.pi, math.pi), shrink)
+def reframe_crop(planes: torch.Tensor, specification: Specification, draws: Draws) -> torch.Tensor:
+    """A crop of each window at any angle and a varied scale, bent so that vessels wind in new ways.
+
+    A disc stays nearly upright and central, as it is shown to its network.
+    """
+    shrink = draws.side / planes.shape[-1] * draws.log_uniform(0.75, 1.35)
+    upright = specification.name == DISCS.name
+    matrix = _turned(draws, draws.uniform(-1, 1) * math.radians(25 if upright else 180), shrink)
     bend = draws.field(24, 96, 2) * draws.chance(0.5) * draws.uniform(0, 7 / planes.shape[-1])
-    shift = bend + draws.uniform(-0.25, 0.25, 2)  # which brings the rim into more of the crops
+    shift = bend + draws.uniform(-0.25, 0.25, 2) * (draws.uniform(0, 0.8) if upright else 1)
     return _resample(planes, _unit_grid(draws).flatten(0, 1) @ matrix.mT + shift.flatten(2).mT, draws)
 
 
 def _turned(draws: Draws, turn: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:
-    """(B, 2, 2) scaled rotations, half of them mirrored left to right."""
+    """(B, 2, 2) scaled rotations, half of them mirrored left to right, and a few stretched."""
     cosine, sine, mirror = scale * turn.cos(), scale * turn.sin(), 1 - 2 * draws.chance(0.5)
-    return torch.cat([mirror * cosine, -sine, mirror * sine, cosine], 1).view(-1, 2, 2)
+    stretch = (draws.chance(0.15) * draws.uniform(-STRETCH, STRETCH) / 2).exp()
+    across, down = mirror * stretch, 1 / stretch
+    return torch.cat([across * cosine, -down * sine, across * sine, down * cosine], 1).view(-1, 2, 2)
 
 
 def _unit_grid(draws: Draws) -> torch.Tensor:

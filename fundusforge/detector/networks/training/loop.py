@@ -2,8 +2,10 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from itertools import chain, islice
 from pathlib import Path
 
 import cv2
@@ -21,15 +23,16 @@ from fundusforge.detector.networks.training.examples import Examples
 from fundusforge.detector.networks.training.export import to_onnx
 from fundusforge.detector.networks.training.framing import reframe_crop, reframe_whole, window_px
 from fundusforge.detector.networks.training.losses import WEIGHTS, losses
+from fundusforge.detector.networks.training.weights import is_network, load_weights, measure_normalisation
 from fundusforge.errors import InputError
-from fundusforge.geometry.landmarks import COUNT
 
-LEARNING_RATE = 3e-3
 WEIGHT_DECAY = 0.05
 WARM_UP_SHARE, DECAY_SHARE = 0.03, 0.6  # of the steps: the rate rises at the start and falls at the end
 POOL_BYTES = {"cpu": 2**31, "cuda": 2**34}  # of the latest phantoms, from which each batch is drawn
+LEAST_POOL = 32  # phantoms, before the first step
 CHECKPOINT_SECONDS = 60
 REPORT_STEPS = 100
+CALIBRATION_STEPS = 6  # the batches on which a starting network's and the exported one's ranges are measured
 
 
 def train_network(
@@ -38,16 +41,18 @@ def train_network(
     path: Path,
     schedule: Schedule,
     *,
+    start: Path | None = None,
     workers: int = 1,
     resume: bool = False,
     overwrite: bool = False,
 ) -> None:
     """Train on the GPU if there is one, else on the CPU, and write the ONNX file ``path``.
 
+    The weights begin as those of the ONNX file ``start``, or at random.
     The samples of ``dataset`` arrive evenly over the run, drawn by ``workers`` processes. Until the end,
     a checkpoint lies beside ``path``; ``resume`` goes on from it to the same result.
     """
-    refuse_existing(path, overwrite)
+    refuse_existing(path, overwrite, ours=is_network)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     torch.backends.cudnn.benchmark = True
     torch.manual_seed(schedule.seed)
@@ -56,33 +61,49 @@ def train_network(
         network.parameters(), betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True
     )
     record = {"network": specification.name, **asdict(schedule), "data": dict(dataset.description)}
+    record["start"] = load_weights(network, start) if start else None
     checkpoint = _Checkpoint(path.with_name(f"{path.name}.checkpoint"), record, network, optimiser)
     first = checkpoint.restore(resume)
 
     batches = _batches(Examples(dataset, specification), schedule, first, device, workers)
+    if start and not first:
+        early = list(islice(batches, CALIBRATION_STEPS))
+        measure_normalisation(network, torch.cat([picture for picture, *_ in early]))
+        batches = chain(early, batches)
+    latest: deque[torch.Tensor] = deque(maxlen=CALIBRATION_STEPS)
     with tqdm(total=schedule.steps, initial=first, desc=specification.name, mininterval=10) as bar:
         for step, (picture, planes, points) in enumerate(batches, first):
-            with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
+            with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
                 outputs = network(picture)
             terms = losses(outputs, planes, points)
             optimiser.zero_grad()
             torch.stack([WEIGHTS[name] * term for name, term in terms.items()]).sum().backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-            optimiser.param_groups[0]["lr"] = _learning_rate((step + 0.5) / schedule.steps)
+            optimiser.param_groups[0]["lr"] = schedule.rate * _learning_rate((step + 0.5) / schedule.steps)
             optimiser.step()
             if step % REPORT_STEPS == 0:
                 bar.set_postfix({name: term.item() for name, term in terms.items()}, refresh=False)
             bar.update()
-            checkpoint.save(step + 1, due=step + 1 == schedule.steps)
+            latest.append(picture)
+            if step < schedule.steps - CALIBRATION_STEPS:  # so that a resumed run meets all of `latest`
+                checkpoint.save(step + 1)
 
     hardware = torch.cuda.get_device_name() if device.type == "cuda" else "CPU"
     with new_file(path, overwrite=overwrite) as temporary:
-        temporary.write_bytes(to_onnx(network, specification, record | {"hardware": hardware}))
-    checkpoint.path.unlink()
+        temporary.write_bytes(to_onnx(network, specification, record | {"hardware": hardware}, latest))
+    checkpoint.path.unlink(missing_ok=True)
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware multiplies in bfloat16 itself. Elsewhere that type is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
 
 
 def _learning_rate(progress: float) -> float:
-    return LEARNING_RATE * min(1, progress / WARM_UP_SHARE, (1 - progress) / DECAY_SHARE)
+    """As a share of the peak."""
+    return min(1, progress / WARM_UP_SHARE, (1 - progress) / DECAY_SHARE)
 
 
 @dataclass
@@ -103,15 +124,15 @@ class _Checkpoint:
         if not resume:
             raise InputError(f"{self.path} holds an unfinished run; pass --resume, or delete it")
         state = torch.load(self.path, map_location="cpu", weights_only=True)
-        if changed := [key for key, value in self.record.items() if state["record"][key] != value]:
+        if changed := [key for key, value in self.record.items() if state["record"].get(key) != value]:
             raise InputError(f"{self.path} is from a run that differs in: {', '.join(changed)}")
         self.network.load_state_dict(state["network"])
         self.optimiser.load_state_dict(state["optimiser"])
         return state["steps"]
 
-    def save(self, steps: int, due: bool) -> None:
-        """Write the state if it is ``due``, or if the last one is old."""
-        if due or time.monotonic() - self.saved_at > CHECKPOINT_SECONDS:
+    def save(self, steps: int) -> None:
+        """Write the state if the last one is old."""
+        if time.monotonic() - self.saved_at > CHECKPOINT_SECONDS:
             states = {"network": self.network.state_dict(), "optimiser": self.optimiser.state_dict()}
             with new_file(self.path, overwrite=True) as temporary:
                 torch.save({"record": self.record, "steps": steps, **states}, temporary)
@@ -121,15 +142,15 @@ class _Checkpoint:
 def _batches(
     examples: Examples, schedule: Schedule, first: int, device: torch.device, workers: int
 ) -> Iterator[tuple[torch.Tensor, torch.Tensor, torch.Tensor]]:
-    """The input, the planes and the landmarks of each step. They depend on the seed and the step alone."""
+    """The input, the planes and the points of each step. They depend on the seed and the step alone."""
     specification, total = examples.specification, len(examples.dataset)
     shape = (specification.planes, specification.canvas_px, specification.canvas_px)
     capacity = min(total, POOL_BYTES[device.type] // math.prod(shape))
     pool = torch.empty((capacity, *shape), dtype=torch.uint8, device=device)
-    landmarks = torch.empty((capacity, COUNT, 2), device=device)
+    points: dict[int, torch.Tensor] = {}
 
     def arrived(step: int) -> int:
-        return min(total, schedule.batch + total * step // schedule.steps)
+        return min(total, LEAST_POOL + total * step // schedule.steps)
 
     loaded = max(0, arrived(first) - capacity)
     loader = torch.utils.data.DataLoader(
@@ -144,14 +165,15 @@ def _batches(
     arriving = iter(loader)
     for step in range(first, schedule.steps):
         for index in range(loaded, loaded := arrived(step)):
-            for store, part in zip((pool, landmarks), next(arriving), strict=True):
-                store[index % capacity].copy_(part, non_blocking=True)
+            planes, places = next(arriving)
+            pool[index % capacity].copy_(planes, non_blocking=True)
+            points[index % capacity] = places.to(device, copy=True)
         rng = np.random.default_rng([schedule.seed, step])
         slots = (rng.integers(max(0, loaded - capacity), loaded, schedule.batch) % capacity).tolist()
         draws = Draws(rng, schedule.batch, specification.crop_px, device)
         yield _augmented(
             [pool[slot] for slot in slots],
-            torch.stack([landmarks[slot] for slot in slots]),
+            torch.stack([points[slot] for slot in slots]),
             specification,
             draws,
         )
@@ -161,7 +183,8 @@ def _augmented(
     examples: list[torch.Tensor], points: torch.Tensor, specification: Specification, draws: Draws
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
     side = window_px(specification)
-    corners = draws.rng.integers(specification.canvas_px - side + 1, size=(len(examples), 2))
+    sites = np.array([draws.rng.choice(places) for places in points.nan_to_num().cpu().numpy()])
+    corners = np.clip(np.rint(sites - side / 2), 0, specification.canvas_px - side).astype(int)
     windows = [
         example[:, y : y + side, x : x + side] for example, (x, y) in zip(examples, corners, strict=True)
     ]
@@ -169,7 +192,7 @@ def _augmented(
     if specification.locates:
         planes, points = reframe_whole(planes, points, specification, draws)
     else:
-        planes = reframe_crop(planes, draws)
+        planes = reframe_crop(planes, specification, draws)
     picture = torch.cat([disguise(planes, points, specification, draws), planes[:, FIELD:VESSEL]], 1)
     return picture, planes, points
 

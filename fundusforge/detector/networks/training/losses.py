@@ -15,7 +15,7 @@ from fundusforge.detector.networks.specification import (
 )
 
 HEAT_SIGMA_PX = 3.0
-WEIGHTS = {"vessel": 2.0, "kind": 1.0, "parts": 2.0, "heat": 0.5, "votes": 0.25, "retina": 0.25}
+WEIGHTS = {"vessel": 2.0, "kind": 1.0, "parts": 6.0, "heat": 0.5, "votes": 0.25, "retina": 0.25}
 
 
 def losses(
@@ -27,13 +27,14 @@ def losses(
         "vessel": _mask_loss(masks[:, :1], planes[:, VESSEL:ARTERY]),
         "kind": _kind_loss(masks[:, ARTERY - VESSEL : DISC - VESSEL], planes[:, ARTERY : VEIN + 1]),
     }
+    if masks.shape[1] > DISC - VESSEL:  # the disc, the cup and the main veins, or else the lesions
+        terms["parts"] = _mask_loss(masks[:, DISC - VESSEL :], planes[:, DISC:])
     if locating:
         heat, votes = locating
         is_retina = points[:, 0, 0].isfinite().float()
         points = points.nan_to_num(-1e4)
         field = functional.avg_pool2d(planes[:, FIELD:VESSEL], VOTE_STRIDE)
         retina = (votes[:, -1:] * field).sum((1, 2, 3)) / (field.sum((1, 2, 3)) + 1)
-        terms["parts"] = _mask_loss(masks[:, DISC - VESSEL :], planes[:, DISC:])
         terms["heat"] = (_heat_loss(heat, points) * is_retina).mean()
         terms["votes"] = (_vote_loss(votes[:, :-1], points[:, :2], field) * is_retina).mean()
         terms["retina"] = functional.binary_cross_entropy_with_logits(retina, is_retina)
