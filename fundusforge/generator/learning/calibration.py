@@ -37,7 +37,7 @@ from fundusforge.generator.scene import Scene, draw_scene
 from fundusforge.geometry.landmarks import inside
 from fundusforge.parallel import ordered_map
 
-_ROUNDS, _TRIALS = 4, 4
+_ROUNDS, _TRIALS, _OBSERVED_TREES = 4, 4, 32
 _EDGE_SDS = 1.68  # a step that is blurred by a Gaussian goes from 20 to 80% in this many SDs
 _FIRST_BLUR_UM, _LEAST_BLUR_UM = 9.0, 4.5
 _GAINS = (0.3, 2.2)
@@ -71,6 +71,8 @@ def calibrated(profile: Profile, real: list[EyeLook], workers: int | None) -> Pr
         ideal = _corrected(ideal_drawing(observer, *vessels), wanted.drawing, found.drawing)
         vessels = _true_vessels(profile)
         observer = observer_who_draws(ideal, *vessels)
+    # Four trees are a small sample, and more cost little when they are not painted.
+    observer = observer_who_draws(ideal, *_true_vessels(profile, _OBSERVED_TREES))
     return replace(_with_blur(profile, blur_um, real), observer=observer)
 
 
@@ -101,15 +103,15 @@ def _trial(profile: Profile, observer: Observer, number: int) -> EyeLook:
     ]
 
 
-def _true_vessels(profile: Profile) -> tuple[np.ndarray, np.ndarray]:
+def _true_vessels(profile: Profile, count: int = _TRIALS) -> tuple[np.ndarray, np.ndarray]:
     """The widths and lengths of the trial phantoms' vessels in view, as `drawing_of` takes them."""
     widths, lengths = [], []
-    for scene in (_median_scene(profile, number) for number in range(_TRIALS)):
+    for scene in (_median_scene(profile, number) for number in range(count)):
         view, graph = View.of(scene.drawn), scene.vasculature.graph
         fov = view.aperture >= 128
         seen = inside(view.to_pixels(graph.points), fov)
         widths.append(graph.widths[seen])
-        lengths.append(graph.steps()[seen] / (np.count_nonzero(fov) * view.mm_per_px**2 * _TRIALS))
+        lengths.append(graph.steps()[seen] / (np.count_nonzero(fov) * view.mm_per_px**2 * count))
     return np.concatenate(widths), np.concatenate(lengths)
 
 

@@ -50,7 +50,9 @@ def add_fibres(light: np.ndarray, scene: Scene, window: Window, level: int) -> N
     along, across = refined(maps, nodes.level - level)
     stripes = cv2.remap(table, along, across, cv2.INTER_LINEAR, None, cv2.BORDER_WRAP)
     plainness = (
-        fibre_layer(scene, window) * np.exp(0.25 * window.patches(key + 8, 0.6)) * np.tanh(strength / 5)
+        fibre_layer(scene, window)
+        * np.exp(look.patch_sd * window.patches(key + 8, 0.6))
+        * np.tanh(strength / 5)
     )
     stripes *= refined(5 * look.strength * plainness[None], window.level - level)[0]
     stripes *= light[1]

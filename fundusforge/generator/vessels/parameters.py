@@ -10,7 +10,7 @@ VESSEL_PARAMETERS = {
     "vessels.artery_exponent": Parameter(3.0, "", 1.8, 3.5, "k in r0^k = r1^k + r2^k, for arteries"),
     "vessels.vein_exponent": Parameter(3.0, "", 1.8, 3.5, "k in r0^k = r1^k + r2^k, for veins"),
     "vessels.least_calibre_um": Parameter(
-        lognormal(17.5, 0.27), "um", 8, 40, "Calibres level off toward this"
+        lognormal(17.5, 0.16), "um", 8, 40, "Calibres level off toward this"
     ),
     "vessels.calibre_variation": Parameter(0.055, "", 0, 0.3, "Relative SD of the calibre along a vessel"),
     "vessels.branching_scale": Parameter(1.0, "x", 0.4, 1.5, "Opens the forks; 0.7 narrows them by 12%"),
@@ -25,7 +25,7 @@ VESSEL_PARAMETERS = {
     "vessels.gap_mm": Parameter(
         lognormal(0.675, 0.13), "mm", 0.42, 1.5, "Widest gap left to a vessel of each kind"
     ),
-    "vessels.twigs_per_mm": Parameter(lognormal(3.3, 0.4), "1/mm", 0, 4, "Short twigs along the vessels"),
+    "vessels.twigs_per_mm": Parameter(lognormal(3.3, 0.33), "1/mm", 0, 4, "Short twigs along the vessels"),
     "vessels.cilioretinal": Parameter(
         choice(["absent", "present"], [0.8, 0.2]),
         "",
