@@ -128,9 +128,9 @@ def lesions() -> None:
 
     def counts(index: int) -> list[list[np.ndarray]]:
         sample = eyes[index]
-        found = fundusforge.segment_all(sample, lesions=True).lesions
-        parts = [(found[kind][found[kind] > 0], found[kind][sample.truth.lesions[kind]]) for kind in kinds]
-        return [[np.bincount(levels, minlength=256) for levels in pair] for pair in parts]
+        found, true = fundusforge.segment_all(sample, lesions=True).lesions, sample.truth.lesions
+        parts = [(found[kind][found[kind] > 0], found[kind][true.get(kind, [])]) for kind in kinds]
+        return [[np.bincount(levels.ravel(), minlength=256) for levels in pair] for pair in parts]
 
     pooled = np.sum(list(ordered_map(counts, range(len(eyes)))), axis=0)[..., ::-1].cumsum(axis=-1)
     for kind, (called, hit) in zip(kinds, pooled, strict=True):

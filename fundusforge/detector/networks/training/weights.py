@@ -36,7 +36,8 @@ def load_weights(network: Network, path: Path) -> dict[str, object]:
     for name, (kernel, bias) in _convolutions(model.graph).items():
         if (layer := layers.get(name)) is None:
             continue
-        if layer.weight.shape[1:] != kernel.shape[1:]:
+        fixed = slice(0 if layer.bias is None else 1, None)  # A head may have another number of outputs.
+        if layer.weight.shape[fixed] != kernel.shape[fixed]:
             raise InputError(f"{path} has layers of other widths, so this network cannot start from it")
         if layer.bias is None:
             norm, gains = layers[name.removesuffix("0") + "1"], kernel.flatten(1).norm(dim=1) + 1e-8
