@@ -67,7 +67,8 @@ def test_an_item_that_always_kills_is_an_error():
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_busy_workers_end_with_their_parent(tmp_path, stop):
     program = (
-        "import os, time; from fundusforge.parallel import ordered_map\n"
+        "import os, signal, time; from fundusforge.parallel import ordered_map\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"  # a background job inherits it ignored
         "list(ordered_map(lambda _: (os.mkdir(str(os.getpid())), time.sleep(60)), range(9), workers=2))"
     )
     with subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path, stderr=subprocess.PIPE) as parent:

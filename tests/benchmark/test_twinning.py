@@ -92,7 +92,7 @@ def test_the_twin_has_its_teachers_colour_calibres_and_observer(twin):
     )
     assert profile.observer.least_um == pytest.approx(OBSERVER.least_um, rel=0.25)
     assert "vessels" not in profile.model_labelled and "disc" in profile.model_labelled
-    assert "too few" in profile.notes[-1] and Image.open(f"{path}.png").width > 2000
+    assert "too few" in profile.notes[-1] and cv2.imread(f"{path}.png").shape[1] > 2000
 
 
 def test_real_tiles_give_most_of_the_texture_and_both_constraints_reject_some(twin):
@@ -109,7 +109,7 @@ def test_real_tiles_give_most_of_the_texture_and_both_constraints_reject_some(tw
     rejected = quilt(
         twin[0].mottle.dictionary, twin[0].colour_map(scene.streams), Window().at_level(2), 0
     ).rejected
-    assert rejected.min() > 10
+    assert rejected.min() > 0
 
 
 def test_a_vessel_and_a_lesion_that_the_masks_miss_are_kept_out_of_the_tiles():

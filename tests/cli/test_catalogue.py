@@ -33,7 +33,7 @@ def test_every_parameter_is_listed_with_unit_default_and_range(cli):
     assert cli("parameters", "ATROPHY_MM").stdout.split() == [
         *("lesions.atrophy_mm", "=", "0"),
         *PARAMETERS["lesions.atrophy_mm"].meaning.split(),
-        *("[0", "to", "2", "mm]"),
+        *("[0", "to", "4", "mm]"),
     ]
 
 
