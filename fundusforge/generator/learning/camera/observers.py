@@ -6,12 +6,12 @@ import numpy as np
 
 from fundusforge.datasets.observers import Observer
 
-_WIDEST_SHARE = 0.05  # of the length
+_WIDEST_SHARE = 0.2  # of the length
 _WIDENINGS = (0.5, 2.0)
 
 
 class Drawing(NamedTuple):
-    """A mask's length of vessel for each square mm, its mean width, and that of its widest twentieth.
+    """A mask's length of vessel for each square mm, its mean width, and that of its widest fifth.
 
     The last two numbers are the SDs of its centreline and of its width, against those of the picture.
     """
