@@ -11,6 +11,7 @@ from fundusforge.generator.profile import load_profile
 from fundusforge.generator.recipes.parameters import PARAMETERS
 from fundusforge.generator.scene import draw_scene
 from fundusforge.generator.tissue import usual_tissue
+from fundusforge.generator.vessels.parameters import VESSEL_PARAMETERS
 from fundusforge.geometry.graph import VesselGraph
 
 USUAL = usual_tissue().trees
@@ -57,7 +58,10 @@ def test_the_fit_is_valid_as_tissue_and_as_settings(plain):
         ("vessels.control_spacing_mm", 0.6),
     ],
 )
-def test_a_parameter_is_followed(plain, key, value):
+def test_a_parameter_is_followed(key, value, monkeypatch):
+    # Exact centrelines are rougher than traced ones, so the plain fit would rest on the lower limit.
+    monkeypatch.setitem(VESSEL_PARAMETERS, key, replace(VESSEL_PARAMETERS[key], low=0))
+    plain = fit_trees(measured())
     wanted = np.log(value / PARAMETERS[key].default["lognormal"][0])
     found = np.log(fit_trees(measured({key: value}))[1][key]["lognormal"][0] / plain[1][key]["lognormal"][0])
     assert 0.3 < found / wanted < 1.5
