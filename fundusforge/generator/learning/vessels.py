@@ -15,10 +15,10 @@ from fundusforge.generator.learning.retina.cleaning import robust_sd
 from fundusforge.generator.learning.sections import Sections, cut_sections, strip_tiles
 from fundusforge.generator.learning.trees import arcade_openness
 from fundusforge.generator.profile import COLOUR_FLOOR, strip_colour
-from fundusforge.generator.vessels.vasculature import KIND_NAMES
 from fundusforge.geometry import morphometry
 from fundusforge.geometry.graph import VesselGraph
 from fundusforge.geometry.landmarks import inside
+from fundusforge.geometry.morphometry import KIND_NAMES
 from fundusforge.geometry.tracing import trace_vessels
 
 _LEAST_SECTIONS = 20  # of each kind

@@ -16,10 +16,8 @@ from fundusforge.generator.vessels.centrelines import splined
 from fundusforge.generator.vessels.choosing import make_cilioretinal, shown_nodes
 from fundusforge.generator.vessels.growth import GrownTrees, grow
 from fundusforge.generator.vessels.trunks import VEIN_ARCADES, draw_guides
-from fundusforge.geometry.graph import ARTERY, VEIN, VesselGraph
-from fundusforge.geometry.morphometry import ZONE_B_RADII, central_equivalent
-
-KIND_NAMES = {ARTERY: "artery", VEIN: "vein"}
+from fundusforge.geometry.graph import ARTERY, VesselGraph
+from fundusforge.geometry.morphometry import KIND_NAMES, ZONE_B_RADII, central_equivalent
 
 _ARCADES = "vessels.upper_arcade_mm", "vessels.lower_arcade_mm"
 

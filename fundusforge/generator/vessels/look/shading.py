@@ -12,7 +12,7 @@ from fundusforge.generator.fields.textures import Texture
 from fundusforge.generator.imaging.view import View
 from fundusforge.generator.profile import DEPTH_WIDTHS_MM, STRIP_ROWS, at_disc, strip_colour
 from fundusforge.generator.scene import Scene
-from fundusforge.generator.vessels.vasculature import KIND_NAMES
+from fundusforge.geometry.morphometry import KIND_NAMES
 
 STRIP_REACH = 0.75  # a strip's rows span this share of the radius on each side of the centreline
 STRIP_STEP_MM = 0.009
