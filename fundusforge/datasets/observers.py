@@ -1,4 +1,4 @@
-"""Vessel masks as a database's observers would draw them: wider, less exact, and without the thinnest."""
+"""Vessel masks as a database's observers would draw them: wider, less exact, and without the faintest."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -21,15 +21,16 @@ _STROKE_UM = 150.0  # an observer's errors change over about this length of vess
 
 @dataclass(frozen=True)
 class Observer:
-    """One who draws a vessel of width w as ``widening * w + margin_um``, and stops below ``least_um``.
+    """One who draws a vessel of width w as ``widening * w + margin_um``, and stops below ``least_clarity``.
 
+    `clearest_onward` defines clarity.
     ``wander_um`` is the SD of the drawn line about the true one, and ``unevenness_um`` that of its width,
     on a vessel of 100 um.
     """
 
     widening: float = 1.0
     margin_um: float = 0.0
-    least_um: float = 0.0
+    least_clarity: float = 0.0
     wander_um: float = 0.0
     unevenness_um: float = 0.0
 
@@ -44,8 +45,10 @@ class Observer:
             raise InputError(f"{numbers!r} does not describe an observer")
         return observer
 
-    def draw(self, graph: VesselGraph, shape: tuple[int, ...], um_per_px: float, seed: int) -> np.ndarray:
-        """The (H, W) artery/vein codes of a phantom's graph. A vessel that is drawn is drawn whole."""
+    def draw(
+        self, graph: VesselGraph, clarities: np.ndarray, shape: tuple[int, ...], um_per_px: float, seed: int
+    ) -> np.ndarray:
+        """The (H, W) artery/vein codes of a phantom's graph, whose points have these `clarities_of`."""
         from fundusforge.geometry.capsules import fill_capsules
 
         along = np.cumsum(graph.steps()) * um_per_px / _STROKE_UM
@@ -62,21 +65,20 @@ class Observer:
         pull = np.maximum(1 - from_start / length, 0)[:, None]
         shifts += pull * np.repeat(at_nodes[graph.nodes[:, 0]] - shifts[start], counts, axis=0)
         widths = self.widening * graph.widths + self.margin_um / um_per_px + self.unevenness_um * errors[:, 2]
-        ends = np.flatnonzero(_widest_onward(graph) * um_per_px >= self.least_um)
+        ends = np.flatnonzero(clarities >= self.least_clarity)
         ends, codes = ends[~np.isin(ends, start)], np.zeros(shape, np.uint8)
         kinds = np.clip(graph.kinds, ARTERY, VEIN)[graph.point_segments()]
         fill_capsules(codes, graph.points + shifts, widths / 2, ends, kinds)
         return codes
 
 
-def _widest_onward(graph: VesselGraph) -> np.ndarray:
-    """(P,) the greatest width at or beyond each point, in a graph whose segments follow their parents."""
-    widest, beyond = graph.widths.copy(), np.zeros(graph.nodes.max() + 1, np.float32)
-    for segment, (first, last) in reversed(list(enumerate(graph.nodes.tolist()))):
-        span = widest[graph.span(segment)]
-        span[::-1] = np.maximum.accumulate(np.maximum(span[::-1], beyond[last]))
-        beyond[first] = max(beyond[first], span[0])
-    return widest
+def clarities_of(sample: Sample) -> np.ndarray:
+    """(P,) the clarity of the plainest point at or beyond each, so that a vessel that is drawn is whole."""
+    from fundusforge.geometry.clarity import clearest_onward
+
+    truth = sample.truth
+    assert truth.graph is not None and truth.fov is not None and sample.um_per_px is not None
+    return clearest_onward(sample.image[..., 1], truth.fov, truth.graph, sample.um_per_px)
 
 
 @dataclass(frozen=True)
@@ -102,11 +104,12 @@ class Observed(Dataset):
 
 
 def observed(sample: Sample, observer: Observer) -> Sample:
-    """One phantom with an observer's vessel masks. They depend on its vessels alone, and not on its ID."""
+    """One phantom with an observer's vessel masks. They depend on its picture and vessels, not on its ID."""
     truth = sample.truth
     if truth.graph is None or sample.um_per_px is None or truth.fov is None:
         raise InputError(f"{sample.id} lacks the vessel graph, scale or field that an observer's labels need")
-    codes = observer.draw(truth.graph, truth.fov.shape, sample.um_per_px, crc32(truth.graph.nodes.tobytes()))
+    seed = crc32(truth.graph.nodes.tobytes())
+    codes = observer.draw(truth.graph, clarities_of(sample), truth.fov.shape, sample.um_per_px, seed)
     codes *= truth.fov
     return replace(sample, truth=replace(truth, vessels=codes > 0, artery_vein=codes))
 

@@ -196,6 +196,11 @@ _PARTS = tuple(each.name for each in fields(Texture))
 _TEXTS = ("model_labelled", "photographs")
 
 
+def trait(eyes: np.ndarray, name: str) -> np.ndarray:
+    """A view of the column of a table of eyes that holds the logarithms of one of POSITIVE_TRAITS."""
+    return eyes[:, POSITIVE_TRAITS.index(name) - len(POSITIVE_TRAITS)]
+
+
 def at_disc(colours: np.ndarray) -> np.ndarray:
     """(3,) the value of a whole colour map at the disc's centre."""
     column, row = np.rint(Window().to_nodes(np.zeros(2))).astype(int)

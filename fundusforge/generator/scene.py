@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 
 import numpy as np
 
@@ -11,12 +12,13 @@ from fundusforge.generator.disc.outline import Disc
 from fundusforge.generator.fields.lattice import Window
 from fundusforge.generator.fields.streams import Streams
 from fundusforge.generator.lesions.drawing import Lesions, draw_lesions
-from fundusforge.generator.profile import CHANNELS, COLOUR_FLOOR, Profile
+from fundusforge.generator.profile import CHANNELS, COLOUR_FLOOR, Profile, trait
 from fundusforge.generator.recipes.distributions import Setting
 from fundusforge.generator.recipes.parameters import Drawn, draw_parameters
 from fundusforge.generator.tissue import Numbers
 from fundusforge.generator.vessels.vasculature import Vasculature, grow_vasculature
 
+_BLUR = "optics.blur_um"
 _PIGMENT_LOG_COLOUR = np.array([-0.45, -0.12, -0.12], np.float32)  # our assumption: melanin takes most red
 
 
@@ -55,13 +57,21 @@ def draw_scene(profile: Profile, settings: Mapping[str, Setting], streams: Strea
     """Draw the parameters, and build the anatomy and the lesions that they describe."""
     log_colours, fitted = profile.draw(streams)
     fitted["disc.cup_ratio"] = healthy_cup_ratio(fitted["disc.cup_ratio"], streams, profile.tissue)
-    drawn = draw_parameters(settings, fitted, streams)
+    drawn = draw_parameters(settings, fitted, streams, {_BLUR: _blur_quantile(profile, fitted, streams)})
     disc = draw_disc(drawn, streams, profile.tissue)
     colours = np.maximum(np.exp(log_colours + _pigment(drawn, disc)) - COLOUR_FLOOR, 1)
     vasculature = grow_vasculature(drawn, disc, streams, profile.tissue, fitted)
     vasculature, lesions = draw_lesions(drawn, disc, vasculature, streams)
     vasculature = replace(vasculature, graph=bend_vessels(vasculature.graph, disc, streams, profile.tissue))
     return Scene(profile, streams, drawn, colours, disc, vasculature, lesions)
+
+
+def _blur_quantile(profile: Profile, fitted: Mapping[str, float], streams: Streams) -> float:
+    """An eye whose vessels are faint for its profile is hazy, and so among the more blurred."""
+    depths, tie = trait(profile.eyes, "vessel_depth"), profile.tissue.vessels.darkness.blur_correlation
+    faintness = (depths.mean() - np.log(fitted["vessel_depth"])) / (depths.std() + 1e-3)
+    own = NormalDist().inv_cdf(streams.quantile(_BLUR))
+    return NormalDist().cdf(tie * faintness + np.sqrt(max(1 - tie**2, 0)) * own)
 
 
 def _pigment(drawn: Drawn, disc: Disc) -> np.ndarray:

@@ -9,7 +9,7 @@ from fundusforge.generator.fields.streams import Streams
 from fundusforge.generator.imaging.faults import spoil
 from fundusforge.generator.imaging.jpeg import tables_of, through_jpeg
 from fundusforge.generator.imaging.lens import Lens
-from fundusforge.generator.imaging.sensor import KNEE, LUMA, noise_sheet
+from fundusforge.generator.imaging.sensor import KNEE, LUMA, NOISE_LEVEL, noise_sheet
 from fundusforge.generator.imaging.view import View
 from fundusforge.generator.recipes.parameters import Drawn
 
@@ -17,6 +17,7 @@ GAMMA = 2.2  # stops are in linear light, and grey levels are not
 GLOW_COLOUR = (1.3, 1.0, 0.6)  # of the stray light at the rim, before the camera's gains
 _GLOW_LOPSIDEDNESS = 0.8  # it gathers on one side, where the pupil cuts the flash
 _SURROUND_NOISE = 0.35  # share of the noise that is left outside the field of view
+_LOUDEST = np.float32(1.5)  # times NOISE_LEVEL; above it the tone curve holds the noise down
 _TILE_PX = 192  # each tile has one blur, and takes its noise from its own place on a sheet
 _SHEET_PX = (256, 512)  # the sheet's side is half the picture's width, within these
 
@@ -34,6 +35,7 @@ class _Exposure(NamedTuple):
     glow: float
     ceiling: float
     surround: float
+    noise_growth: float
 
 
 def photograph(canvas: np.ndarray, drawn: Drawn, streams: Streams, view: View) -> np.ndarray:
@@ -67,6 +69,7 @@ def _exposure(drawn: Drawn, streams: Streams, view: View) -> _Exposure:
             drawn[key]
             for key in ("optics.uneven_light", "optics.rim_glow", "camera.ceiling", "camera.surround")
         ),
+        drawn["camera.noise_growth"],
     )
     return _Exposure(*np.array(values, np.float32))
 
@@ -93,7 +96,9 @@ def _develop(
     """Turn a tile of light into grey levels, in a picture that packs each pixel into one number."""
     width = min(_TILE_PX, aperture.shape[1] - left)
     zero, one, knee, room = np.float32(0), np.float32(1), np.float32(KNEE), at.ceiling - np.float32(KNEE)
-    gain, glow = np.empty(width, np.float32), np.empty(width, np.float32)
+    gain, glow, loud = np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.float32)
+    luma = (LUMA[0] * mixing[0] + LUMA[1] * mixing[1] + LUMA[2] * mixing[2]) / np.float32(NOISE_LEVEL)
+    hush = np.float32(_SURROUND_NOISE) * (one - at.noise_growth)
     for row in range(min(_TILE_PX, len(aperture) - top)):
         v = (np.float32(top + row) - at.centre_y) / at.field_radius
         opening, target = aperture[top + row, left:], picture[top + row].reshape(-1)[left:]
@@ -102,7 +107,8 @@ def _develop(
             off, side = min(u * u + v * v, np.float32(1.02)), u * at.bearing_x + v * at.bearing_y
             gain[x] = (one - at.vignette * off * off) * max(one + at.slope * side, zero)
             glow[x] = at.glow * (off * off * off) ** 2 * (one - np.float32(_GLOW_LOPSIDEDNESS) * side)
-            target[x] = 0
+            bright = luma[0] * tile[0, row, x] + luma[1] * tile[1, row, x] + luma[2] * tile[2, row, x]
+            loud[x], target[x] = one + at.noise_growth * (min(bright * gain[x], _LOUDEST) - one), 0
         for channel in range(3):
             red, green, blue = mixing[channel, 0], mixing[channel, 1], mixing[channel, 2]
             tint = np.float32(red * GLOW_COLOUR[0] + green * GLOW_COLOUR[1] + blue * GLOW_COLOUR[2])
@@ -111,8 +117,8 @@ def _develop(
                 light = (red * tile[0, row, x] + green * tile[1, row, x] + blue * tile[2, row, x]) * gain[x]
                 light += tint * glow[x]
                 above = max(light - knee, zero) / room
-                level = min(light, knee) + room * above / np.sqrt(one + above * above) + grain[x]
-                outside = at.surround + np.float32(_SURROUND_NOISE) * grain[x]
+                level = min(light, knee) + room * above / np.sqrt(one + above * above) + loud[x] * grain[x]
+                outside = at.surround + hush * grain[x]
                 level = outside + np.float32(opening[x]) * np.float32(1 / 255) * (level - outside)
                 target[x] |= (
                     np.uint32(np.int32(min(max(level + np.float32(0.5), zero), np.float32(255)))) << shift

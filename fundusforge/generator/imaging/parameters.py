@@ -25,7 +25,8 @@ CAMERA_PARAMETERS = {
     "camera.ceiling": Parameter(
         285.0, "grey levels", 260, 2000, "Highlights roll off toward this, and clip at 255"
     ),
-    "camera.noise": Parameter(1.0, "grey levels", 0, 20, "SD of the sensor's noise in brightness"),
+    "camera.noise": Parameter(1.0, "grey levels", 0, 20, "SD of the sensor's noise at a level of 80"),
+    "camera.noise_growth": Parameter(0.0, "", 0, 1, "Share of that which grows with the light"),
     "camera.colour_noise": Parameter(0.6, "x", 0, 4, "The noise in colour, against that"),
     "camera.noise_size_px": Parameter(0.55, "px", 0, 2, "SD of the blur that the noise has"),
     "camera.sharpening": Parameter(0.0, "x", 0, 4, "Sharpening of the finest detail"),

@@ -6,6 +6,7 @@ import numpy as np
 from fundusforge.generator.fields.noise import white_noise
 
 KNEE = 70.0  # grey levels; the tone curve is straight up to here, and then rolls off toward camera.ceiling
+NOISE_LEVEL = 80.0  # grey levels of brightness, at which camera.noise is given
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _COLOUR_AXES = np.array([[1.402, -0.714, 0], [0, -0.344, 1.772]], np.float32)  # a unit of Cr, and of Cb
 

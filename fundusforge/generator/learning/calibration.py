@@ -9,14 +9,15 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy.stats import rankdata
 
-from fundusforge.datasets.observers import Observer, observed
+from fundusforge.datasets.observers import observed
 from fundusforge.datasets.types import Sample
 from fundusforge.generator.fields.lattice import finest_level
 from fundusforge.generator.fields.streams import Streams
 from fundusforge.generator.imaging.view import MM_PER_DEG, View
 from fundusforge.generator.learning.camera.light import Lighting
-from fundusforge.generator.learning.camera.observers import Drawing, ideal_drawing, observer_who_draws
+from fundusforge.generator.learning.camera.observers import Drawing, TrueVessels, observer_who_draws
 from fundusforge.generator.learning.camera.spreads import fixed, varying
 from fundusforge.generator.learning.eyes import (
     HOLLOW_UNIT,
@@ -28,51 +29,49 @@ from fundusforge.generator.learning.eyes import (
 )
 from fundusforge.generator.learning.locating import label
 from fundusforge.generator.learning.registration import register
-from fundusforge.generator.learning.vessels import VesselLook
-from fundusforge.generator.profile import CHANNELS, DEPTH_WIDTHS_MM, POSITIVE_TRAITS, RETINA_TEXTURES, Profile
+from fundusforge.generator.learning.vessels import CLASS_SHARES, VesselLook
+from fundusforge.generator.profile import CHANNELS, DEPTH_WIDTHS_MM, RETINA_TEXTURES, Profile, trait
 from fundusforge.generator.recipes.distributions import Setting
 from fundusforge.generator.recipes.parameters import PARAMETERS
 from fundusforge.generator.rendering import render
 from fundusforge.generator.scene import Scene, draw_scene
-from fundusforge.geometry.landmarks import inside
 from fundusforge.parallel import ordered_map
 
-_ROUNDS, _TRIALS, _OBSERVED_TREES = 4, 4, 32
-_EDGE_SDS = 1.68  # a step that is blurred by a Gaussian goes from 20 to 80% in this many SDs
-_FIRST_BLUR_UM, _LEAST_BLUR_UM = 9.0, 4.5
-_GAINS = (0.3, 2.2)
-_CALIBRE_POWER = 1.4  # the width that is measured grows more slowly than the true one
-_RANK_WEIGHTS = (1, 1, 0.8, 0.3)  # the faintest vessels are measured worst  # of the tiles
+# Each round draws new trees, and makes up this share of what it finds, so that their chance averages away.
+_STEPS, _TRIALS, _OBSERVED_TRIALS = (1, 1, 0.7, 0.5, 0.35), 4, 12
+_EDGE_SDS = 1.3  # a wall goes from 20 to 80% in about this many SDs of the blur
+_EDGE_WEIGHTS = (1, 1, 2, 1)  # of the classes; the widest are rounded anyway, and the thinnest are faint
+_FIRST_BLUR_UM, _LEAST_BLUR_UM = 9.0, 3.5
+_GAINS = (0.3, 2.2)  # of the tiles
+_CALIBRE_POWER = 1.2  # the width that is measured grows more slowly than the true one
+_EXPONENTS = (2.6, 3.5)
+_STRENGTHS = {"disc.contrast": (0.6, 1.6), "retina.fibres": (0.1, 4)}
 
 Numbers = TypeVar("Numbers", EyeLook, VesselLook, Drawing)
 
 
 def calibrated(profile: Profile, real: list[EyeLook], workers: int | None) -> Profile:
     """The profile whose median eye measures like that of the photographs, with their labels' observer."""
-    wanted, blur_um, vessels = _median(real), _FIRST_BLUR_UM, _true_vessels(profile)
-    observer = observer_who_draws(wanted.drawing._replace(wander_mm=0, unevenness_mm=0), *vessels)
-    contrast = fibres = 1.0
-    for _ in range(_ROUNDS):
-        profile = _with_blur(profile, blur_um, real)
-        found = _median(
-            list(ordered_map(partial(_trial, profile, observer), range(_TRIALS), workers=workers))
-        )
-        further = (_edge_variance(wanted.look) - _edge_variance(found.look)) * 1000**2
+    wanted, blur_um = _median(real), _FIRST_BLUR_UM
+    ideal = wanted.drawing._replace(wander_mm=0, unevenness_mm=0)
+    strengths = {"disc.contrast": 1.0, "retina.fibres": 1.0}
+    seen: list[TrueVessels] = []
+    for number, step in enumerate(_STEPS):
+        trials, profile = range(number * _TRIALS, (number + 1) * _TRIALS), _with_blur(profile, blur_um, real)
+        looks, vessels = zip(*ordered_map(partial(_trial, profile, ideal), trials, workers=workers), strict=True)
+        found, seen = _median(list(looks)), [*seen, *vessels][-_OBSERVED_TRIALS:]
+        aim = _toward(found, wanted, step)
+        further = (_edge_variance(aim.look) - _edge_variance(found.look)) * 1000**2
         blur_um = float(np.sqrt(max(blur_um**2 + further, _LEAST_BLUR_UM**2)))
-        profile = _with_textures(_with_vessels(profile, observer, wanted.look, found.look), wanted, found)
-        contrast = float(np.clip(contrast * wanted.disc / max(found.disc, 0.01), 0.6, 1.6))
-        fibres = float(
-            np.clip(fibres * np.clip(wanted.striation / max(found.striation, 1e-9), 0.3, 3) ** 0.6, 0.1, 4)
-        )
-        strengths = fixed("disc.contrast", contrast) | {
-            "retina.fibres": {"lognormal": [round(fibres, 3), 0.2]}
-        }
-        profile = replace(profile, patients={**profile.patients, **strengths})
-        ideal = _corrected(ideal_drawing(observer, *vessels), wanted.drawing, found.drawing)
-        vessels = _true_vessels(profile)
-        observer = observer_who_draws(ideal, *vessels)
-    # Four trees are a small sample, and more cost little when they are not painted.
-    observer = observer_who_draws(ideal, *_true_vessels(profile, _OBSERVED_TREES))
+        profile = _with_vessels(profile, _class_widths_mm(ideal, TrueVessels.pooled(list(vessels))), aim.look, found.look)
+        profile = _with_textures(profile, aim, found)
+        strengths["disc.contrast"] *= np.clip(aim.disc / max(found.disc, 0.01), 0.5, 2)
+        strengths["retina.fibres"] *= np.clip(aim.striation / max(found.striation, 1e-9), 0.3, 3) ** 0.6
+        strengths = {key: float(np.clip(value, *_STRENGTHS[key])) for key, value in strengths.items()}
+        fibres = {"retina.fibres": {"lognormal": [round(strengths["retina.fibres"], 3), 0.2]}}
+        patients = {**profile.patients, **fixed("disc.contrast", strengths["disc.contrast"]), **fibres}
+        profile, ideal = replace(profile, patients=patients), _corrected(ideal, aim.drawing, found.drawing)
+    observer = observer_who_draws(ideal, TrueVessels.pooled(seen))
     return replace(_with_blur(profile, blur_um, real), observer=observer)
 
 
@@ -92,27 +91,16 @@ def _median_scene(profile: Profile, number: int) -> Scene:
     return draw_scene(replace(profile, eyes=eye), settings, Streams.of("calibration", number, training=True))
 
 
-def _trial(profile: Profile, observer: Observer, number: int) -> EyeLook:
+def _trial(profile: Profile, ideal: Drawing, number: int) -> tuple[EyeLook, TrueVessels]:
+    """A phantom, measured under the mask of an observer who draws it like ``ideal``."""
     scene = _median_scene(profile, number)
     drawn, view = scene.drawn, View.of(scene.drawn)
-    sample = observed(Sample("calibration", *render(scene, view), 1000 * view.mm_per_px), observer)
+    sample = Sample("calibration", *render(scene, view), 1000 * view.mm_per_px)
+    vessels = TrueVessels.of(sample)
+    labelled = label(observed(sample, observer_who_draws(ideal, vessels)), None)
     gains = np.array([drawn[f"camera.{channel}_gain"] for channel in CHANNELS])
     lighting = Lighting(drawn["camera.ceiling"], gains, drawn["optics.vignette"])
-    return appearance_of(register(label(sample, None), lighting, drawn["camera.field_deg"] * MM_PER_DEG / 2))[
-        0
-    ]
-
-
-def _true_vessels(profile: Profile, count: int = _TRIALS) -> tuple[np.ndarray, np.ndarray]:
-    """The widths and lengths of the trial phantoms' vessels in view, as `drawing_of` takes them."""
-    widths, lengths = [], []
-    for scene in (_median_scene(profile, number) for number in range(count)):
-        view, graph = View.of(scene.drawn), scene.vasculature.graph
-        fov = view.aperture >= 128
-        seen = inside(view.to_pixels(graph.points), fov)
-        widths.append(graph.widths[seen])
-        lengths.append(graph.steps()[seen] / (np.count_nonzero(fov) * view.mm_per_px**2 * count))
-    return np.concatenate(widths), np.concatenate(lengths)
+    return appearance_of(register(labelled, lighting, drawn["camera.field_deg"] * MM_PER_DEG / 2))[0], vessels
 
 
 def _median(rows: list[Numbers]) -> Numbers:
@@ -124,6 +112,23 @@ def _median(rows: list[Numbers]) -> Numbers:
     return type(rows[0])(*columns)
 
 
+def _toward(start: Numbers, end: Numbers, share: float) -> Numbers:
+    """Each field, and each field's own fields, this share of the way."""
+    columns: list[Any] = [
+        _toward(first, last, share) if isinstance(first, tuple) else first + share * (last - first)
+        for first, last in zip(start, end, strict=True)
+    ]
+    return type(start)(*columns)
+
+
+def _class_widths_mm(ideal: Drawing, vessels: TrueVessels) -> np.ndarray:
+    """The true width in the middle of each class of the vessels that are drawn."""
+    widths_mm, lengths = vessels.drawn(observer_who_draws(ideal, vessels).least_clarity)
+    order = np.argsort(-widths_mm)
+    along, middles = np.cumsum(lengths[order]), np.convolve(CLASS_SHARES, (0.5, 0.5), "valid")
+    return np.interp(middles * along[-1], along, widths_mm[order])
+
+
 def _corrected(ideal: Drawing, wanted: Drawing, found: Drawing) -> Drawing:
     """Lengths and widths are made up by their difference, and errors by the difference of their squares."""
     powers = np.array([1, 1, 1, 2, 2])
@@ -132,44 +137,54 @@ def _corrected(ideal: Drawing, wanted: Drawing, found: Drawing) -> Drawing:
 
 
 def _edge_variance(look: VesselLook) -> float:
-    """In square mm, of the Gaussian that would blur a step as the wide and the thin vessels' edges are."""
-    return (look.edge_mm**2 + 2 * look.thin_edge_mm**2) / 3 / _EDGE_SDS**2
+    """In square mm, of the Gaussian that would blur a step as the vessels' walls are."""
+    return float(np.average(look.edges_mm**2, weights=_EDGE_WEIGHTS)) / _EDGE_SDS**2
 
 
 def _with_blur(profile: Profile, blur_um: float, real: list[EyeLook]) -> Profile:
     """Each photograph has the median blur, and what its vessels' edges have above or below the median's."""
     squares = 1000**2 * np.array([_edge_variance(eye.look) for eye in real])
     blurs = np.sqrt(np.maximum(blur_um**2 + squares - np.median(squares), (0.7 * blur_um) ** 2))
+    ranks = rankdata([squares, [eye.look.depths[:2].mean() for eye in real]], axis=1) - (len(real) + 1) / 2
+    # With few photographs the correlation is drawn toward none.
+    tie = -ranks[0] @ ranks[1] / (ranks[0] @ ranks[0] + 1e-9) * (1 - 1 / len(real))
+    profile = profile.with_tissue({"vessels.darkness.blur_correlation": round(float(np.clip(tie, 0, 1)), 2)})
     return replace(profile, camera={**profile.camera, **varying("optics.blur_um", blurs, "lognormal")})
 
 
-def _trait(eyes: np.ndarray, name: str) -> np.ndarray:
-    """A view of the column of its logarithms."""
-    return eyes[:, POSITIVE_TRAITS.index(name) - len(POSITIVE_TRAITS)]
-
-
-def _with_vessels(profile: Profile, observer: Observer, wanted: VesselLook, found: VesselLook) -> Profile:
+def _with_vessels(profile: Profile, widths_mm: np.ndarray, wanted: VesselLook, found: VesselLook) -> Profile:
+    """With other calibres, reflexes, darkness and colour. ``widths_mm`` are the classes' true widths."""
     eyes = profile.eyes.copy()
-    # A blurred edge adds to the width at half depth, so that is taken out of both.
-    wanted_width, found_width = (
-        np.sqrt(look.half_width_mm**2 - 0.5 * look.edge_mm**2) for look in (wanted, found)
+    # A blurred wall adds to the width at half depth, so that is taken out of both.
+    wanted_mm, found_mm = (
+        np.sqrt(np.maximum(look.widths_mm**2 - look.edges_mm**2, 1e-5)) for look in (wanted, found)
     )
-    calibre = float(np.clip((wanted_width / found_width) ** _CALIBRE_POWER, 0.75, 1.3))
+    wider = np.clip((wanted_mm / found_mm) ** _CALIBRE_POWER, 0.75, 1.3)
+    calibre = float(wider[0])
+    # The exponent sets how fast the calibre falls from the trunks to the next classes.
+    falls = np.log(widths_mm[0] / widths_mm[1:3])
+    exponent = float(profile.patients.get("vessels.vein_exponent", 3.0))  # type: ignore[arg-type]
+    changed = np.clip(exponent * (1 + np.log(wider[1:3] / calibre).sum() / falls.sum()), *_EXPONENTS)
+    exponents = {f"vessels.{kind}_exponent": round(float(changed), 2) for kind in ("artery", "vein")}
     for kind, hollow in zip(("artery", "vein"), wanted.hollows - found.hollows, strict=True):
-        _trait(eyes, f"{kind}_equivalent_mm")[:] += np.log(calibre)
-        reflexes = _trait(eyes, f"{kind}_reflex")
+        trait(eyes, f"{kind}_equivalent_mm")[:] += np.log(calibre)
+        reflexes = trait(eyes, f"{kind}_reflex")
         reflexes += np.clip(hollow / HOLLOW_UNIT, -0.7, 0.7)
         reflexes -= np.median(reflexes) - np.clip(np.median(reflexes), *np.log(REFLEXES))
-    widths = np.maximum((found.widths_mm - observer.margin_um / 1000) / observer.widening, 0.015) * calibre
-    darker = np.log(np.clip(wanted.masses_mm / np.maximum(found.masses_mm, 1e-6) / calibre, 0.6, 1.6))
-    line = np.polyfit(np.log(widths), darker, 1, w=_RANK_WEIGHTS)
-    depths = profile.vessel_depths * np.exp(
-        np.polyval(line, np.log(DEPTH_WIDTHS_MM.clip(*np.sort(widths)[[0, -1]])))
-    )
-    kinds = np.clip(wanted.depths / found.depths, 0.7, 1.4)
+    # Blur keeps depth times width as it is, and the new calibres supply a part of that.
+    swelling = calibre * (widths_mm[0] / widths_mm) ** (1 - exponent / changed)
+    darker = np.clip(wanted.depths * wanted.widths_mm / (found.depths * found.widths_mm) / swelling, 0.6, 1.6)
+    depths = profile.vessel_depths * np.interp(DEPTH_WIDTHS_MM, (widths_mm * swelling)[::-1], darker[::-1])
+    kinds = np.clip(wanted.kind_depths / found.kind_depths, 0.7, 1.4)
     depths *= (kinds / kinds.mean())[:, None] ** (DEPTH_WIDTHS_MM / 0.08).clip(0, 1)
     colours = profile.vessel_colours * np.clip(wanted.colours / found.colours.clip(0.02), 0.6, 1.6)[..., None]
-    return replace(profile, eyes=eyes, vessel_depths=depths.clip(0.01, 0.8), vessel_colours=colours)
+    return replace(
+        profile,
+        eyes=eyes,
+        vessel_depths=depths.clip(0.01, 0.8),
+        vessel_colours=colours,
+        patients={**profile.patients, **exponents},
+    )
 
 
 def _with_textures(profile: Profile, wanted: EyeLook, found: EyeLook) -> Profile:
@@ -186,6 +201,6 @@ def _with_textures(profile: Profile, wanted: EyeLook, found: EyeLook) -> Profile
     if profile.retina_textures[level].gains[1] < 0.8 and isinstance(noise := camera["camera.noise"], dict):
         (median, spread), ratio = noise["lognormal"], wanted.bands[level, 1] / found.bands[level, 1]
         camera["camera.noise"] = {"lognormal": [round(median * min(ratio, 1) ** 1.5, 3), spread]}
-    sheens = _trait(eyes, "retina.sheen")
+    sheens = trait(eyes, "retina.sheen")
     sheens[:] = np.log(np.clip(np.exp(sheens) + (wanted.sheen - found.sheen) / SHEEN_UNIT, *SHEENS))
     return replace(profile, eyes=eyes, camera=camera, **textures)  # type: ignore[arg-type]

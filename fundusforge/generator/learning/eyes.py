@@ -131,7 +131,7 @@ def trait_table(eyes: list[Eye], modelled_choroid: bool) -> np.ndarray:
     }
     ratio = np.median(columns["artery_equivalent_mm"] / columns["vein_equivalent_mm"])
     columns["artery_equivalent_mm"] *= np.clip(ratio, *_AVR_RANGE) / ratio
-    depths = np.array([look.masses_mm[0] / look.half_width_mm for look in looks])
+    depths = np.array([look.depths[:2].mean() for look in looks])
     sheens = np.array([eye.appearance.sheen for eye in eyes]) / SHEEN_UNIT
     columns |= {
         "vessel_depth": np.clip(depths / np.median(depths), 0.35, 2),

@@ -1,6 +1,7 @@
 """Cross-sections of real vessels: their darkness, colour, shape and texture."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -14,6 +15,7 @@ from fundusforge.geometry.graph import VesselGraph
 
 _SAMPLES = 41  # across a section, which reaches this far beyond each wall:
 _FLANK_MM, _FLANK_RADII = 0.05, 0.9
+_NEAR_MIDDLE = np.hanning(_SAMPLES) ** 0.5
 _ALONG = 5  # neighbouring sections are averaged against the noise
 _WIDE_MM = 0.075  # the texture is taken from vessels wider than this
 _RUN = 24  # sections on each side, whose mean a tile's detail departs from
@@ -28,27 +30,52 @@ class Sections:
     ----------
     flanks, taken : (N, 3)
         The retina beside the vessel, and what the vessel takes from that on average across its width.
-    half_widths_mm, edges_mm, misses_mm
-        In green: the width at half the depth, the distance in which a wall goes from 20 to 80% of that
-        depth, and how far the middle lies from the mask's.
-    hollows
-        The share by which the middle is less dark than the whole vessel, which the reflex raises.
+    contrasts, steps_mm : (N, samples) and (N,)
+        The share of green that is taken at each sample, with the vessel's middle in the middle, and the
+        distance between samples.
+    half_widths_mm, misses_mm
+        In green: the width at half the depth, and how far the middle lies from the mask's.
     """
 
     segments: np.ndarray
     widths_mm: np.ndarray
     flanks: np.ndarray
     taken: np.ndarray
+    contrasts: np.ndarray
+    steps_mm: np.ndarray
     half_widths_mm: np.ndarray
-    edges_mm: np.ndarray
     misses_mm: np.ndarray
-    hollows: np.ndarray
     strips: np.ndarray
 
-    @property
-    def masses_mm(self) -> np.ndarray:
-        """(N, 3) contrast times width, which neither blur nor the mask's width changes."""
-        return self.taken / np.maximum(self.flanks, 1) * self.widths_mm[:, None]
+    def mean_shape(self, rows: np.ndarray) -> "Shape":
+        """Of the mean of some sections. Noise and texture, which blunt a single one, average away."""
+        contrast, step_mm = self.contrasts[rows].mean(axis=0), float(self.steps_mm[rows].mean())
+        fine = np.interp(np.linspace(0, _SAMPLES - 1, 8 * _SAMPLES), np.arange(_SAMPLES), contrast)
+        low, half, high = (_above(fine[None], level, 0.05)[0] for level in (0.2, 0.5, 0.8))
+        step_mm *= (_SAMPLES - 1) / (len(fine) - 1)
+        depth = max(float(np.average(fine, weights=half + 1e-9)), 1e-4)
+        middle = contrast[_SAMPLES // 2 - 1 : _SAMPLES // 2 + 2].mean()
+        return Shape(depth, half.sum() * step_mm, (low - high).sum() * step_mm / 2, 1 - middle / depth)
+
+
+class Shape(NamedTuple):
+    """A cross-section in green.
+
+    It has a mean contrast within its width at half depth, and a wall that goes from 20 to 80% of that depth
+    in ``edge_mm``. ``hollow`` is the share by which its middle is less dark, which the reflex raises.
+    """
+
+    depth: float
+    width_mm: float
+    edge_mm: float
+    hollow: float
+
+
+def _above(profiles: np.ndarray, level: float, softness: float) -> np.ndarray:
+    """From 0 to 1: whether each sample of (N, samples) lies between the outermost at this share of the peak."""
+    shares = profiles / np.maximum(profiles.max(axis=1, keepdims=True), 1e-6)
+    filled = np.minimum(np.maximum.accumulate(shares, 1), np.maximum.accumulate(shares[:, ::-1], 1)[:, ::-1])
+    return np.clip((filled - level) / softness + 0.5, 0, 1)
 
 
 def cut_sections(eye: Registered, graph: VesselGraph) -> Sections:
@@ -69,21 +96,20 @@ def cut_sections(eye: Registered, graph: VesselGraph) -> Sections:
     darkening = np.linspace(*sides, _SAMPLES, axis=1) - profiles
     taken = darkening.sum(axis=1) * step[:, None] / (2 * radii)
 
-    green = darkening[..., 1] / np.maximum(darkening[..., 1].max(axis=1, keepdims=True), 1e-3)
-    filled = np.minimum(np.maximum.accumulate(green, 1), np.maximum.accumulate(green[:, ::-1], 1)[:, ::-1])
-    low, half, high = (np.clip((filled - level) / 0.3 + 0.5, 0, 1) for level in (0.2, 0.5, 0.8))
-    width, middle = half.sum(axis=1) * step + 1e-6, np.sum(half * offsets, axis=1) / (half.sum(axis=1) + 1e-6)
-    bell = (
-        np.exp(-0.5 * ((offsets - middle[:, None]) / np.maximum(0.1 * width, step / 2)[:, None]) ** 2) + 1e-9
-    )
-    centre, whole = (np.average(green, axis=1, weights=weights) for weights in (bell, half + 1e-9))
-    shape = (eye.mm_per_px * each for each in (width, (low - high).sum(axis=1) * step / 2, middle))
+    flanks, green = (sides[0] + sides[1]) / 2, darkening[..., 1]
+    half = _above(green, 0.5, 0.3)
+    width, middle = half.sum(axis=1) * step, np.sum(half * offsets, axis=1) / (half.sum(axis=1) + 1e-6)
+    # A faint vessel's middle is surer where its square weighs most, over a longer stretch.
+    weights = ndimage.uniform_filter1d(green, _ALONG, axis=0).clip(0) ** 2 * _NEAR_MIDDLE + 1e-9
+    shifts = np.rint(weights @ np.arange(_SAMPLES) / weights.sum(axis=1)).astype(int) - _SAMPLES // 2
+    centred = np.take_along_axis(green, (np.arange(_SAMPLES) + shifts[:, None]).clip(0, _SAMPLES - 1), axis=1)
+    contrasts = centred / (flanks[:, 1:2] + COLOUR_FLOOR)
 
     strips = sample_across(
         eye.light, graph, chosen, radii * np.linspace(-STRIP_REACH, STRIP_REACH, STRIP_ROWS)
     )
-    widths_mm, hollows = 2 * radii[:, 0] * eye.mm_per_px, 1 - centre / np.maximum(whole, 0.1)
-    columns = segments[chosen], widths_mm, (sides[0] + sides[1]) / 2, taken, *shape, hollows, strips
+    widths_mm, *lengths_mm = (eye.mm_per_px * each for each in (2 * radii[:, 0], step, width, middle))
+    columns = segments[chosen], widths_mm, flanks, taken, contrasts, *lengths_mm, strips
     return Sections(*(column[clean] for column in columns))
 
 

@@ -22,26 +22,22 @@ from fundusforge.geometry.morphometry import KIND_NAMES
 from fundusforge.geometry.tracing import trace_vessels
 
 _LEAST_SECTIONS = 20  # of each kind
-_DARKEST_PER_MM = 0.3  # mm of vessel in each square mm of retina that count as the darkest
+CLASS_SHARES = (0, 0.15, 0.35, 0.6, 1)  # a mask's vessels, widest first, are classed at these shares of length
 
 
 class VesselLook(NamedTuple):
     """What a picture shows of its vessels.
 
-    ``masses_mm`` and ``widths_mm`` are (4,): contrast times width, and the mask's width, for the darkest
-    vessels and for each third of the rest. The other numbers are of the darkest, as `Sections` defines them;
-    ``depths``, ``hollows`` and ``colours``, the mass in each channel against green's, are for arteries and
-    for veins. ``thin_edge_mm`` is the sharper edges of the next darkest, which show the camera's blur.
+    The first three are the fields of `Shape` for each class of width. The rest are for the arteries and for
+    the veins of the two widest classes; ``colours`` is what they take from each channel, against green.
     """
 
-    masses_mm: np.ndarray
-    widths_mm: np.ndarray
-    half_width_mm: float
-    edge_mm: float
-    thin_edge_mm: float
     depths: np.ndarray
-    colours: np.ndarray
+    widths_mm: np.ndarray
+    edges_mm: np.ndarray
+    kind_depths: np.ndarray
     hollows: np.ndarray
+    colours: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -90,14 +86,11 @@ def measure_vessels(eye: Registered) -> EyeVessels:
     drawing = drawing_of(in_scene.widths[seen], in_scene.steps()[seen] / area_mm2)
     of_kinds = [graph.kinds[sections.segments] == kind for kind in KIND_NAMES]
     of_kinds = [own if own.sum() >= _LEAST_SECTIONS else own | True for own in of_kinds]
-    order = np.argsort(-sections.masses_mm[:, 1])
-    darkest = round(len(order) * min(_DARKEST_PER_MM / drawing.length_per_mm, 0.6))
-    ranks = [
-        order[start:stop] for start, stop in pairwise([0, *np.linspace(darkest, len(order), 4, dtype=int)])
-    ]
-
-    surplus = (sections.widths_mm - sections.half_widths_mm)[ranks[0]]
-    errors = robust_sd(sections.misses_mm[ranks[0]]), robust_sd(surplus - np.median(surplus))
+    order = np.argsort(-sections.widths_mm, kind="stable")
+    classes = [order[start:stop] for start, stop in pairwise(np.int_(np.multiply(CLASS_SHARES, len(order))))]
+    wide = np.concatenate(classes[:2])
+    surplus = (sections.widths_mm - sections.half_widths_mm)[wide]
+    errors = robust_sd(sections.misses_mm[wide]), robust_sd(surplus - np.median(surplus))
     traits = {
         "excess_length": max(morphometry.tortuosity(graph, eye.fov)[0] - 1, 1e-3),
         "vessels.upper_arcade_mm": arcade_openness(in_scene, -1),
@@ -114,25 +107,18 @@ def measure_vessels(eye: Registered) -> EyeVessels:
         for own in of_kinds
     )
     drawing = drawing._replace(wander_mm=errors[0], unevenness_mm=errors[1])
-    return EyeVessels(in_scene, _look(sections, ranks, of_kinds), drawing, traits, tuple(kinds))
+    return EyeVessels(in_scene, _look(sections, classes, wide, of_kinds), drawing, traits, tuple(kinds))
 
 
-def _look(sections: Sections, ranks: list[np.ndarray], of_kinds: list[np.ndarray]) -> VesselLook:
-    darkest, masses = ranks[0], sections.masses_mm
-    wide = sections.half_widths_mm > np.quantile(sections.half_widths_mm[darkest], 0.2)
-    wide &= masses[:, 1] > masses[ranks[1][len(ranks[1]) // 2], 1]
-    wide_kinds = [wide & own if (wide & own).any() else darkest for own in of_kinds]
-    colours = np.array([np.median(masses[own], axis=0) for own in wide_kinds])
-    return VesselLook(
-        np.array([np.median(masses[rank, 1]) for rank in ranks]),
-        np.array([np.median(sections.widths_mm[rank]) for rank in ranks]),
-        float(np.median(sections.half_widths_mm[darkest])),
-        float(np.median(sections.edges_mm[darkest])),
-        float(np.quantile(sections.edges_mm[ranks[1]], 0.3)),
-        np.array([np.median(masses[own, 1] / sections.half_widths_mm[own]) for own in wide_kinds]),
-        colours / colours[:, 1:2],
-        np.array([np.median(sections.hollows[own]) for own in wide_kinds]),
+def _look(
+    sections: Sections, classes: list[np.ndarray], wide: np.ndarray, of_kinds: list[np.ndarray]
+) -> VesselLook:
+    wide_kinds = [wide[own[wide]] if own[wide].any() else wide for own in of_kinds]
+    (depths, widths_mm, edges_mm, _), (kind_depths, *_, hollows) = (
+        np.array([sections.mean_shape(rows) for rows in groups]).T for groups in (classes, wide_kinds)
     )
+    colours = np.array([np.median(sections.taken[rows] / sections.flanks[rows].clip(1), 0) for rows in wide_kinds])
+    return VesselLook(depths, widths_mm, edges_mm, kind_depths, hollows, colours / colours[:, 1:2].clip(1e-4))
 
 
 def measure_fringe(eye: Registered) -> float:

@@ -45,8 +45,13 @@ class Drawn:
         return float(self.values[key])
 
 
-def draw_parameters(settings: Mapping[str, Setting], fitted: Mapping[str, float], streams: Streams) -> Drawn:
-    """Give every parameter a value, each from its own stream.
+def draw_parameters(
+    settings: Mapping[str, Setting],
+    fitted: Mapping[str, float],
+    streams: Streams,
+    quantiles: Mapping[str, float] = {},
+) -> Drawn:
+    """Give every parameter a value, at its place in ``quantiles`` or else from its own stream.
 
     ``fitted`` holds the profile's draws: those named like a parameter fill it, and the rest are recorded.
     """
@@ -54,7 +59,7 @@ def draw_parameters(settings: Mapping[str, Setting], fitted: Mapping[str, float]
     for key, parameter in PARAMETERS.items():
         setting = settings.get(key, parameter.default)
         if isinstance(setting, Mapping):
-            values[key] = parameter.draw(setting, streams.quantile(key))
+            values[key] = parameter.draw(setting, quantiles.get(key) or streams.quantile(key))
         elif setting == FITTED:
             values[key] = min(max(fitted[key], parameter.low), parameter.high)
         else:

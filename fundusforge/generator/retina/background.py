@@ -7,14 +7,14 @@ from fundusforge.generator.fields.lattice import COARSEST, Window, finest_level,
 from fundusforge.generator.fields.quilting import DETAIL_STEP, quilt
 from fundusforge.generator.imaging.view import View
 from fundusforge.generator.profile import COLOUR_FLOOR, MACULA_SIGMAS_MM, MOTTLE_LEVEL, texture_gains
-from fundusforge.generator.retina import choroid, surface
+from fundusforge.generator.retina import choroid, fibres, sheen
 from fundusforge.generator.scene import Scene
 
 
 def paint_background(scene: Scene, view: View) -> np.ndarray:
     """The (3, H, W) float32 canvas that everything else is painted on."""
     window, finest = Window.around(view.outline_mm()), min(finest_level(view.mm_per_px), 1)
-    light = window.crop(scene.colours) + np.float32(COLOUR_FLOOR) + surface.disc_glow(scene, window)
+    light = window.crop(scene.colours) + np.float32(COLOUR_FLOOR) + fibres.disc_glow(scene, window)
     light = refined(light, COARSEST - MOTTLE_LEVEL)
     _darken_macula(light, scene, window.at_level(MOTTLE_LEVEL))
     choroid.add_tessellation(light, scene, window)
@@ -22,12 +22,12 @@ def paint_background(scene: Scene, view: View) -> np.ndarray:
     for level in range(MOTTLE_LEVEL, finest - 1, -1):
         light = light if level == MOTTLE_LEVEL else refined(light)
         _add_quilted(light, scene, guide, window.at_level(level))
-        if level == surface.LEVEL:
-            surface.add_sheen(light, scene, window)
-    surface.add_fibres(light, scene, window, finest)
+        if level == sheen.LEVEL:
+            sheen.add_sheen(light, scene, window)
+    fibres.add_fibres(light, scene, window, finest)
     light -= np.float32(COLOUR_FLOOR)
     canvas = _projected(light, window.at_level(finest), view)
-    surface.add_foveal_reflex(canvas, scene, view)
+    sheen.add_foveal_reflex(canvas, scene, view)
     return canvas
 
 

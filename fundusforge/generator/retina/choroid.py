@@ -1,4 +1,4 @@
-"""Tessellation: bright choroidal vessels, with dark pigment between them."""
+"""Tessellation: the choroid's vessels, bright between dark pigment, or dark over a blond eye's sclera."""
 
 import cv2
 import numpy as np
@@ -6,7 +6,7 @@ import numpy as np
 from fundusforge.generator.fields.lattice import Window, refined
 from fundusforge.generator.fields.strokes import draw_strokes
 from fundusforge.generator.profile import MOTTLE_LEVEL
-from fundusforge.generator.retina.surface import fibre_layer
+from fundusforge.generator.retina.fibres import fibre_layer
 from fundusforge.generator.scene import Scene
 
 _BLUR_NODES = 1.15  # of the noise whose zero contours are the vessels
@@ -36,7 +36,8 @@ def add_tessellation(light: np.ndarray, scene: Scene, window: Window) -> None:
         squares = np.square(refined(field[None])[0])
         gaps *= 1 - 0.85 / (1 + squares * squares)
     pattern = (0.55 - gaps) * refined(_visibility(scene, window)[None], window.level - MOTTLE_LEVEL)[0]
-    light *= 1 + pattern * np.array(look.colour.row, np.float32)[:, None, None]
+    colour = np.add(look.colour.row, np.multiply(scene.drawn["retina.sclera"], look.sclera_colour.row))
+    light *= 1 + pattern * colour.astype(np.float32)[:, None, None]
 
 
 def _visibility(scene: Scene, window: Window) -> np.ndarray:

@@ -5,6 +5,7 @@ from fundusforge.generator.recipes.distributions import FITTED, Parameter, logno
 RETINA_PARAMETERS = {
     "retina.pigment": Parameter(0.0, "", -1, 1, "Pigmentation against the profile's: -1 light, 1 dark"),
     "retina.tessellation": Parameter(FITTED, "", 0, 4, "Visibility of the choroidal vessels"),
+    "retina.sclera": Parameter(0.0, "", 0, 1, "How far pale sclera, and not pigment, shows between them"),
     "retina.mottle": Parameter(1.0, "x", 0, 4, "The coarsest quilted texture, from 0.2 to 2 mm"),
     "retina.capillaries": Parameter(
         1.0, "x", 0, 4, "The quilted texture of 0.1 to 0.2 mm, mostly capillaries"

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from fundusforge.detector.networks.specification import (
     ARTERY,
+    BLUE,
     DISC,
     DISCS,
     FIELD,
@@ -56,18 +57,19 @@ def _vessel_marks(planes: torch.Tensor, draws: Draws, unit: float) -> torch.Tens
         (cores[:, :1] + cores[:, 1:] * draws.uniform(0, 0.6)) * draws.chance(0.35) * draws.uniform(0, 0.25)
     )
     flanks = (blur(vessel, unit * draws.uniform(1.5, 4), round(8 * unit)) - 0.15).clamp(min=0) * (1 - vessel)
-    sheen = flanks * _patches(draws, 2 * unit, 10 * unit) * draws.chance(0.25) * draws.uniform(0, 1.3)
+    sheen = flanks * _patches(draws, 2 * unit, 10 * unit) * draws.chance(0.15) * draws.uniform(0, 1.3)
     return (reflex + sheen) * _patches(draws, 20 * unit, 80 * unit, -0.5) * draws.colour(0.4, 1, 1.3)
 
 
 def _streaks(planes: torch.Tensor, draws: Draws, unit: float) -> torch.Tensor:
-    """Bright winding bands behind the vessels, like the choroid's, and mottling."""
+    """Winding bands behind the vessels, bright or red like the choroid's, and mottling."""
     bands = sum(
         torch.exp(-((draws.field(10 * unit, 45 * unit) / draws.uniform(0.1, 0.4)) ** 2)) for _ in range(2)
     )
     bands = bands * _patches(draws, 40 * unit, 200 * unit) * draws.chance(0.3) * draws.uniform(0, 0.2)
     mottle = draws.field(1.5 * unit, 12 * unit) * draws.chance(0.4) * draws.uniform(0, 0.035)
-    return (bands + mottle) * (1 - 0.7 * planes[:, VESSEL:ARTERY]) * draws.colour(1, 0.9, 0.6)
+    tint = torch.where(draws.chance(0.6) > 0, draws.colour(1, 0.7, 0.5), draws.colour(0.05, -0.8, -0.4))
+    return (bands * tint + mottle * draws.colour(1, 0.9, 0.6)) * (1 - 0.7 * planes[:, VESSEL:ARTERY])
 
 
 def _spots(draws: Draws, unit: float) -> torch.Tensor:
@@ -136,9 +138,11 @@ def _lit(colours: torch.Tensor, mask: torch.Tensor, draws: Draws, unit: float) -
     power = draws.log_uniform(0.7, 1.3) * draws.log_uniform(0.8, 1.25, 3)
     light = draws.field(120 * unit, 400 * unit) * draws.uniform(0, 0.2)
     light = light - _patches(draws, 120 * unit, 300 * unit, 1.0) * draws.chance(0.15) * draws.uniform(0, 1.6)
-    relative = (colours / level) ** power * (
-        light + draws.field(150 * unit, 400 * unit, 3) * draws.uniform(0, 0.07)
-    ).exp()
+    logs = (colours / level).log() * power
+    # Blue is nearly empty in many cameras, and their colour matrices add green to it or take green from it.
+    blue = logs[:, BLUE:] * draws.uniform(0, 1) + logs[:, GREEN:BLUE] * draws.uniform(-0.4, 0.9)
+    logs[:, BLUE:] = torch.lerp(logs[:, BLUE:], blue, draws.chance(0.6))
+    relative = (logs + light + draws.field(150 * unit, 400 * unit, 3) * draws.uniform(0, 0.07)).exp()
     veil = _patches(draws, 60 * unit, 300 * unit, 0.5) * draws.chance(0.3) * draws.uniform(0, 0.7)
     relative = torch.lerp(relative, draws.uniform(0.9, 1.6) * draws.colour(1, 1.1, 1.3, 0.15), veil)
 

@@ -9,6 +9,7 @@ from fundusforge.detector.networks.specification import DISCS, FIELD, Specificat
 from fundusforge.detector.networks.training.draws import Draws
 
 WINDOW_CROPS = 1.5  # a crop is turned and scaled out of a window so many times its side
+MOST_BEND = 0.14  # SD of a displacement, over the distance in which it changes
 STRETCH = 0.25  # the most, as a logarithm: a squashed picture that shows no rim cannot be made round again
 
 
@@ -46,7 +47,9 @@ def reframe_crop(planes: torch.Tensor, specification: Specification, draws: Draw
     shrink = draws.side / planes.shape[-1] * draws.log_uniform(0.75, 1.35)
     upright = specification.name == DISCS.name
     matrix = _turned(draws, draws.uniform(-1, 1) * math.radians(25 if upright else 180), shrink)
-    bend = draws.field(24, 96, 2) * draws.chance(0.5) * draws.uniform(0, 7 / planes.shape[-1])
+    grain_px = math.exp(draws.rng.uniform(math.log(24), math.log(96)))
+    swing_px = (3.5 if upright else MOST_BEND * grain_px) * draws.chance(0.5) * draws.uniform(0, 1)
+    bend = draws.field(grain_px, grain_px, 2) * swing_px * 2 / planes.shape[-1]
     shift = bend + draws.uniform(-0.25, 0.25, 2) * (draws.uniform(0, 0.8) if upright else 1)
     return _resample(planes, _unit_grid(draws).flatten(0, 1) @ matrix.mT + shift.flatten(2).mT, draws)
 

@@ -23,11 +23,10 @@ from fundusforge.detector.networks.training.examples import Examples
 from fundusforge.detector.networks.training.export import to_onnx
 from fundusforge.detector.networks.training.framing import reframe_crop, reframe_whole, window_px
 from fundusforge.detector.networks.training.losses import WEIGHTS, losses
+from fundusforge.detector.networks.training.optimiser import Optimiser
 from fundusforge.detector.networks.training.weights import is_network, load_weights, measure_normalisation
 from fundusforge.errors import InputError
 
-WEIGHT_DECAY = 0.05
-WARM_UP_SHARE, DECAY_SHARE = 0.03, 0.6  # of the steps: the rate rises at the start and falls at the end
 POOL_BYTES = {"cpu": 2**31, "cuda": 2**34}  # of the latest phantoms, from which each batch is drawn
 LEAST_POOL = 32  # phantoms, before the first step
 CHECKPOINT_SECONDS = 60
@@ -57,9 +56,7 @@ def train_network(
     torch.backends.cudnn.benchmark = True
     torch.manual_seed(schedule.seed)
     network = Network(specification).to(device, memory_format=torch.channels_last)
-    optimiser = torch.optim.AdamW(
-        network.parameters(), betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True
-    )
+    optimiser = Optimiser(network, schedule.rate)
     record = {"network": specification.name, **asdict(schedule), "data": dict(dataset.description)}
     record["start"] = load_weights(network, start) if start else None
     checkpoint = _Checkpoint(path.with_name(f"{path.name}.checkpoint"), record, network, optimiser)
@@ -76,11 +73,8 @@ def train_network(
             with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
                 outputs = network(picture)
             terms = losses(outputs, planes, points)
-            optimiser.zero_grad()
-            torch.stack([WEIGHTS[name] * term for name, term in terms.items()]).sum().backward()
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-            optimiser.param_groups[0]["lr"] = schedule.rate * _learning_rate((step + 0.5) / schedule.steps)
-            optimiser.step()
+            loss = torch.stack([WEIGHTS[name] * term for name, term in terms.items()]).sum()
+            optimiser.step(loss, (step + 0.5) / schedule.steps)
             if step % REPORT_STEPS == 0:
                 bar.set_postfix({name: term.item() for name, term in terms.items()}, refresh=False)
             bar.update()
@@ -101,11 +95,6 @@ def _has_bfloat16(device: torch.device) -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
-def _learning_rate(progress: float) -> float:
-    """As a share of the peak."""
-    return min(1, progress / WARM_UP_SHARE, (1 - progress) / DECAY_SHARE)
-
-
 @dataclass
 class _Checkpoint:
     """The state of a run on the disk. ``record`` says which run it is."""
@@ -113,7 +102,7 @@ class _Checkpoint:
     path: Path
     record: dict[str, object]
     network: Network
-    optimiser: torch.optim.Optimizer
+    optimiser: Optimiser
     saved_at: float = 0.0
 
     def restore(self, resume: bool) -> int:

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from fundusforge.generator.imaging.jpeg import nearest_quality, tables_text, through_jpeg
-from fundusforge.generator.imaging.sensor import LUMA, noise_sheet
-from fundusforge.generator.learning.camera.spreads import among, varying
+from fundusforge.generator.imaging.sensor import LUMA, NOISE_LEVEL, noise_sheet
+from fundusforge.generator.learning.camera.spreads import among, fixed, varying
 from fundusforge.generator.learning.locating import Code, Labelled
 from fundusforge.generator.recipes.distributions import Setting
 from fundusforge.geometry.smoothing import masked_blur
@@ -23,11 +23,16 @@ _BLOCK_PX, _PLAINEST = 32, 0.2  # noise is told from texture by this quantile ov
 
 @dataclass(frozen=True)
 class Noise:
-    """One photograph's camera.noise, camera.colour_noise and camera.noise_size_px, and its coding."""
+    """One photograph's camera.noise, colour_noise, noise_size_px and noise_growth, and its coding.
+
+    ``strength`` holds at a brightness of ``level`` times NOISE_LEVEL.
+    """
 
     strength: float
     colour: float
     size_px: float
+    growth: float
+    level: float
     coding: Coding
 
 
@@ -63,7 +68,27 @@ def measure_noise(image: np.ndarray, photograph: Labelled, coding: Coding) -> No
     start = np.log([np.clip(3 * wanted[1] + 0.5, 0.2, 19), 0.6, 0.55])
     best = least_squares(residuals, start, slopes, tuple(bounds), max_nfev=10, xtol=0.005).x
     strength, colour, size_px = np.exp(best).tolist()
-    return Noise(strength, colour, size_px, coding)
+    level = float(np.quantile(crop[plain] @ LUMA, _PLAINEST)) / NOISE_LEVEL
+    return Noise(strength, colour, size_px, _growth(image, photograph), level, coding)
+
+
+def _growth(image: np.ndarray, photograph: Labelled) -> float:
+    """From the darkest and the brightest third of the blocks, in a band across the field."""
+    middle = round(photograph.location.field_centre.imag / photograph.scale)
+    rows = slice(max(middle - _CROP_PX // 3, 0), middle + _CROP_PX // 3)
+    field = photograph.mask(Code.FIELD) & ~photograph.mask(Code.DISC)
+    field = cv2.resize(field.view(np.uint8), image.shape[1::-1], interpolation=cv2.INTER_NEAREST)[rows]
+    luma = image[rows] @ LUMA
+    band = np.subtract(*(cv2.GaussianBlur(luma, (0, 0), sigma) for sigma in _SIGMAS_PX))
+    whole = _by_block(field.astype(np.float32), _BLOCK_PX // 2) > 0.99
+    levels, squares = (_by_block(values, _BLOCK_PX // 2)[whole] for values in (luma / NOISE_LEVEL, band**2))
+    thirds = np.array_split(np.argsort(levels), 3)[::2]
+    if not len(thirds[1]):
+        return 0.0
+    dark, bright = (np.median(levels[third]) for third in thirds)
+    quiet, loud = (np.sqrt(np.quantile(squares[third], _PLAINEST)) for third in thirds)
+    slope = (loud - quiet) / max(bright - dark, 0.1)
+    return float(np.clip(slope / max(quiet + slope * (1 - dark), 0.01), 0, 1))
 
 
 def fit_noise(noises: list[Noise]) -> dict[str, Setting]:
@@ -74,8 +99,11 @@ def fit_noise(noises: list[Noise]) -> dict[str, Setting]:
     tables = {
         quality: tables for quality, (tables, _) in zip(qualities, codings, strict=True) if quality in common
     }
+    growth = float(np.median([noise.growth for noise in noises]))
+    strengths = [noise.strength / (1 + growth * (noise.level - 1)) for noise in noises]
     return {
-        **varying("camera.noise", [noise.strength for noise in noises], "lognormal"),
+        **varying("camera.noise", strengths, "lognormal"),
+        **fixed("camera.noise_growth", round(growth, 2)),
         **varying("camera.colour_noise", [noise.colour for noise in noises], "lognormal"),
         **varying("camera.noise_size_px", [noise.size_px for noise in noises], "lognormal"),
         **among("camera.jpeg_quality", qualities + [0.0] * (len(noises) - len(codings))),
@@ -84,21 +112,19 @@ def fit_noise(noises: list[Noise]) -> dict[str, Setting]:
     }
 
 
+def _by_block(values: np.ndarray, side_px: int) -> np.ndarray:
+    return cv2.resize(values, None, fx=1 / side_px, fy=1 / side_px, interpolation=cv2.INTER_AREA)
+
+
 def _bands(picture: np.ndarray, plain: np.ndarray) -> np.ndarray:
     """The RMS of the two finest bands of brightness, and then of colour, in the plainest blocks."""
     sizes, luma = [], picture @ LUMA
     inner = cv2.erode(plain.view(np.uint8), None).astype(np.float32)
-
-    def by_block(values: np.ndarray) -> np.ndarray:
-        return cv2.resize(
-            values * inner, None, fx=1 / _BLOCK_PX, fy=1 / _BLOCK_PX, interpolation=cv2.INTER_AREA
-        )
-
-    shares = by_block(inner)
+    shares = _by_block(inner, _BLOCK_PX)
     used = shares >= min(0.4, shares.max())
     for plane in (luma, picture[..., 0] - luma):
         blurs = [plane, *(masked_blur(plane, plain, sigma) for sigma in _SIGMAS_PX)]
         sizes += [
-            np.quantile(by_block(band**2)[used] / shares[used], _PLAINEST) for band in np.diff(blurs, axis=0)
+            np.quantile(_by_block(band**2 * inner, _BLOCK_PX)[used] / shares[used], _PLAINEST) for band in np.diff(blurs, axis=0)
         ]
     return np.sqrt(sizes) + 0.01

@@ -62,15 +62,15 @@ def shade_points(scene: Scene, view: View, chosen: np.ndarray, kinds: np.ndarray
     depth *= np.interp(widths, (_THIN_MM, _MEDIUM_MM, _WIDE_MM), gains)
     depth *= np.interp(widths, _FADING_MM, (drawn["vessels.thin_contrast"], 1))
     depth *= drawn["fitted.vessel_depth"] * drawn["vessels.contrast"] * veil.darkness
-    from_fovea = np.hypot(points[:, 0] - scene.fovea_mm, points[:, 1]) / look.macula.reach_mm
-    depth *= 1 - look.macula.lost_share * np.exp(-(from_fovea**2))
+    for zone, x_mm in ((look.macula, scene.fovea_mm), (look.disc, 0)):
+        depth *= 1 - zone.lost_share * np.exp(-((points[:, 0] - x_mm) ** 2 + points[:, 1] ** 2) / zone.reach_mm**2)
     depth *= np.exp(drift_sd * (drift - drift_sd / 2))
 
     # A ramp moves darkness and loses none, so a vessel thinner than a pixel fades with its width.
     sunk = np.exp(-look.drift.softening * drift)
     scatter = np.minimum(look.edge.most_mm * sunk, look.edge.most_radii * widths / 2)
-    defocus = np.interp(widths, (_MEDIUM_MM, _WIDE_MM), (look.edge.thin_defocus, 0)) * sunk
-    ramps_mm = drawn["vessels.softness"] * np.hypot(scatter, defocus * drawn["optics.blur_um"] / 1000)
+    defocus = np.interp(widths, (_MEDIUM_MM, _WIDE_MM), (look.edge.thin_defocus_mm, 0)) * sunk
+    ramps_mm = drawn["vessels.softness"] * np.hypot(scatter, defocus)
     edges = np.maximum(np.hypot(ramps_mm, veil.blur_mm) / view.mm_per_px, 0.5)
 
     flicker = look.reflex.flicker_sd * (drift + beads * min(look.reflex.bead_mm / view.mm_per_px / 3, 1))
