@@ -110,13 +110,6 @@ def standard_view(
     return replace(frame, image=frame.resample(image), mask=mask)
 
 
-def values_at(plane: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """A float32 map at (N, M, 2) positions, interpolated; zero beyond its edge."""
-    if not points.size:
-        return np.zeros(points.shape[:2], np.float32)
-    return cv2.remap(plane, points.astype(np.float32), None, cv2.INTER_LINEAR)
-
-
 def nearest_cells(points: np.ndarray, stride: int, side: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows and columns nearest to (N, 2) points, in a square map with ``stride`` pixels to a cell."""
     x, y = np.minimum(np.maximum((points.T + 0.5) / stride, 0), side - 1).astype(np.intp)

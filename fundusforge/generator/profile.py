@@ -37,6 +37,7 @@ POSITIVE_TRAITS = (
     *("artery_equivalent_mm", "vein_equivalent_mm", "vessels.upper_arcade_mm", "vessels.lower_arcade_mm"),
     *("excess_length", "vessel_depth", "artery_reflex", "vein_reflex"),
     *("inner_mottle", "pigment_mottle", "retina.tessellation", "retina.sheen"),
+    *("vessels.red_contrast", "vessels.blue_contrast"),
 )
 
 MOTTLE_LEVEL = 2  # of the coarsest lattice that is quilted
@@ -150,10 +151,6 @@ class Profile:
         values = np.concatenate([signed, np.exp(positive), disc]).tolist()
         return colours, dict(zip(SIGNED_TRAITS + POSITIVE_TRAITS + DISC_TRAITS, values, strict=True))
 
-    def colour_map(self, streams: Streams) -> np.ndarray:
-        """That correspondence map as light plus COLOUR_FLOOR, before any parameter changes it."""
-        return np.exp(np.tensordot(self._mixed_eye(streams)[0], self._colour_basis, 1))
-
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write it to a file, which `load_profile` opens."""
         meta = self._numbers() | {name: getattr(self, name) for name in ("sources", *_TEXTS)}
@@ -254,8 +251,8 @@ def _load(path: Path, *_stamp: int) -> Profile:
         parts: dict[str, Any] = {name: arrays[name] for name in _ARRAYS}
         if "tissue" in meta:
             parts |= {name: Texture(*(arrays[f"{name}.{part}"] for part in _PARTS)) for name in TEXTURES}
-        else:  # format 1
-            parts |= upgraded_textures(arrays)
+        else:  # format 1, which lacks the last two traits
+            parts |= upgraded_textures(arrays) | {"eyes": np.pad(arrays["eyes"], ((0, 0), (0, 2)))}
         parts |= {name: tuple(map(str, meta.get(name, ()))) for name in _TEXTS}
         parts |= {name: checked_settings(meta.get(name, {}), name) for name in ("patients", "camera")}
         parts["observer"] = Observer.of(meta["observer"]) if meta.get("observer") else None

@@ -26,14 +26,16 @@ _PIGMENT_LOG_COLOUR = np.array([-0.45, -0.12, -0.12], np.float32)  # our assumpt
 class Scene:
     """All that the picture and its labels derive from.
 
-    ``colours`` is the correspondence map: (3, rows, columns) grey levels on the coarsest lattice. Finer
-    layers are functions of place, fixed by ``streams``.
+    ``colours`` is the correspondence map: (3, rows, columns) grey levels on the coarsest lattice. ``guide``
+    is that map plus COLOUR_FLOOR before any parameter changes it, by which tiles are chosen. Finer layers
+    are functions of place, fixed by ``streams``.
     """
 
     profile: Profile
     streams: Streams
     drawn: Drawn
     colours: np.ndarray
+    guide: np.ndarray
     disc: Disc
     vasculature: Vasculature
     lesions: Lesions
@@ -63,7 +65,7 @@ def draw_scene(profile: Profile, settings: Mapping[str, Setting], streams: Strea
     vasculature = grow_vasculature(drawn, disc, streams, profile.tissue, fitted)
     vasculature, lesions = draw_lesions(drawn, disc, vasculature, streams)
     vasculature = replace(vasculature, graph=bend_vessels(vasculature.graph, disc, streams, profile.tissue))
-    return Scene(profile, streams, drawn, colours, disc, vasculature, lesions)
+    return Scene(profile, streams, drawn, colours, np.exp(log_colours), disc, vasculature, lesions)
 
 
 def _blur_quantile(profile: Profile, fitted: Mapping[str, float], streams: Streams) -> float:

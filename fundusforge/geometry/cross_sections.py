@@ -1,4 +1,4 @@
-"""Sampling a picture across its traced vessels."""
+"""Sampling a picture at points, and across its traced vessels."""
 
 import cv2
 import numpy as np
@@ -14,6 +14,14 @@ def inner_points(graph: VesselGraph, stride: int = 1) -> np.ndarray:
     segments = graph.point_segments()
     chosen = np.arange(TANGENT_POINTS, len(segments) - TANGENT_POINTS, stride)
     return chosen[segments[chosen - TANGENT_POINTS] == segments[chosen + TANGENT_POINTS]]
+
+
+def values_at(plane: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """A float32 map at (..., 2) positions, interpolated; zero beyond its edge."""
+    flat = points.reshape(1, -1, 2).astype(np.float32)
+    parts = np.array_split(flat, flat.shape[1] // MOST_SECTIONS + 1, axis=1) if flat.size else []
+    values = [cv2.remap(plane, part, None, cv2.INTER_LINEAR)[0] for part in parts]
+    return np.concatenate([np.empty(0, np.float32), *values]).reshape(points.shape[:-1])
 
 
 def sample_across(

@@ -1,4 +1,4 @@
-"""Averages that leave out the pixels which are not wanted, such as vessels."""
+"""Wide blurs, and averages that leave out the pixels which are not wanted, such as vessels."""
 
 import cv2
 import numpy as np
@@ -8,6 +8,17 @@ _TINY = 1e-20
 
 def _per_channel(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
     return weights[..., None] if values.ndim == 3 else weights
+
+
+def wide_blur(plane: np.ndarray, sigma_px: float) -> np.ndarray:
+    """A Gaussian blur whose cost does not grow with its width."""
+    factor = min(int(sigma_px / 3), min(plane.shape) // 4)
+    if factor < 2:
+        return cv2.GaussianBlur(plane, (0, 0), sigma_px)
+    small = cv2.resize(
+        plane, (plane.shape[1] // factor, plane.shape[0] // factor), interpolation=cv2.INTER_AREA
+    )
+    return cv2.resize(cv2.GaussianBlur(small, (0, 0), sigma_px / factor), plane.shape[::-1])
 
 
 def masked_blur(values: np.ndarray, weights: np.ndarray, sigma: float) -> np.ndarray:

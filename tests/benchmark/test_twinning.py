@@ -106,9 +106,7 @@ def test_real_tiles_give_most_of_the_texture_and_both_constraints_reject_some(tw
         texture(dict.fromkeys(("retina.mottle", "retina.capillaries"), 0)),
     )
     assert twin[0].real_tiles and np.var(whole - modelled) > 0.5 * np.var(whole)
-    rejected = quilt(
-        twin[0].mottle.dictionary, twin[0].colour_map(scene.streams), Window().at_level(2), 0
-    ).rejected
+    rejected = quilt(twin[0].mottle.dictionary, scene.guide, Window().at_level(2), 0).rejected
     assert rejected.min() > 0
 
 

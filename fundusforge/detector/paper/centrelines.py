@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from fundusforge.detector.canvas import values_at
+from fundusforge.geometry.cross_sections import values_at
 from fundusforge.geometry.skeleton import neighbour_counts, thin
 
 LONGEST_DROPPED_PX = 5  # the paper's

@@ -104,10 +104,10 @@ def pallor(disc: Disc, x: np.ndarray, y: np.ndarray, centre: complex, ratio: flo
     return np.exp2(-np.minimum((radii / ratio) ** 2, 60))
 
 
-def within_edge(rho: np.ndarray, temporal: np.ndarray) -> np.ndarray:
+def within_edge(rho: np.ndarray, temporal: np.ndarray, softness: float = 1.0) -> np.ndarray:
     """1 inside the outline and 0 outside, passing 0.5 on it. ``temporal`` is x in radii."""
     width = EDGE_WIDTH + (NASAL_EDGE_WIDTH - EDGE_WIDTH) * np.clip(0.6 - 0.7 * temporal, 0, 1)
-    return 0.5 + 0.5 * np.tanh((1 - rho) / width)
+    return 0.5 + 0.5 * np.tanh((1 - rho) / (softness * width))
 
 
 def rim_layers(rho: np.ndarray, temporal: np.ndarray, inside: np.ndarray) -> list[np.ndarray]:

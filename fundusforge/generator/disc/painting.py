@@ -17,12 +17,13 @@ from fundusforge.generator.disc.texture import DiscPatch, add_disc_texture, bloo
 from fundusforge.generator.imaging.view import View
 from fundusforge.generator.profile import at_disc
 from fundusforge.generator.scene import Scene
+from fundusforge.geometry.smoothing import wide_blur
 
 _REACH_RADII = 1.5  # equation 2 and the halo have faded by here
 _MOST_DIMMING = 0.1  # layers drawn at random must not leave a side much darker than the retina
 # A wide cup bares the white lamina, however faint the pallor that the profile drew: cup ratios, and the
 # least pallor of each as a share of the retina's light.
-_LEAST_PALLOR = (0.35, 0.7), (0.7, 1.5)
+_LEAST_PALLOR = (0.35, 0.7), (0.6, 2.2)
 _WIDEST_BELL = 0.6  # radii; a wider Gaussian would wash out the rim
 _TRUNK_MM = 0.15  # the pallor fades over this, across the trunks' course
 
@@ -36,7 +37,7 @@ def paint_disc(canvas: np.ndarray, scene: Scene, view: View) -> tuple[np.ndarray
     rho, cup_rho, angles, temporal = disc.rho(x, y), disc.cup_rho(x, y), np.arctan2(y, x), x / disc.radius_mm
     masks[0][rows, columns], masks[1][rows, columns] = rho <= 1, cup_rho <= 1
 
-    colours, inside = canvas[:, rows, columns], within_edge(rho, temporal)
+    colours, inside = canvas[:, rows, columns], within_edge(rho, temporal, scene.drawn["disc.softness"])
     depth = cup_depth(cup_rho, angles, scene.drawn, scene.streams)
     # The nerve has none of the retina's pigment or pattern, but the camera's grain stays.
     colours += (at_disc(scene.colours)[:, None, None] - cv2.blur(colours.T, (5, 5)).T) * inside
@@ -45,6 +46,11 @@ def paint_disc(canvas: np.ndarray, scene: Scene, view: View) -> tuple[np.ndarray
         rise = sum(map(np.multiply, weights, shapes), plateau(rho, height))
         plane += np.maximum(scene.drawn["disc.contrast"] * rise, -_MOST_DIMMING * plane)
     add_disc_texture(DiscPatch(colours, x, y, angles, rho, inside, depth, view.mm_per_px), scene)
+    # What makes an eye's vessels fainter than the others' is haze, which spreads the disc's light too.
+    if (haze := 1 - scene.drawn["fitted.vessel_depth"]) > 0:
+        fading = haze * rising((_REACH_RADII - rho) / 0.3)
+        for plane in colours:
+            plane += fading * (wide_blur(plane, scene.tissue.disc.margin.haze_mm / view.mm_per_px) - plane)
     return masks
 
 

@@ -77,10 +77,13 @@ def _paint_margin(patch: DiscPatch, scene: Scene, coarse: np.ndarray, fine: np.n
     ring = np.exp(-2.5 * (beyond / width - 0.3) ** 2) * (1 + 0.1 * fine)
     ring *= at_bearings(look.ring_share * (min(crescent, 1.3) * (0.25 + facing) + bared), patch.angles)
     arcs = 1.5 * (np.cos(BEARINGS - pigment_turn) - 1) + 0.5 * waves(scene.streams, "pigment", range(3, 14))
-    line = np.exp(
-        at_bearings(arcs, patch.angles) - ((beyond - width) / look.ring_radii / 1.5) ** 2 + 0.3 * fine
+    outward = (beyond - width) / look.ring_radii / 1.5
+    # Beyond the line, the pigment thins out in patches.
+    patches = (
+        rising(0.5 + 0.4 * coarse) * rising(1 + outward) * np.exp(-np.abs(beyond - width) / look.fringe_radii)
     )
-    line *= look.pigment_share * float(np.tanh(scene.drawn["disc.pigment"]))
+    line = np.exp(at_bearings(arcs, patch.angles) + 0.3 * fine) * np.maximum(np.exp(-(outward**2)), patches)
+    line *= rising((1.5 - patch.rho) / 0.2) * look.pigment_share * float(np.tanh(scene.drawn["disc.pigment"]))
     blood = blood_colour(scene)
     colours *= (1 + blood * ring) / (1 + (1.4 - blood) * line)
 

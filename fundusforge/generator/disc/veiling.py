@@ -46,7 +46,7 @@ def veil_vessels(scene: Scene, chosen: np.ndarray) -> Veil:
     lip *= rising(inward_mm / _LIP_MM) * (1 - rising(inward_mm / look.buried_mm))
     # The central stems lie in the nerve. An artery's branches come straight up, and a vein's at a slant.
     central = (scene.vasculature.parents[segments] < 0) & (radii < 0.6)
-    risen = scene.vasculature.from_root()[near] / look.buried_mm
+    risen = scene.vasculature.from_root[near] / look.buried_mm
     risen *= np.select([kinds == VEIN, central], [0.8, 0.3], 4)
     buried = np.maximum(lip, np.exp(-risen))
     hidden = np.maximum(lip, np.exp(-3 * risen))

@@ -3,7 +3,6 @@
 import secrets
 from dataclasses import dataclass
 from hashlib import blake2b
-from zlib import crc32
 
 import numpy as np
 
@@ -33,15 +32,17 @@ class Streams:
 
     def generator(self, name: str) -> np.random.Generator:
         """The stream called ``name``, from its start."""
-        return np.random.default_rng(self._sequence(name))
+        return np.random.default_rng(self._hash(name))
 
     def key(self, name: str) -> int:
         """32 bits for a compiled loop to hash."""
-        return int(self._sequence(name).generate_state(1)[0])
+        return self._hash(name) % 2**32
 
     def quantile(self, name: str) -> float:
         """One uniform number, strictly between 0 and 1."""
         return (self.key(name) + 0.5) / 2**32
 
-    def _sequence(self, name: str) -> np.random.SeedSequence:
-        return np.random.SeedSequence(self.entropy, spawn_key=(self.index, crc32(name.encode())))
+    def _hash(self, name: str) -> int:
+        return int.from_bytes(
+            blake2b(f"{self.entropy} {self.index} {name}".encode(), digest_size=16).digest()
+        )

@@ -73,12 +73,7 @@ class Texture:
     def dictionary(self) -> Dictionary:
         """The tiles as quilting takes them. Statistics always give the same ones."""
         tiles, colours, centres, pools = self._drawn() if len(self.factors) else self._real()
-        # The paper's T2 of 0.05 passes any two tiles of detail. Ours passes half of all pairs.
-        first, second = np.random.default_rng(0).integers(len(tiles), size=(2, _PAIRS))
-        colour, overlap = centres.mean(axis=0)[[0, 1, 1], None, None, None], overlap_of(tiles.shape[-1])
-        sides = tiles[first, ..., :overlap], tiles[second, ..., -overlap:]
-        errors = error_surface(*(colour * (1 + DETAIL_STEP * side.swapaxes(0, 1)) for side in sides))
-        t2 = float(np.median(np.quantile(errors, 0.9, axis=(1, 2)))) + 1e-6
+        t2 = 1.0 if len(self.factors) else _median_clash(tiles, centres)  # 1 passes any
         colours, centres = (np.ascontiguousarray(array, np.float32) for array in (colours, centres))
         return Dictionary(np.ascontiguousarray(tiles), colours, centres, pools.astype(np.int32), t2)
 
@@ -119,6 +114,15 @@ class Texture:
             else:  # tiles from no particular place
                 pools.append(np.random.default_rng(0).choice(members, (*cells.shape[:2], _POOL)))
         return self.tiles, self.origins[:, 2:], self.centres[np.unique(clusters)], np.array(pools)
+
+
+def _median_clash(tiles: np.ndarray, centres: np.ndarray) -> float:
+    """Our T2, which passes half of all pairs. The paper's 0.05 passes any two tiles of detail."""
+    first, second = np.random.default_rng(0).integers(len(tiles), size=(2, _PAIRS))
+    colour, overlap = centres.mean(axis=0)[[0, 1, 1], None, None, None], overlap_of(tiles.shape[-1])
+    sides = tiles[first, ..., :overlap], tiles[second, ..., -overlap:]
+    errors = error_surface(*(colour * (1 + DETAIL_STEP * side.swapaxes(0, 1)) for side in sides))
+    return float(np.median(np.quantile(errors, 0.9, axis=(1, 2)))) + 1e-6
 
 
 def _cosines(side: int) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numba import njit
 
@@ -56,7 +57,7 @@ def photograph(canvas: np.ndarray, drawn: Drawn, streams: Streams, view: View) -
                 tile, top, left, exposure, mixing, view.aperture, sheet, down, across, picture.view("<u4")
             )
     if not (quality := drawn["camera.jpeg_quality"]):
-        return np.ascontiguousarray(picture[..., :3])
+        return cv2.cvtColor(picture, cv2.COLOR_RGBA2RGB)
     tables = tables_of(quality, str(drawn.values["camera.jpeg_tables"]))
     return through_jpeg(picture, tables, str(drawn.values["camera.chroma"]))
 

@@ -10,6 +10,7 @@ from fundusforge.generator.fields.streams import Streams
 from fundusforge.generator.imaging.lighting import enlarged, field_grid
 from fundusforge.generator.imaging.view import View
 from fundusforge.generator.recipes.parameters import Drawn
+from fundusforge.geometry.smoothing import wide_blur
 
 _SMEAR_STEPS_A_PIXEL = 4
 
@@ -42,7 +43,7 @@ def spoil(canvas: np.ndarray, drawn: Drawn, streams: Streams, view: View) -> Non
     haze, px_per_um = drawn["optics.haze"], 0.001 / view.mm_per_px
     if defocus_um := float(np.hypot(drawn["optics.defocus_um"], _HAZE_BLUR_UM * haze)):
         for plane in canvas:
-            plane[:] = _wide_blur(plane, defocus_um * px_per_um)
+            plane[:] = wide_blur(plane, defocus_um * px_per_um)
     if drawn["optics.motion_um"]:
         _smear(canvas, drawn["optics.motion_um"] * px_per_um, np.pi * streams.quantile("motion's bearing"))
     if drawn["optics.shadow"]:
@@ -55,17 +56,6 @@ def spoil(canvas: np.ndarray, drawn: Drawn, streams: Streams, view: View) -> Non
         _lashes(canvas, drawn["optics.lashes"], streams.generator("lashes"), view)
     if specks := round(drawn["optics.dust"]):
         _dust(canvas, streams.generator("dust").random((specks, 4)), view)
-
-
-def _wide_blur(plane: np.ndarray, sigma_px: float) -> np.ndarray:
-    """A Gaussian blur whose cost does not grow with its width."""
-    factor = min(int(sigma_px / 3), min(plane.shape) // 4)
-    if factor < 2:
-        return cv2.GaussianBlur(plane, (0, 0), sigma_px)
-    small = cv2.resize(
-        plane, (plane.shape[1] // factor, plane.shape[0] // factor), interpolation=cv2.INTER_AREA
-    )
-    return cv2.resize(cv2.GaussianBlur(small, (0, 0), sigma_px / factor), plane.shape[::-1])
 
 
 def _smear(canvas: np.ndarray, length_px: float, bearing: float) -> None:
@@ -100,7 +90,7 @@ def _veil(canvas: np.ndarray, haze: float, rng: np.random.Generator, view: View)
     for plane, level in zip(canvas, colour.tolist(), strict=True):
         scattered = level * glow
         for sigma_mm, share in _HAZE_SCATTER:
-            cv2.scaleAdd(_wide_blur(plane, sigma_mm / view.mm_per_px), share, scattered, scattered)
+            cv2.scaleAdd(wide_blur(plane, sigma_mm / view.mm_per_px), share, scattered, scattered)
         cv2.addWeighted(plane, 1 - haze, scattered, haze, 0, plane)
 
 

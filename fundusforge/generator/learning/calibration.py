@@ -18,7 +18,8 @@ from fundusforge.generator.fields.streams import Streams
 from fundusforge.generator.imaging.view import MM_PER_DEG, View
 from fundusforge.generator.learning.camera.light import Lighting
 from fundusforge.generator.learning.camera.observers import Drawing, TrueVessels, observer_who_draws
-from fundusforge.generator.learning.camera.spreads import fixed, varying
+from fundusforge.generator.learning.camera.spreads import varying
+from fundusforge.generator.learning.discs import brightened
 from fundusforge.generator.learning.eyes import (
     HOLLOW_UNIT,
     REFLEXES,
@@ -30,7 +31,7 @@ from fundusforge.generator.learning.eyes import (
 from fundusforge.generator.learning.locating import label
 from fundusforge.generator.learning.registration import register
 from fundusforge.generator.learning.vessels import CLASS_SHARES, VesselLook
-from fundusforge.generator.profile import CHANNELS, DEPTH_WIDTHS_MM, RETINA_TEXTURES, Profile, trait
+from fundusforge.generator.profile import CHANNELS, DEPTH_WIDTHS_MM, RETINA_TEXTURES, Profile, at_disc, trait
 from fundusforge.generator.recipes.distributions import Setting
 from fundusforge.generator.recipes.parameters import PARAMETERS
 from fundusforge.generator.rendering import render
@@ -45,7 +46,7 @@ _FIRST_BLUR_UM, _LEAST_BLUR_UM = 9.0, 3.5
 _GAINS = (0.3, 2.2)  # of the tiles
 _CALIBRE_POWER = 1.2  # the width that is measured grows more slowly than the true one
 _EXPONENTS = (2.6, 3.5)
-_STRENGTHS = {"disc.contrast": (0.6, 1.6), "retina.fibres": (0.1, 4)}
+_FIBRES = (0.1, 4)
 
 Numbers = TypeVar("Numbers", EyeLook, VesselLook, Drawing)
 
@@ -54,23 +55,21 @@ def calibrated(profile: Profile, real: list[EyeLook], workers: int | None) -> Pr
     """The profile whose median eye measures like that of the photographs, with their labels' observer."""
     wanted, blur_um = _median(real), _FIRST_BLUR_UM
     ideal = wanted.drawing._replace(wander_mm=0, unevenness_mm=0)
-    strengths = {"disc.contrast": 1.0, "retina.fibres": 1.0}
     seen: list[TrueVessels] = []
     for number, step in enumerate(_STEPS):
         trials, profile = range(number * _TRIALS, (number + 1) * _TRIALS), _with_blur(profile, blur_um, real)
-        looks, vessels = zip(*ordered_map(partial(_trial, profile, ideal), trials, workers=workers), strict=True)
+        looks, vessels = zip(
+            *ordered_map(partial(_trial, profile, ideal), trials, workers=workers), strict=True
+        )
         found, seen = _median(list(looks)), [*seen, *vessels][-_OBSERVED_TRIALS:]
         aim = _toward(found, wanted, step)
         further = (_edge_variance(aim.look) - _edge_variance(found.look)) * 1000**2
         blur_um = float(np.sqrt(max(blur_um**2 + further, _LEAST_BLUR_UM**2)))
-        profile = _with_vessels(profile, _class_widths_mm(ideal, TrueVessels.pooled(list(vessels))), aim.look, found.look)
+        profile = _with_vessels(
+            profile, _class_widths_mm(ideal, TrueVessels.pooled(list(vessels))), aim.look, found.look
+        )
         profile = _with_textures(profile, aim, found)
-        strengths["disc.contrast"] *= np.clip(aim.disc / max(found.disc, 0.01), 0.5, 2)
-        strengths["retina.fibres"] *= np.clip(aim.striation / max(found.striation, 1e-9), 0.3, 3) ** 0.6
-        strengths = {key: float(np.clip(value, *_STRENGTHS[key])) for key, value in strengths.items()}
-        fibres = {"retina.fibres": {"lognormal": [round(strengths["retina.fibres"], 3), 0.2]}}
-        patients = {**profile.patients, **fixed("disc.contrast", strengths["disc.contrast"]), **fibres}
-        profile, ideal = replace(profile, patients=patients), _corrected(ideal, aim.drawing, found.drawing)
+        profile, ideal = _with_disc(profile, aim, found), _corrected(ideal, aim.drawing, found.drawing)
     observer = observer_who_draws(ideal, TrueVessels.pooled(seen))
     return replace(_with_blur(profile, blur_um, real), observer=observer)
 
@@ -187,6 +186,11 @@ def _with_vessels(profile: Profile, widths_mm: np.ndarray, wanted: VesselLook, f
     )
 
 
+def _with_disc(profile: Profile, wanted: EyeLook, found: EyeLook) -> Profile:
+    light = np.exp(at_disc(profile.colour_mean).astype(float)) * np.clip(wanted.disc - found.disc, -1, 1)
+    return replace(profile, disc_regression=brightened(profile.disc_regression, light))
+
+
 def _with_textures(profile: Profile, wanted: EyeLook, found: EyeLook) -> Profile:
     """Noise and the modelled layers show in the bands too, so the tiles supply only what those leave."""
     eyes, textures = profile.eyes.copy(), {}
@@ -203,4 +207,11 @@ def _with_textures(profile: Profile, wanted: EyeLook, found: EyeLook) -> Profile
         camera["camera.noise"] = {"lognormal": [round(median * min(ratio, 1) ** 1.5, 3), spread]}
     sheens = trait(eyes, "retina.sheen")
     sheens[:] = np.log(np.clip(np.exp(sheens) + (wanted.sheen - found.sheen) / SHEEN_UNIT, *SHEENS))
-    return replace(profile, eyes=eyes, camera=camera, **textures)  # type: ignore[arg-type]
+    fibres: Any = profile.patients.get("retina.fibres", PARAMETERS["retina.fibres"].default)
+    (median, spread), ratio = (
+        fibres["lognormal"],
+        np.clip(wanted.striation / max(found.striation, 1e-9), 0.3, 3),
+    )
+    fibres = {"lognormal": [round(float(np.clip(median * ratio**0.6, *_FIBRES)), 3), spread]}
+    patients = {**profile.patients, "retina.fibres": fibres}
+    return replace(profile, eyes=eyes, camera=camera, patients=patients, **textures)  # type: ignore[arg-type]

@@ -21,6 +21,9 @@ _FLAT_POWER = 2.5  # on the exponent of equation 3, for a pallor with a flat flo
 _LAYER_PENALTY = 0.004  # per unit of weight; leaves to equations 2 and 3 all that they can explain
 _RED_TRUST = 0.55  # red nearly clips on a disc, so this share of each fit's departure from the mean is kept
 _COLOUR_PENALTY = 0.002  # per disc; holds the regression steady where eyes are few or alike
+# About how much of each of these layers lies in each of the `disc_zones`.
+_ZONE_LAYERS = ("cup", "rise", "slope", "halo")
+_ZONE_SHARES = np.array([[0.75, 1, 0.25, 0], [0.1, 0.9, 0.45, 0], [0, 0.9, -0.45, 0], [0, 0.1, 0, 0.7]])
 
 
 @dataclass(frozen=True)
@@ -97,6 +100,31 @@ def fit_disc_model(
         [[ovality, cup_ratio, wobble, lobes, cup_x, cup_y], fits[lobes].x[-3:], colours.ravel()]
     )
     return DiscFit(traits, surround)
+
+
+def disc_zones(eye: Registered) -> np.ndarray:
+    """(4, 3) how much brighter than the retina the cup, the temporal and nasal rim and the margin are."""
+    radius = eye.disc_radius_mm
+    window = Window.around(2 * radius * np.array([[-1, -1], [1, 1]]), _LEVEL + 1)
+    light, share = eye.resampled(eye.clear, window)
+    x, y = (axis / radius for axis in window.coordinates())
+    radii = np.hypot(x, y)
+    rim = np.abs(radii - 0.7) < 0.2
+    zones = np.hypot(x - 0.2, y) < 0.3, rim & (x > 0), rim & (x < 0), np.abs(radii - 1.15) < 0.1
+    *inner, outer = (
+        np.average(light.reshape(-1, 3), axis=0, weights=(share * zone).ravel() + 1e-9)
+        for zone in (*zones, np.abs(radii - 1.65) < 0.3)
+    )
+    return (np.array(inner) - outer) / (outer + COLOUR_FLOOR)
+
+
+def brightened(regression: np.ndarray, light: np.ndarray) -> np.ndarray:
+    """A regression whose mean disc has this much more (4, 3) ``light`` in each of the `disc_zones`."""
+    changed = regression.copy()
+    for name, colour in zip(_ZONE_LAYERS, np.linalg.solve(_ZONE_SHARES, light), strict=True):
+        first = DISC_TRAITS.index(f"disc_{name}_red")
+        changed[0, first : first + 3] += colour
+    return changed
 
 
 def disc_distribution(fits: list[DiscFit], typical: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

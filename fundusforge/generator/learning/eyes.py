@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fundusforge.generator.fields.lattice import Window
 from fundusforge.generator.learning.camera.observers import Drawing
 from fundusforge.generator.learning.camera.spreads import centre_and_spread
+from fundusforge.generator.learning.discs import disc_zones
 from fundusforge.generator.learning.registration import Registered
 from fundusforge.generator.learning.retina.cleaning import cleaned
 from fundusforge.generator.learning.retina.colour_maps import ColourMap, colour_map
@@ -15,7 +15,7 @@ from fundusforge.generator.learning.retina.textures import Band, measure_sheen, 
 from fundusforge.generator.learning.retina.tiles import SIDES, cut_tiles
 from fundusforge.generator.learning.trees import TreeMeasures, measure_tree
 from fundusforge.generator.learning.vessels import EyeVessels, VesselLook, measure_fringe, measure_vessels
-from fundusforge.generator.profile import COLOUR_FLOOR, MOTTLE_LEVEL, POSITIVE_TRAITS
+from fundusforge.generator.profile import MOTTLE_LEVEL, POSITIVE_TRAITS
 from fundusforge.geometry.landmarks import inside
 
 HOLLOW_UNIT = 0.12  # about what a vessel's hollow grows by when its reflex grows by a factor of e
@@ -40,7 +40,7 @@ class EyeLook(NamedTuple):
     drawing: Drawing
     bands: np.ndarray
     sheen: float
-    disc: float
+    disc: np.ndarray
     striation: float
 
 
@@ -72,26 +72,13 @@ def appearance_of(eye: Registered) -> tuple[EyeLook, EyeVessels, ColourMap, dict
             vessels.drawing,
             strengths,
             sheen,
-            _disc_brightness(eye),
+            disc_zones(eye),
             measure_striation(bands, eye.fovea_mm),
         ),
         vessels,
         colours,
         bands,
     )
-
-
-def _disc_brightness(eye: Registered) -> float:
-    """The logarithm of the disc's green over that of the retina round it."""
-    radius = eye.disc_radius_mm
-    window = Window.around(2 * radius * np.array([[-1, -1], [1, 1]]), MOTTLE_LEVEL)
-    light, share = eye.resampled(eye.clear, window)
-    radii = np.hypot(*window.coordinates()) / radius
-    inner, outer = (
-        np.average(light[..., 1], weights=share * zone + 1e-9)
-        for zone in (radii < 0.9, np.abs(radii - 1.65) < 0.3)
-    )
-    return float(np.log((inner + COLOUR_FLOOR) / (outer + COLOUR_FLOOR)))
 
 
 def measure_eye(eye: Registered, eyes: int, seed: int, labelled_kinds: bool) -> Eye:
@@ -146,6 +133,9 @@ def trait_table(eyes: list[Eye], modelled_choroid: bool) -> np.ndarray:
         columns[name] = _USUAL_TRAITS[name] * np.exp(
             np.clip((hollows - np.median(hollows)) / HOLLOW_UNIT, -1, 1)
         )
+    colours = np.array([look.colours.mean(axis=0) for look in looks]).clip(0.05)
+    red_shares, _, blue_shares = np.clip(colours / np.median(colours, axis=0), 0.5, 3).T
+    columns |= {"vessels.red_contrast": red_shares, "vessels.blue_contrast": blue_shares}
     return np.log([columns[name] for name in POSITIVE_TRAITS]).T
 
 

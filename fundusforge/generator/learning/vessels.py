@@ -22,7 +22,13 @@ from fundusforge.geometry.morphometry import KIND_NAMES
 from fundusforge.geometry.tracing import trace_vessels
 
 _LEAST_SECTIONS = 20  # of each kind
-CLASS_SHARES = (0, 0.15, 0.35, 0.6, 1)  # a mask's vessels, widest first, are classed at these shares of length
+CLASS_SHARES = (
+    0,
+    0.15,
+    0.35,
+    0.6,
+    1,
+)  # a mask's vessels, widest first, are classed at these shares of length
 
 
 class VesselLook(NamedTuple):
@@ -117,7 +123,9 @@ def _look(
     (depths, widths_mm, edges_mm, _), (kind_depths, *_, hollows) = (
         np.array([sections.mean_shape(rows) for rows in groups]).T for groups in (classes, wide_kinds)
     )
-    colours = np.array([np.median(sections.taken[rows] / sections.flanks[rows].clip(1), 0) for rows in wide_kinds])
+    colours = np.array(
+        [np.median(sections.taken[rows] / sections.flanks[rows].clip(1), 0) for rows in wide_kinds]
+    )
     return VesselLook(depths, widths_mm, edges_mm, kind_depths, hollows, colours / colours[:, 1:2].clip(1e-4))
 
 

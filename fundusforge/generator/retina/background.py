@@ -6,8 +6,8 @@ import numpy as np
 from fundusforge.generator.fields.lattice import COARSEST, Window, finest_level, refined
 from fundusforge.generator.fields.quilting import DETAIL_STEP, quilt
 from fundusforge.generator.imaging.view import View
-from fundusforge.generator.profile import COLOUR_FLOOR, MACULA_SIGMAS_MM, MOTTLE_LEVEL, texture_gains
-from fundusforge.generator.retina import choroid, fibres, sheen
+from fundusforge.generator.profile import COLOUR_FLOOR, MOTTLE_LEVEL, texture_gains
+from fundusforge.generator.retina import choroid, fibres, macula, sheen
 from fundusforge.generator.scene import Scene
 
 
@@ -16,12 +16,11 @@ def paint_background(scene: Scene, view: View) -> np.ndarray:
     window, finest = Window.around(view.outline_mm()), min(finest_level(view.mm_per_px), 1)
     light = window.crop(scene.colours) + np.float32(COLOUR_FLOOR) + fibres.disc_glow(scene, window)
     light = refined(light, COARSEST - MOTTLE_LEVEL)
-    _darken_macula(light, scene, window.at_level(MOTTLE_LEVEL))
+    macula.darken_macula(light, scene, window)
     choroid.add_tessellation(light, scene, window)
-    guide = scene.profile.colour_map(scene.streams)
     for level in range(MOTTLE_LEVEL, finest - 1, -1):
         light = light if level == MOTTLE_LEVEL else refined(light)
-        _add_quilted(light, scene, guide, window.at_level(level))
+        _add_quilted(light, scene, window.at_level(level))
         if level == sheen.LEVEL:
             sheen.add_sheen(light, scene, window)
     fibres.add_fibres(light, scene, window, finest)
@@ -31,25 +30,7 @@ def paint_background(scene: Scene, view: View) -> np.ndarray:
     return canvas
 
 
-def macular_shapes(from_fovea_squared: np.ndarray) -> list[np.ndarray]:
-    """The Gaussians whose weighted sum is the macula's log colour, in the order of MACULA_SIGMAS_MM."""
-    return [np.exp(from_fovea_squared / (-2 * sigma**2)) for sigma in MACULA_SIGMAS_MM.values()]
-
-
-def _darken_macula(light: np.ndarray, scene: Scene, nodes: Window) -> None:
-    x, y = nodes.coordinates()
-    reach = 4 * max(MACULA_SIGMAS_MM.values())
-    rows, columns = (
-        slice(*np.searchsorted(axis, (-reach, reach))) for axis in (y[:, 0], x[0] - scene.fovea_mm)
-    )
-    shapes = macular_shapes(np.minimum((x[:, columns] - scene.fovea_mm) ** 2 + y[rows] ** 2, reach**2))
-    parts = (
-        scene.drawn["retina.macula"] * scene.fitted_colour(f"macula_{name}") for name in MACULA_SIGMAS_MM
-    )
-    light[:, rows, columns] *= np.exp(sum(map(np.multiply, parts, shapes)))
-
-
-def _add_quilted(light: np.ndarray, scene: Scene, guide: np.ndarray, nodes: Window) -> None:
+def _add_quilted(light: np.ndarray, scene: Scene, nodes: Window) -> None:
     drawn, texture = scene.drawn, scene.profile.retina_textures[nodes.level]
     gains = texture.gains * texture_gains(
         nodes.level, drawn["fitted.inner_mottle"], drawn["fitted.pigment_mottle"]
@@ -63,10 +44,11 @@ def _add_quilted(light: np.ndarray, scene: Scene, guide: np.ndarray, nodes: Wind
     if nodes.level == MOTTLE_LEVEL:  # quilted from the lattice's corner, so that every camera sees the same
         rows, columns = np.add((nodes.top, nodes.left), nodes.shape) + texture.tiles.shape[-1] // 4
         detail = nodes.crop(
-            quilt(texture.dictionary, guide, Window(MOTTLE_LEVEL, 0, 0, (rows, columns)), key).detail
+            quilt(texture.dictionary, scene.guide, Window(MOTTLE_LEVEL, 0, 0, (rows, columns)), key).detail
         )
+        detail *= macula.shown_by_macula(scene.tissue, scene.fovea_mm, nodes)
     else:
-        detail = quilt(texture.dictionary, guide, nodes, key).detail
+        detail = quilt(texture.dictionary, scene.guide, nodes, key).detail
     for plane, own, gain in zip(light, detail, gains.tolist(), strict=True):
         cv2.add(plane, cv2.multiply(plane, own, scale=gain * DETAIL_STEP), plane)
 

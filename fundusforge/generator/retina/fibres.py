@@ -43,8 +43,10 @@ def add_fibres(light: np.ndarray, scene: Scene, window: Window, level: int) -> N
     bundles = cv2.GaussianBlur(fine[::-1], (0, 0), 1, sigmaY=2)
     # The coarser lattice averages away part of the fine fibres.
     table = fine / (1 + level) + 5 * look.bundle_share * bundles
-    along, across = refined(maps, nodes.level - level)
-    stripes = cv2.remap(table, along, across, cv2.INTER_LINEAR, None, cv2.BORDER_WRAP)
+    first, last = np.floor(maps.min(axis=(1, 2))), maps.max(axis=(1, 2)) + 2
+    columns, rows = (np.arange(*ends, dtype=int) for ends in zip(first, last, strict=True))
+    table = table.take(rows, 0, mode="wrap").take(columns, 1, mode="wrap")  # remap wraps far more slowly
+    stripes = cv2.remap(table, *refined(maps - first[:, None, None], nodes.level - level), cv2.INTER_LINEAR)
     plainness = (
         fibre_layer(scene, window)
         * np.exp(look.patch_sd * window.patches(key + 8, 0.6))

@@ -63,6 +63,8 @@ def _ridges(scene: Scene, nodes: Window) -> np.ndarray:
 
 def add_foveal_reflex(canvas: np.ndarray, scene: Scene, view: View) -> None:
     """Add the spot or the broken crescent that the foveal pit reflects."""
+    if scene.drawn["retina.sheen"] < FAINTEST:
+        return
     look, rng = scene.tissue.retina.foveal_reflex, scene.streams.generator("foveal reflex")
     radius, gathering, bearing = rng.uniform((0, 0.5, 0), (look.most_radius_mm, 3, 2 * np.pi))
     (rows, columns), x, y = view.patch(scene.fovea_mm, 1.5 * radius + 0.1)

@@ -9,8 +9,8 @@ from fundusforge.generator.vessels.atlas import FOVEA_MM, VIEW_RADIUS_MM
 
 STEP_MM = 0.1  # between the nodes of a tree
 
-# The places of some guides in the list. Each pair is superior, inferior.
-VEIN_ARCADES, ARTERY_ARCADES, MACULAR_ARTERY = (1, 2), (4, 5), 6
+# The places of some guides in the list. Each pair of arcades is superior, inferior.
+STEMS, VEIN_ARCADES, ARTERY_ARCADES, MACULAR_ARTERY = [0, 3], (1, 2), (4, 5), 6
 
 # Our own choices, set against HRF's artery/vein maps.
 _STEM_NODES = 3

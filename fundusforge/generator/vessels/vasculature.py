@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from fundusforge.generator.vessels.calibres import divided_flows
 from fundusforge.generator.vessels.centrelines import splined
 from fundusforge.generator.vessels.choosing import make_cilioretinal, shown_nodes
 from fundusforge.generator.vessels.growth import GrownTrees, grow
-from fundusforge.generator.vessels.trunks import VEIN_ARCADES, draw_guides
+from fundusforge.generator.vessels.parting import parted
+from fundusforge.generator.vessels.trunks import STEMS, VEIN_ARCADES, draw_guides
 from fundusforge.geometry.graph import ARTERY, VesselGraph
 from fundusforge.geometry.morphometry import KIND_NAMES, ZONE_B_RADII, central_equivalent
 
@@ -26,6 +28,7 @@ _OWN_ARCADE = 0.8  # the trees grow round arcades this far from the standard eye
 _GIRTH = ((0.25, 0.9, 1.8), (0.82, 0.95, 1.0))  # by mm from the disc's centre; vessels narrow into the nerve
 _MACULAR_THINNING, _MACULA_MM = 0.3, 1.8  # near the fovea every vessel is thin: the share lost, and its reach
 _STEM_SHARE = 0.82  # a stem dives into the nerve, and shows this much of its calibre
+_STEM_SLANT = 0.35  # it rises toward the camera, and shows this much of its length
 _SLOPE, _USUAL_EXCESS = 0.182, 0.05  # of the control points' offsets, at this (arc over chord - 1)
 _SCALE_POWER = 1.25  # of tortuosity_scale, which leaves alone the bends that growth made
 _EXCESS_POWER = 0.8  # which the slope follows
@@ -45,6 +48,7 @@ class Vasculature:
     parents: np.ndarray
     main_veins: tuple[np.ndarray, np.ndarray]
 
+    @cached_property
     def from_root(self) -> np.ndarray:
         """(P,) the length of vessel between each point and its tree's root."""
         along, starts = np.cumsum(self.graph.steps()), self.graph.offsets[:-1]
@@ -88,6 +92,9 @@ def grow_vasculature(
     slope = _SLOPE * (drawn["fitted.excess_length"] / _USUAL_EXCESS) ** _EXCESS_POWER
     slope *= drawn["vessels.tortuosity_scale"] ** _SCALE_POWER
     places = winding(nodes, places, girths, slope, drawn["vessels.control_spacing_mm"], offsets)
+    places = parted(nodes, places, girths)
+    for first, last in zip(layout.firsts[STEMS], layout.lasts[STEMS], strict=True):
+        places[first:last] = places[last] + _STEM_SLANT * (places[first:last] - places[last])
 
     shown = shown_nodes(nodes, drawn["vessels.gap_mm"], drawn["vessels.twigs_per_mm"], rng.random(len(nodes)))
     if drawn.values["vessels.cilioretinal"] == "present":

@@ -20,7 +20,9 @@ class Optimiser:
         rest = [weights for weights in network.parameters() if weights not in self._kernels]
         self._parts = (
             torch.optim.AdamW(rest, betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True),
-            torch.optim.Muon(self._kernels.values(), weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.Muon(
+                self._kernels.values(), weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"
+            ),
         )
 
     def step(self, loss: torch.Tensor, progress: float) -> None:

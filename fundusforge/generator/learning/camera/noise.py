@@ -125,6 +125,7 @@ def _bands(picture: np.ndarray, plain: np.ndarray) -> np.ndarray:
     for plane in (luma, picture[..., 0] - luma):
         blurs = [plane, *(masked_blur(plane, plain, sigma) for sigma in _SIGMAS_PX)]
         sizes += [
-            np.quantile(_by_block(band**2 * inner, _BLOCK_PX)[used] / shares[used], _PLAINEST) for band in np.diff(blurs, axis=0)
+            np.quantile(_by_block(band**2 * inner, _BLOCK_PX)[used] / shares[used], _PLAINEST)
+            for band in np.diff(blurs, axis=0)
         ]
     return np.sqrt(sizes) + 0.01

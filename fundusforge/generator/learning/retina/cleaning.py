@@ -7,7 +7,7 @@ import numpy as np
 
 from fundusforge.generator.learning.registration import Registered, distances
 from fundusforge.generator.profile import COLOUR_FLOOR
-from fundusforge.geometry.smoothing import masked_blur
+from fundusforge.geometry.smoothing import masked_blur, wide_blur
 
 _PITCH_MM = 0.02  # the search works on pixels of this size, or on the photograph's own if they are larger
 _LINE_SIGMA_MM, _LINE_SDS, _LINE_LENGTH_MM = 0.024, 2.3, 0.3  # a missed vessel is a dark line of this length
@@ -30,7 +30,8 @@ def cleaned(eye: Registered) -> Registered:
     in_fovea = np.abs(x + 1j * y - eye.location.fovea * scale) < _FOVEA_MM / pitch
     bad = distances(~_dark_lines(masked_blur(green, known, _LINE_SIGMA_MM / pitch), known, pitch)) < 2.5
     for number, (size, around, margin) in enumerate(_SPOTS_MM):
-        detail = masked_blur(green, known, size / pitch) - _wide_blur(green, known, around / pitch)
+        total, weights = (wide_blur(np.float32(array), around / pitch) for array in (green * known, known))
+        detail = masked_blur(green, known, size / pitch) - total / (weights + 1e-12)
         spots = known & (np.abs(detail) > _SPOT_SDS * robust_sd(detail[known])) & ~(in_fovea & (number > 0))
         bad |= distances(~spots) < margin / pitch
     bad = cv2.resize(bad.view(np.uint8), eye.fov.shape[::-1], interpolation=cv2.INTER_NEAREST) > 0
@@ -40,16 +41,6 @@ def cleaned(eye: Registered) -> Registered:
 def robust_sd(values: np.ndarray) -> float:
     """Of values about 0, from their median size."""
     return 1.4826 * float(np.median(np.abs(values[:: len(values) // 50_000 + 1]))) + 1e-9
-
-
-def _wide_blur(values: np.ndarray, known: np.ndarray, sigma: float) -> np.ndarray:
-    total, weights = (
-        cv2.GaussianBlur(
-            cv2.resize(array, None, fx=3 / sigma, fy=3 / sigma, interpolation=cv2.INTER_AREA), (0, 0), 3
-        )
-        for array in (values * known, known.astype(np.float32))
-    )
-    return cv2.resize(total / (weights + 1e-12), values.shape[::-1])
 
 
 def _dark_lines(smooth: np.ndarray, known: np.ndarray, pitch_mm: float) -> np.ndarray:

@@ -7,8 +7,9 @@ import numpy as np
 
 from fundusforge.generator.fields.lattice import COARSEST, Window, refined
 from fundusforge.generator.learning.registration import Registered
-from fundusforge.generator.profile import COLOUR_FLOOR, MOTTLE_LEVEL
-from fundusforge.generator.retina.background import macular_shapes
+from fundusforge.generator.profile import COLOUR_FLOOR, MACULA_SIGMAS_MM, MOTTLE_LEVEL
+from fundusforge.generator.retina.macula import macular_shape, shown_by_macula
+from fundusforge.generator.tissue import usual_tissue
 from fundusforge.geometry.smoothing import extended
 
 _LEAST_SHARE = 0.25  # of background in a node, for its colour to count as known
@@ -39,7 +40,9 @@ def colour_map(eye: Registered) -> ColourMap:
 
     x, y = np.broadcast_arrays(*window.coordinates())
     x = x - eye.fovea_mm
-    shapes = np.stack(macular_shapes(x**2 + y**2), axis=-1)
+    shapes = np.stack(
+        [macular_shape(usual_tissue(), x, y, sigma) for sigma in MACULA_SIGMAS_MM.values()], axis=-1
+    )
     macula = _USUAL_MACULA
     if eye.location.fovea_seen and known[np.hypot(x, y) < 0.5].mean() > 0.5:
         near = known & (np.hypot(x, y) < _MACULA_REACH_MM)
@@ -51,6 +54,8 @@ def colour_map(eye: Registered) -> ColourMap:
         total, weights = cv2.pyrDown(total), cv2.pyrDown(weights)
     smooth = extended(total / (weights[..., None] + 1e-12), weights, _SMOOTHING_NODES).transpose(2, 0, 1)
     mottle = logs - refined(np.ascontiguousarray(smooth), COARSEST - MOTTLE_LEVEL).transpose(1, 2, 0)
+    # What is left of the macula's own shape would be quilted into other places.
+    mottle *= shown_by_macula(usual_tissue(), eye.fovea_mm, window)[..., None] ** 2
     return ColourMap(smooth, macula, mottle, known)
 
 

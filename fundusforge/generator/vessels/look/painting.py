@@ -46,7 +46,7 @@ def paint_vessels(canvas: np.ndarray, scene: Scene, view: View, graph: VesselGra
     kinds = np.repeat(graph.kinds - ARTERY, np.diff(graph.offsets))
     goes_on = np.ones(len(kinds), bool)
     goes_on[graph.offsets[1:] - 1] = False
-    along = scene.vasculature.from_root()
+    along = scene.vasculature.from_root
     chosen = _corners(graph, along / view.mm_per_px)
     shading = shade_points(scene, view, chosen, kinds[chosen])
     columns = [*graph.points[chosen].T, graph.widths[chosen] / 2, along[chosen] / STRIP_STEP_MM]

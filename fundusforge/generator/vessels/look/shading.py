@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from fundusforge.generator.disc.veiling import veil_vessels
 from fundusforge.generator.fields.lattice import Window
@@ -12,6 +11,7 @@ from fundusforge.generator.fields.textures import Texture
 from fundusforge.generator.imaging.view import View
 from fundusforge.generator.profile import DEPTH_WIDTHS_MM, STRIP_ROWS, at_disc, strip_colour
 from fundusforge.generator.scene import Scene
+from fundusforge.geometry.cross_sections import values_at
 from fundusforge.geometry.morphometry import KIND_NAMES
 
 STRIP_REACH = 0.75  # a strip's rows span this share of the radius on each side of the centreline
@@ -21,7 +21,7 @@ _STRIP_LENGTH = 2048
 _THIN_MM, _MEDIUM_MM, _WIDE_MM = 0.018, 0.045, 0.11  # the calibres at which the tissue numbers are given
 _FADING_MM = (0.03, 0.07)  # vessels.thin_contrast fades out between these calibres
 _PIXEL_SD = 0.35  # a pixel averages the light over about this many of its widths
-_DARKEST = 0.85
+_DARKEST, _MOST_SHARE = 0.85, 1.1  # of the light that a vessel takes; and in a channel, against green
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,9 @@ def shade_points(scene: Scene, view: View, chosen: np.ndarray, kinds: np.ndarray
 
     def noise(spacing_mm: float) -> np.ndarray:
         """Of about unit variance. It is fixed to places, so it stays as it is when the trees change."""
-        places = points.T / spacing_mm + 32.5 * kinds
-        return 1.5 * ndimage.map_coordinates(rng.normal(size=(64, 64)), places % 63, order=1)
+        places = (points / np.float32(spacing_mm) + np.float32(32.5) * kinds[:, None]) % np.float32(63)
+        table = rng.standard_normal((64, 64), np.float32)
+        return 1.5 * values_at(table, places)
 
     drift, beads = 1.6 * np.tanh(noise(look.drift.spacing_mm) / 1.3), noise(look.reflex.bead_mm)
     drift_sd = np.interp(widths, (_THIN_MM, _WIDE_MM), (look.drift.thin_sd, look.drift.wide_sd))
@@ -63,7 +64,9 @@ def shade_points(scene: Scene, view: View, chosen: np.ndarray, kinds: np.ndarray
     depth *= np.interp(widths, _FADING_MM, (drawn["vessels.thin_contrast"], 1))
     depth *= drawn["fitted.vessel_depth"] * drawn["vessels.contrast"] * veil.darkness
     for zone, x_mm in ((look.macula, scene.fovea_mm), (look.disc, 0)):
-        depth *= 1 - zone.lost_share * np.exp(-((points[:, 0] - x_mm) ** 2 + points[:, 1] ** 2) / zone.reach_mm**2)
+        depth *= 1 - zone.lost_share * np.exp(
+            -((points[:, 0] - x_mm) ** 2 + points[:, 1] ** 2) / zone.reach_mm**2
+        )
     depth *= np.exp(drift_sd * (drift - drift_sd / 2))
 
     # A ramp moves darkness and loses none, so a vessel thinner than a pixel fades with its width.
@@ -89,7 +92,10 @@ def colour_weights(scene: Scene) -> np.ndarray:
     look, fitted, retina = scene.tissue.vessels, scene.profile.vessel_colours, at_disc(scene.colours)
     red = look.colour.red_gain * scene.drawn["vessels.red_contrast"]
     gains = np.array([red, 1, look.colour.blue_gain * scene.drawn["vessels.blue_contrast"]])
-    linear, square = gains * np.clip(fitted[..., :3] @ retina / retina, 0, 1), gains * fitted[..., 3]
+    linear, square = (
+        np.clip(gains * (fitted[..., :3] @ retina) / retina, 0, _MOST_SHARE),
+        gains * fitted[..., 3],
+    )
     palest = np.maximum(retina, np.quantile(scene.colours[:, 26:75:4, 30:95:4], 0.97, axis=(1, 2)))
     columns = linear, square, palest, look.pale_ground.row, (look.reflex.red_share, 0, 0)
     return np.stack(np.broadcast_arrays(*map(np.asarray, columns)), axis=-1, dtype=np.float32)
@@ -97,7 +103,7 @@ def colour_weights(scene: Scene) -> np.ndarray:
 
 def texture_strips(scene: Scene, view: View) -> np.ndarray:
     """(2, 3, 7, N) the detail of a straight artery and of a straight vein. Coarse pixels average it away."""
-    resolved = min(1.5 * STRIP_STEP_MM / view.mm_per_px - 0.5, 1)
+    resolved = min(2 * STRIP_STEP_MM / view.mm_per_px - 1, 1)
     gain = scene.tissue.vessels.texture.share * scene.drawn["vessels.texture"] * resolved
     if gain <= 0:
         return np.zeros((2, 3, STRIP_ROWS, 1), np.float32)
