@@ -72,7 +72,7 @@ class Shape(NamedTuple):
 
 
 def _above(profiles: np.ndarray, level: float, softness: float) -> np.ndarray:
-    """From 0 to 1: whether each sample of (N, samples) lies between the outermost at this share of the peak."""
+    """From 0 to 1: whether a sample of (N, samples) lies between the outermost at this share of the peak."""
     shares = profiles / np.maximum(profiles.max(axis=1, keepdims=True), 1e-6)
     filled = np.minimum(np.maximum.accumulate(shares, 1), np.maximum.accumulate(shares[:, ::-1], 1)[:, ::-1])
     return np.clip((filled - level) / softness + 0.5, 0, 1)

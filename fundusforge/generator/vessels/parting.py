@@ -1,4 +1,4 @@
-"""Wide arteries and veins run side by side or cross. In HRF's maps they never lie along on top of each other."""
+"""Wide arteries and veins run side by side or cross. In HRF's maps none lies along on top of another."""
 
 import numpy as np
 from numba import njit
