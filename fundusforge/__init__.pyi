@@ -41,10 +41,10 @@ from .detector.segmentation import segment as segment
 from .detector.segmentation import segment_all as segment_all
 from .detector.segmentation import segment_images as segment_images
 from .errors import InputError as InputError
+from .generator.loading import load_profile as load_profile
 from .generator.phantoms import Phantoms as Phantoms
 from .generator.phantoms import phantoms as phantoms
 from .generator.profile import Profile as Profile
-from .generator.profile import load_profile as load_profile
 from .generator.unblinding import unblind as unblind
 from .generator.verification import verify as verify
 from .generator.writing import generate as generate

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from fundusforge import learn, open_dataset
-from fundusforge.generator.profile import BUNDLED
+from fundusforge.generator.loading import BUNDLED
 
 # Each profile's database, the photographs that it is fitted on, and their scale where it is known.
 SOURCES = {

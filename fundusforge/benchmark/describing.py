@@ -14,7 +14,7 @@ _SIZE = ("camera.width_px", "camera.height_px")
 def describe_file(path: Path) -> dict[str, Any] | None:
     """The facts of a profile, model, network or key, as JSON values; None for anything else."""
     if not path.is_file():
-        from fundusforge.generator.profile import BUNDLED
+        from fundusforge.generator.loading import BUNDLED
 
         return _profile(BUNDLED[str(path)]) if str(path) in BUNDLED and not path.exists() else None
     kind = archive_kind(path) or {".profile": "profile", ".model": "detector model"}.get(path.suffix)
@@ -30,7 +30,7 @@ def describe_file(path: Path) -> dict[str, Any] | None:
 
 
 def _profile(path: Path) -> dict[str, Any]:
-    from fundusforge.generator.profile import load_profile
+    from fundusforge.generator.loading import load_profile
 
     profile = load_profile(path)
     pixels = "holds tiles of real photographs" if profile.real_tiles else "statistics only"

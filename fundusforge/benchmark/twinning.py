@@ -18,8 +18,9 @@ from fundusforge.errors import InputError
 from fundusforge.generator.learning.fitting import ENOUGH_PHOTOGRAPHS, fit_profile, measure_all
 from fundusforge.generator.learning.retina.tiles import MAX_CLUSTERS
 from fundusforge.generator.learning.survey import survey
+from fundusforge.generator.loading import load_profile
 from fundusforge.generator.phantoms import phantoms
-from fundusforge.generator.profile import Profile, load_profile
+from fundusforge.generator.profile import Profile
 
 _SHEET_EYES, _SHEET_PX = 4, 560
 

@@ -16,7 +16,7 @@ from fundusforge.generator.credits import credit
 from fundusforge.generator.fields.streams import Streams, seed_text
 from fundusforge.generator.imaging.view import View
 from fundusforge.generator.lesions.forms import SOURCE, uses_fitted_lesions
-from fundusforge.generator.profile import BUNDLED, DEFAULT, find_profile, load_profile
+from fundusforge.generator.loading import BUNDLED, DEFAULT, find_profile, load_profile
 from fundusforge.generator.recipes.distributions import checked_weights, weighted_index
 from fundusforge.generator.recipes.parameters import checked_settings
 from fundusforge.generator.recipes.recipe import Component, resolve

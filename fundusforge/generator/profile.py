@@ -1,30 +1,26 @@
-"""What `learn` fits from photographs, its file, and the draws that a phantom takes from it."""
+"""What `learn` fits from photographs, and the draws that a phantom takes from it."""
 
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fundusforge.datasets.formats.archives import load_arrays, save_arrays
+from fundusforge.datasets.formats.archives import save_arrays
 from fundusforge.datasets.observers import Observer
 from fundusforge.errors import InputError
 from fundusforge.generator.disc.outline import DISC_TRAITS
-from fundusforge.generator.fields.lattice import COARSEST_SHAPE, Window
+from fundusforge.generator.fields.lattice import Window
 from fundusforge.generator.fields.streams import Streams
 from fundusforge.generator.fields.textures import Texture
-from fundusforge.generator.fields.upgrading import upgraded_textures
 from fundusforge.generator.recipes.distributions import Setting
-from fundusforge.generator.recipes.parameters import checked_settings
 from fundusforge.generator.tissue import Numbers, usual_tissue
 
 FORMAT_VERSION = 2
-DEFAULT = "hrf"
-BUNDLED = {path.stem: path for path in sorted(Path(__file__).with_name("data").glob("*.profile"))}
 
 COLOUR_FLOOR = 12.0  # grey levels added before a logarithm or a ratio, since blue is nearly black
 CHANNELS = ("red", "green", "blue")
@@ -130,7 +126,7 @@ class Profile:
     def hash(self) -> str:
         """Of everything in it that a phantom depends on."""
         digest = sha256(json.dumps(self._numbers(), sort_keys=True).encode())
-        for array in self._arrays().values():
+        for array in self.arrays().values():
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
@@ -153,8 +149,8 @@ class Profile:
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write it to a file, which `load_profile` opens."""
-        meta = self._numbers() | {name: getattr(self, name) for name in ("sources", *_TEXTS)}
-        save_arrays(path, "profile", FORMAT_VERSION, meta, self._arrays(), overwrite=overwrite)
+        meta = self._numbers() | {name: getattr(self, name) for name in ("sources", *TEXTS)}
+        save_arrays(path, "profile", FORMAT_VERSION, meta, self.arrays(), overwrite=overwrite)
 
     def _mixed_eye(self, streams: Streams) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """One random weighted average of the eyes: its loadings after a 1, and its two kinds of trait.
@@ -181,16 +177,19 @@ class Profile:
             "tissue": dict(self.tissue.flat()),
         }
 
-    def _arrays(self) -> dict[str, np.ndarray]:
-        return {name: getattr(self, name) for name in _ARRAYS} | {
-            f"{name}.{part}": getattr(getattr(self, name), part) for name in TEXTURES for part in _PARTS
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Its arrays, by their names in its file."""
+        return {name: getattr(self, name) for name in ARRAYS} | {
+            f"{name}.{part}": getattr(getattr(self, name), part)
+            for name in TEXTURES
+            for part in TEXTURE_PARTS
         }
 
 
-_ARRAYS = tuple(each.name for each in fields(Profile) if each.type is np.ndarray)
+ARRAYS = tuple(each.name for each in fields(Profile) if each.type is np.ndarray)
 TEXTURES = tuple(each.name for each in fields(Profile) if each.type is Texture)
-_PARTS = tuple(each.name for each in fields(Texture))
-_TEXTS = ("model_labelled", "photographs")
+TEXTURE_PARTS = tuple(each.name for each in fields(Texture))
+TEXTS = ("model_labelled", "photographs")
 
 
 def trait(eyes: np.ndarray, name: str) -> np.ndarray:
@@ -212,76 +211,3 @@ def texture_gains(level: int, inner: float, pigment: float) -> np.ndarray:
 def strip_colour(centres: np.ndarray) -> np.ndarray:
     """(3,) the colour that a vessel's texture is a share of."""
     return centres[0, [0, 1, 1]] * (1, 1, 0.6)
-
-
-def find_profile(name: str | Path | None) -> Path:
-    """The file of a bundled profile, or else the file of that name."""
-    path = BUNDLED.get(str(DEFAULT if name is None else name).strip().lower()) or Path(str(name))
-    if not path.is_file():
-        raise InputError(f"{name} is neither a file nor one of the profiles: {', '.join(BUNDLED)}")
-    return path
-
-
-def load_profile(path: str | Path | None = None) -> Profile:
-    """Open a profile.
-
-    Parameters
-    ----------
-    path
-        A file that `learn` wrote, or the name of a bundled profile. The default is ``"hrf"``.
-
-    Returns
-    -------
-    Profile
-
-    Examples
-    --------
-    >>> fundusforge.load_profile("chase")
-    <Profile of CHASE_DB1: statistics only>
-    """
-    path = find_profile(path)
-    status = path.stat()
-    return _load(path.absolute(), status.st_mtime_ns, status.st_size)
-
-
-@lru_cache(maxsize=6)
-def _load(path: Path, *_stamp: int) -> Profile:
-    meta, arrays = load_arrays(path, "profile", FORMAT_VERSION)
-    try:
-        parts: dict[str, Any] = {name: arrays[name] for name in _ARRAYS}
-        if "tissue" in meta:
-            parts |= {name: Texture(*(arrays[f"{name}.{part}"] for part in _PARTS)) for name in TEXTURES}
-        else:  # format 1, which lacks the last two traits
-            parts |= upgraded_textures(arrays) | {"eyes": np.pad(arrays["eyes"], ((0, 0), (0, 2)))}
-        parts |= {name: tuple(map(str, meta.get(name, ()))) for name in _TEXTS}
-        parts |= {name: checked_settings(meta.get(name, {}), name) for name in ("patients", "camera")}
-        parts["observer"] = Observer.of(meta["observer"]) if meta.get("observer") else None
-        usual = dict(usual_tissue().flat())
-        parts["tissue"] = usual_tissue().changed(
-            {k: v for k, v in meta.get("tissue", {}).items() if k in usual}
-        )
-        sources = tuple({str(key): str(text) for key, text in source.items()} for source in meta["sources"])
-        profile = Profile(float(meta["um_per_px"]), sources, **parts)
-        _check(profile)
-    except (AttributeError, IndexError, InputError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is a damaged profile: {error}") from error
-    return profile
-
-
-def _check(profile: Profile) -> None:
-    """Compiled loops trust these shapes, so a stranger's file must have them."""
-    modes = len(profile.colour_modes)
-    shapes = {
-        "colour_mean": (3, *COARSEST_SHAPE),
-        "colour_modes": (modes, 3, *COARSEST_SHAPE),
-        "eyes": (max(len(profile.eyes), 1), modes + len(SIGNED_TRAITS) + len(POSITIVE_TRAITS)),
-        "disc_regression": (4, len(DISC_TRAITS)),
-        "disc_spread": (len(profile.disc_spread), len(DISC_TRAITS)),
-        "vessel_depths": (2, len(DEPTH_WIDTHS_MM)),
-        "vessel_colours": (2, 3, 4),
-    }
-    for name, array in profile._arrays().items():
-        if array.shape != shapes.get(name, array.shape) or not np.isfinite(array).all():
-            raise ValueError(f"{name} should be finite numbers of shape {shapes.get(name, array.shape)}")
-    for name in TEXTURES:
-        getattr(profile, name).check()

@@ -1,5 +1,6 @@
 """Thinning a mask to its skeleton, in a time that grows with the mask's area and not with the picture's."""
 
+import cv2
 import numpy as np
 from numba import njit
 
@@ -16,9 +17,10 @@ _SET, _LOOK = 1, 2  # a pixel's state is _SET, plus _LOOK for each pass in which
 def thin(mask: np.ndarray) -> np.ndarray:
     """The 8-connected skeleton of an (H, W) mask: to the pixel, that of scikit-image's ``skeletonize``."""
     # Pillow's booleans may hold 255, so they are compared, not viewed.
-    state = np.pad(np.ascontiguousarray(mask, bool).view(np.uint8) != 0, 1)
-    _peel(state.reshape(-1).view(np.uint8), np.flatnonzero(state), state.shape[1], _removable())
-    return np.ascontiguousarray(state[1:-1, 1:-1])
+    state = np.pad(np.ascontiguousarray(mask, bool).view(np.uint8) != 0, 1).view(np.uint8)
+    edge = np.flatnonzero(state > cv2.erode(state, None))
+    _peel(state.reshape(-1), edge, np.count_nonzero(state), state.shape[1], _removable())
+    return np.ascontiguousarray(state[1:-1, 1:-1]).view(bool)
 
 
 def _removable() -> np.ndarray:
@@ -32,17 +34,17 @@ def _removable() -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
-def _peel(state: np.ndarray, watched: np.ndarray, width: int, removable: np.ndarray) -> None:
+def _peel(state: np.ndarray, edge: np.ndarray, area: int, width: int, removable: np.ndarray) -> None:
     """Thin a flat, padded mask in place. A pixel is watched for two passes after its neighbours change."""
     steps = (1, width + 1, width, width - 1, -1, -width - 1, -width, -width + 1)
-    state[watched] = _SET + 2 * _LOOK
-    doomed, count, turn = np.empty_like(watched), len(watched), 0
+    watched, doomed, count, turn = np.empty(area + 1, np.intp), np.empty(area, np.intp), len(edge), 0
+    watched[:count], state[edge] = edge, _SET + 2 * _LOOK
     while count:
         kept = removed = 0
         for pixel in watched[:count]:
             code = 0
             for bit in range(8):
-                code |= (state[pixel + steps[bit]] & _SET) << bit
+                code |= (state[np.uint64(pixel + steps[bit])] & _SET) << bit
             if removable[turn, code]:
                 doomed[removed] = pixel
                 removed += 1
@@ -54,9 +56,8 @@ def _peel(state: np.ndarray, watched: np.ndarray, width: int, removable: np.ndar
         state[doomed[:removed]] = 0
         for pixel in doomed[:removed]:
             for step in steps:
-                if state[pixel + step] == _SET:
-                    watched[kept] = pixel + step
-                    kept += 1
-                if state[pixel + step]:
-                    state[pixel + step] = _SET + 2 * _LOOK
+                before = state[np.uint64(pixel + step)]
+                watched[np.uint64(kept)] = pixel + step  # It stays only if it is counted; a branch is slower.
+                kept += before == _SET
+                state[np.uint64(pixel + step)] = (before & _SET) * (_SET + 2 * _LOOK)
         count, turn = kept, 1 - turn

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from fundusforge import grade, phantoms
-from fundusforge.datasets.formats.pictures import read_probability, write_png
+from fundusforge.datasets.formats.pictures import read_pixels, write_png
 from fundusforge.detector.grading import cup_margin
 
 
@@ -62,6 +62,6 @@ def test_segment_writes_a_map_for_each_kind_of_lesion(cli, diabetic, tmp_path):
     assert cli("segment", tmp_path / "eye.png", "-o", tmp_path / "out", "--lesions").returncode == 0
     assert len(list((tmp_path / "out/lesions").glob("*/eye.*"))) == 5
     for kind in ("haemorrhage", "hard_exudate"):
-        found = read_probability(tmp_path / f"out/lesions/{kind}/eye.png") > 127
+        found = read_pixels(tmp_path / f"out/lesions/{kind}/eye.png") > 127
         true = diabetic.truth.lesions[kind]
         assert 2 * (found & true).sum() / (found.sum() + true.sum()) > 0.5

@@ -4,7 +4,7 @@ import pytest
 from skimage.data import astronaut
 
 from fundusforge import InputError, phantoms, segment
-from fundusforge.datasets.formats.pictures import read_mask, read_probability, write_png
+from fundusforge.datasets.formats.pictures import read_pixels, write_png
 from fundusforge.detector.classical.filters import FILTERS
 from fundusforge.detector.segmentation import filter_probabilities
 
@@ -60,7 +60,7 @@ def test_an_unknown_method_lists_the_known_ones():
 
 def test_the_line_detector_on_a_real_photograph(real_data):
     found = segment(real_data / "HRF/images/02_h.jpg", "line") >= 128
-    assert dice(found, read_mask(next(real_data.glob("HRF/manual1/02_h.*")))) > 0.78
+    assert dice(found, read_pixels(next(real_data.glob("HRF/manual1/02_h.*"))) > 127) > 0.78
 
 
 def test_the_command_goes_on_past_a_broken_file_and_never_overwrites(cli, tmp_path):
@@ -71,7 +71,7 @@ def test_the_command_goes_on_past_a_broken_file_and_never_overwrites(cli, tmp_pa
     result = cli(*arguments)
     assert result.returncode == 1
     assert "broken.png" in result.stderr and "for 1 photograph; 1 of 2" in result.stderr
-    assert np.array_equal(read_probability(tmp_path / "out/vessels/eye.png"), segment(image, "sato"))
+    assert np.array_equal(read_pixels(tmp_path / "out/vessels/eye.png"), segment(image, "sato"))
     assert cli(*arguments).returncode == 2
 
 
@@ -80,6 +80,6 @@ def test_by_default_the_command_writes_every_mask(cli, tmp_path):
     write_png(tmp_path / "eye.png", sample.image)
     assert cli("segment", tmp_path / "eye.png", "-o", tmp_path / "out").returncode == 0
     assert {path.name for path in (tmp_path / "out").iterdir()} == {"vessels", "artery_vein", "disc", "cup"}
-    assert np.array_equal(read_probability(tmp_path / "out/vessels/eye.png"), segment(sample.image))
-    assert dice(read_mask(tmp_path / "out/disc/eye.png"), sample.truth.disc) > 0.9
+    assert np.array_equal(read_pixels(tmp_path / "out/vessels/eye.png"), segment(sample.image))
+    assert dice(read_pixels(tmp_path / "out/disc/eye.png") > 0, sample.truth.disc) > 0.9
     assert dice(segment(sample.image, "classifier") >= 128, sample.truth.vessels) > 0.7

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fundusforge import InputError, load_profile, phantoms
-from fundusforge.generator.profile import BUNDLED
+from fundusforge.generator.loading import BUNDLED
 from fundusforge.generator.tissue import usual_tissue
 
 

@@ -18,8 +18,8 @@ from pydantic import (
 from fundusforge.datasets.formats.documents import read_checked_toml
 from fundusforge.datasets.formats.pictures import StrPath
 from fundusforge.errors import InputError
+from fundusforge.generator.loading import BUNDLED as BUNDLED_PROFILES
 from fundusforge.generator.phantoms import Phantoms, phantoms
-from fundusforge.generator.profile import BUNDLED as BUNDLED_PROFILES
 
 BUNDLED = Path(__file__).parent / "recipes"
 

@@ -26,7 +26,7 @@ from fundusforge.datasets.formats.outputs import new_report, refuse_report
 from fundusforge.datasets.formats.pictures import StrPath
 from fundusforge.errors import InputError
 from fundusforge.generator.fields.streams import seed_text
-from fundusforge.generator.profile import load_profile
+from fundusforge.generator.loading import load_profile
 
 Choices = StrPath | Sequence[StrPath]
 

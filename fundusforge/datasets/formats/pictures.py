@@ -19,8 +19,6 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, JpegImagePlugin
 
 from fundusforge.datasets.arguments import StrPath
-from fundusforge.datasets.formats.masks.codes import Codes
-from fundusforge.datasets.formats.masks.decoding import decode
 from fundusforge.datasets.formats.pixel_codes import (
     ARTERY_VEIN_COLOURS,
     MAX_PIXELS,
@@ -103,16 +101,6 @@ def read_jpeg_coding(path: StrPath) -> tuple[np.ndarray, str] | None:
         if (subsampling := _SUBSAMPLINGS.get(JpegImagePlugin.get_sampling(picture))) is None:
             return None
         return np.array([picture.quantization[layer[3]] for layer in picture.layer[:2]]), subsampling
-
-
-def read_probability(path: StrPath, part: str = "vessels") -> np.ndarray:
-    """A predicted layer in any usual code, as `as_probability` gives it."""
-    return decode(read_pixels(path), part, str(path), Codes(), lossy=is_jpeg(path)).values
-
-
-def read_mask(path: StrPath, part: str = "vessels") -> np.ndarray:
-    """A true layer in any usual code, as (H, W) bool."""
-    return decode(read_pixels(path), part, str(path), Codes(truth=True), lossy=is_jpeg(path)).values
 
 
 def is_jpeg(path: StrPath) -> bool:

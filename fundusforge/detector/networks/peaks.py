@@ -30,6 +30,11 @@ def mode(layout: Layout, row: int, expected: np.ndarray | None = None, spread_px
     return np.array([place.real, place.imag])
 
 
+def probability_near(layout: Layout, row: int, point: np.ndarray, radius_px: float) -> float:
+    """A heat map's probability that its landmark lies within a distance of a point."""
+    return float(np.exp(layout.heat[row][np.abs(_cell_centres(layout) - complex(*point)) <= radius_px]).sum())
+
+
 def joint_probability(layout: Layout, points: np.ndarray, radius_px: float) -> float:
     """The heat maps' probability that the disc and the fovea lie near the first two ``points``.
 

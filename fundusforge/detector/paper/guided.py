@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fundusforge.detector.networks.peaks import Ellipse, anchor, disc_outline, mode
+from fundusforge.detector.networks.peaks import Ellipse, anchor, disc_outline, mode, probability_near
 from fundusforge.detector.networks.runtime import Layout
 from fundusforge.detector.networks.specification import VESSEL
 from fundusforge.detector.paper.energy import Terms, Weights, energies, vessel_evidence
@@ -16,6 +16,7 @@ from fundusforge.geometry.landmarks import ARCH, COUNT, FOVEA, Eye, inside, ray_
 WEIGHTS = Weights(thickness=0.25, orientation=0.25, sidm=0.25, heat=1.0)
 ARCH_SPREAD = 0.12  # of the distance from disc to fovea: how far an arch point may lie from the fitted shape
 TOLERANCE_SD = 0.25  # a rough shape will do, since it only says where to look in the heat maps
+SURE_PEAK, SURE_PX = 0.6, 24.0  # a heat map with so much so near its peak has no rival peak
 RIM_DOUBT_PX = 12  # an arch point guessed so little beyond the rim may well be on it, and is put there
 
 
@@ -37,12 +38,14 @@ def fit_guided(layout: Layout, model: DetectorModel, optimiser: str) -> tuple[np
 
 
 def _fit_shape(layout: Layout, model: DetectorModel, pose: Pose, optimiser: str) -> np.ndarray:
-    """The shape of least energy, searched from the peaks of the heat maps."""
-    evidence = replace(vessel_evidence(layout.view, layout.probability(VESSEL)), heat=layout.heat)
-    (energy,) = energies([Terms(model, evidence, pose)], WEIGHTS)
+    """The shape of least energy, searched from the peaks of the heat maps, unless all of those are sure."""
     peaks = np.array([mode(layout, row) for row in range(COUNT)])
     seen = inside(peaks, layout.view.mask)[:, None]
     start = model.shape.parameters(np.where(seen, pose.to_model(peaks), model.shape.mean))
+    if all(probability_near(layout, row, peaks[row], SURE_PX) >= SURE_PEAK for row in np.flatnonzero(seen)):
+        return np.where(seen, peaks, pose.to_view(model.shape.shape(start)))
+    evidence = replace(vessel_evidence(layout.view, layout.probability(VESSEL)), heat=layout.heat)
+    (energy,) = energies([Terms(model, evidence, pose)], WEIGHTS)
     return energy.terms.points(OPTIMISERS[optimiser](energy, start, TOLERANCE_SD).parameters)
 
 

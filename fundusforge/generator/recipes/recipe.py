@@ -9,7 +9,7 @@ from typing import Any
 
 from fundusforge.datasets.formats.documents import read_toml
 from fundusforge.errors import InputError
-from fundusforge.generator.profile import BUNDLED, load_profile
+from fundusforge.generator.loading import BUNDLED, load_profile
 from fundusforge.generator.recipes.distributions import Setting, checked_weights
 from fundusforge.generator.recipes.parameters import checked_settings
 

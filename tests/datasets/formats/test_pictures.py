@@ -9,17 +9,24 @@ from PIL import Image
 from fundusforge import InputError, Prediction
 from fundusforge.datasets.folders.writer import write_prediction
 from fundusforge.datasets.formats import pixel_codes as images
+from fundusforge.datasets.formats.masks.codes import Codes
 from fundusforge.datasets.formats.masks.files import MaskFile
 from fundusforge.datasets.formats.pictures import (
     as_image,
     paint_labels,
     read_image,
-    read_mask,
-    read_probability,
 )
 
 MASK = cv2.line(cv2.circle(np.zeros((60, 90), np.uint8), (30, 30), 20, 1, 3), (5, 50), (85, 8), 1, 1) > 0
 GREY = MASK * np.uint8(255)
+
+
+def read_probability(path):
+    return MaskFile(path).read("vessels").values
+
+
+def read_mask(path):
+    return MaskFile(path, Codes(truth=True)).read("vessels").values
 
 
 def palette(colours, indices):

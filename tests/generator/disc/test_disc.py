@@ -10,7 +10,7 @@ from fundusforge.generator.disc.outline import BEARINGS, Disc, pallor, plateau
 from fundusforge.generator.disc.parameters import DISC_PARAMETERS
 from fundusforge.generator.disc.veiling import veil_vessels
 from fundusforge.generator.fields.streams import Streams
-from fundusforge.generator.profile import load_profile
+from fundusforge.generator.loading import load_profile
 from fundusforge.generator.recipes.parameters import Drawn
 from fundusforge.generator.scene import draw_scene
 from fundusforge.generator.tissue import usual_tissue

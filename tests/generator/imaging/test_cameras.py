@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fundusforge import find_fov, load_profile, open_dataset, phantoms
-from fundusforge.generator.profile import BUNDLED
+from fundusforge.generator.loading import BUNDLED
 
 SIZES = {
     "hrf": (3504, 2336),

@@ -7,7 +7,7 @@ import pytest
 
 from fundusforge.generator.fields.streams import Streams
 from fundusforge.generator.learning.trees import fit_trees, measure_tree
-from fundusforge.generator.profile import load_profile
+from fundusforge.generator.loading import load_profile
 from fundusforge.generator.recipes.parameters import PARAMETERS
 from fundusforge.generator.scene import draw_scene
 from fundusforge.generator.tissue import usual_tissue

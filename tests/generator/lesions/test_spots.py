@@ -11,7 +11,8 @@ from fundusforge.generator.lesions.forms import Look, forms
 from fundusforge.generator.lesions.placing import Anatomy
 from fundusforge.generator.lesions.spot_painting import paint_spots
 from fundusforge.generator.lesions.spots import draw_spots
-from fundusforge.generator.profile import COLOUR_FLOOR, load_profile
+from fundusforge.generator.loading import load_profile
+from fundusforge.generator.profile import COLOUR_FLOOR
 from fundusforge.generator.recipes.parameters import Drawn
 from fundusforge.generator.scene import draw_scene
 

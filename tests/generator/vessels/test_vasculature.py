@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial import KDTree
 
 from fundusforge.generator.fields.streams import Streams
-from fundusforge.generator.profile import load_profile
+from fundusforge.generator.loading import load_profile
 from fundusforge.generator.recipes.parameters import PARAMETERS
 from fundusforge.generator.scene import draw_scene
 from fundusforge.generator.vessels.atlas import ARCADE_MM, DISC_RADIUS_MM, FOVEA_MM, table_weights

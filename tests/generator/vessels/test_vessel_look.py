@@ -4,7 +4,7 @@ from scipy import ndimage
 
 from fundusforge.generator.fields.streams import Streams
 from fundusforge.generator.imaging.view import View
-from fundusforge.generator.profile import load_profile
+from fundusforge.generator.loading import load_profile
 from fundusforge.generator.recipes.recipe import resolve
 from fundusforge.generator.rendering import in_pixels
 from fundusforge.generator.scene import draw_scene

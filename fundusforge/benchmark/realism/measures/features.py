@@ -9,12 +9,14 @@ from functools import cache
 import numpy as np
 from scipy import fft, ndimage
 
+from fundusforge.generator.imaging.sensor import LUMA
+
 Features = Iterator[tuple[str, np.ndarray]]
 
 RGB = ("red", "green", "blue")
 YCC = ("luma", "cb", "cr")
 TO_YCC = np.array(  # JPEG's colour transform
-    [[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]], np.float32
+    [LUMA, [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]], np.float32
 )
 FLOOR = 1e-3  # grey levels; keeps the logarithm and the ratios of a flat patch finite
 SIGMAS_PX = (1, 2, 4, 8)

@@ -4,14 +4,8 @@ import math
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
-
-from fundusforge.geometry.skeleton import inscribed_radii
 
 _CROSS = np.array([[0, 1, 0], [1, 1, 1], [0, 1, 0]], np.uint8)
-_PIXELS_PER_POINT = 16  # a search tree costs as much for one point as a distance transform for so many pixels
-_LEAF_POINTS = 32
-_NEAR_PX = 8  # a target this near is found sooner by looking round each point than by a search tree
 
 
 def pixel_points(mask: np.ndarray) -> np.ndarray:
@@ -27,23 +21,9 @@ def outline(mask: np.ndarray) -> np.ndarray:
 
 def distances_to(targets: np.ndarray, points: np.ndarray) -> np.ndarray:
     """(N,) the distance from each pixel of the mask ``points``, row by row, to the non-empty ``targets``."""
-    rows, columns = np.divmod(np.flatnonzero(points), points.shape[1])
-    padded = np.pad(targets, _NEAR_PX)
-    places, flat = (rows + _NEAR_PX) * padded.shape[1] + columns + _NEAR_PX, padded.ravel()
-    down, right = np.mgrid[-_NEAR_PX : _NEAR_PX + 1, -_NEAR_PX : _NEAR_PX + 1]
-    squares, steps = down**2 + right**2, down * padded.shape[1] + right
-    distances, waiting = np.empty(len(places)), np.arange(len(places))
-    for square in np.unique(squares[squares <= _NEAR_PX**2]):
-        found = np.logical_or.reduce([flat.take(places + step) for step in steps[squares == square]])
-        distances[waiting[found]] = math.sqrt(square)
-        waiting, places = waiting[~found], places[~found]
-    if _PIXELS_PER_POINT * (len(waiting) + np.count_nonzero(targets)) > targets.size:
-        far = inscribed_radii(~targets)[rows[waiting], columns[waiting]]
-        distances[waiting] = np.sqrt(np.rint(far.astype(np.float64) ** 2))
-    elif len(waiting):
-        tree = KDTree(pixel_points(targets), _LEAF_POINTS, balanced_tree=False, compact_nodes=False)
-        distances[waiting] = tree.query(np.column_stack([columns[waiting], rows[waiting]]))[0]
-    return distances
+    from fundusforge.benchmark.scoring.metrics import nearest  # It loads numba, which few tasks need.
+
+    return nearest.distances_to(targets, points)
 
 
 def half_widths(mask: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ VESSEL_LOOK_PARAMETERS = {
     "vessels.thin_contrast": Parameter(
         lognormal(0.97, 0.068), "x", 0, 3, "That of the thinnest, against the rest"
     ),
+    "vessels.artery_contrast": Parameter(lognormal(1, 0.06), "x", 0, 2, "That of arteries, against veins"),
     "vessels.red_contrast": Parameter(FITTED, "x", 0, 3, "Their darkness in red, against that"),
     "vessels.blue_contrast": Parameter(FITTED, "x", 0, 3, "Their darkness in blue, against that"),
     "vessels.reflex": Parameter(lognormal(1, 0.25), "x", 0, 4, "Strength of the central reflex"),

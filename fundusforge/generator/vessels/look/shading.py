@@ -58,7 +58,7 @@ def shade_points(scene: Scene, view: View, chosen: np.ndarray, kinds: np.ndarray
 
     arteries, veins = (np.interp(widths, [0, *DEPTH_WIDTHS_MM], [0, *d]) for d in scene.profile.vessel_depths)
     # The measured darkness is a mean across the vessel, reflex included.
-    depth = np.where(kinds, veins, arteries) / (1 + np.expm1(-reflex) * REFLEX_WIDTH)
+    depth = np.where(kinds, veins, drawn["vessels.artery_contrast"] * arteries) / (1 + np.expm1(-reflex) * REFLEX_WIDTH)
     gains = look.darkness.thin_gain, look.darkness.medium_gain, look.darkness.wide_gain
     depth *= np.interp(widths, (_THIN_MM, _MEDIUM_MM, _WIDE_MM), gains)
     depth *= np.interp(widths, _FADING_MM, (drawn["vessels.thin_contrast"], 1))

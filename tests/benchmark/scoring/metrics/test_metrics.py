@@ -58,9 +58,7 @@ def test_the_threshold_means_the_same_for_bytes_and_floats():
         assert np.array_equal(at_threshold(levels, threshold), at_threshold(levels / 255, threshold))
 
 
-@pytest.mark.parametrize("pixels_per_point", [0, 10**6], ids=["tree", "transform"])
-def test_distances_agree_with_brute_force(pixels_per_point, monkeypatch):
-    monkeypatch.setattr(shapes, "_PIXELS_PER_POINT", pixels_per_point)
+def test_distances_agree_with_brute_force():
     masks = blobs(3), blobs(4)
     gaps = cdist(*(np.argwhere(mask & ~ndimage.binary_erosion(mask)) for mask in masks))
     directed = gaps.min(axis=0), gaps.min(axis=1)
@@ -125,5 +123,5 @@ def test_agreement_follows_the_analysis_of_variance():
 def test_distances_are_exact_whether_near_or_far(share):
     random = np.random.default_rng(0)
     targets, points = random.random((90, 140)) < share, random.random((90, 140)) < 0.03
-    targets[:, 70:] = False
+    targets[:, 70:] = targets[:, :9] = False
     assert shapes.distances_to(targets, points) == pytest.approx(distance_transform_edt(~targets)[points])
