@@ -23,9 +23,9 @@ from fundusforge import Dataset, Prediction, Sample
 from fundusforge.benchmark.curriculum import network_phantoms
 from fundusforge.datasets.diagnoses import GRADE_LEVELS
 from fundusforge.datasets.formats.records import centre_landmarks
-from fundusforge.detector.grading import LEAST_EVIDENCE, REFERABLE_KINDS, cup_margin, lesion_evidence
+from fundusforge.detector.grading import LEAST_EVIDENCE, cup_margin, lesion_evidence, referral_margin
 from fundusforge.detector.networks.masks import Segmentation
-from fundusforge.detector.networks.specification import LAYOUT, LESION_KINDS, VESSELS
+from fundusforge.detector.networks.specification import LAYOUT, LESION_KINDS, LESIONS, VESSELS
 from fundusforge.detector.reading import read_fundus
 from fundusforge.parallel import ordered_map
 
@@ -158,24 +158,26 @@ def grades() -> None:
 
 def calibration() -> None:
     """The constants of detector/grading.py, fitted on phantoms that no network saw."""
-    eyes = network_phantoms(VESSELS, 160, seed=2)
+    sets = network_phantoms(LESIONS, 100, seed=77), network_phantoms(VESSELS, 100, seed=77)
 
-    def findings(index: int) -> dict[str, float]:
+    def findings(eyes: Dataset, index: int) -> dict[str, float]:
         sample = eyes[index]
         fundus, truth = read_fundus(sample), sample.truth
         found = Segmentation(fundus.image, fundus.layout)
-        row = lesion_evidence(found) | {f"has {kind}": truth.lesions[kind].any() for kind in LEAST_EVIDENCE}
+        row = lesion_evidence(found) | {
+            "has lesions": any(truth.lesions[kind].any() for kind in LEAST_EVIDENCE)
+        }
         margin = cup_margin(*found.disc_and_cup[1:]) if found.disc_in_view == 1 else np.nan
         return {**row, "margin": margin, **truth.grades}
 
-    table, limits = pd.DataFrame(ordered_map(findings, range(len(eyes)))), {}
-    for kind in LEAST_EVIDENCE:
-        rows = table[table[f"has {kind}"] | (table["dr_grade"] == 0)]
-        slope, offset = logistic(np.log1p(rows[kind]), rows[f"has {kind}"], class_weight="balanced")
-        limits[kind] = round(float(np.expm1(-offset / slope)), 1)
-    strength = np.log(np.max([table[kind] / limits[kind] for kind in REFERABLE_KINDS], axis=0).clip(0.01))
+    table = pd.DataFrame(
+        row for eyes in sets for row in ordered_map(partial(findings, eyes), range(len(eyes)))
+    )
+    clean = table[~table["has lesions"]][list(LEAST_EVIDENCE)]
+    total, limits = round(clean.sum(axis=1).quantile(0.85), 1), clean.quantile(0.75).round(1).to_dict()
+    strength = [referral_margin(row, total, limits) for row in table.to_dict("records")]
     cups = table.dropna(subset=["margin", "glaucoma"])
-    print("LEAST_EVIDENCE", limits)
+    print("LEAST_TOTAL", total, "LEAST_EVIDENCE", limits)
     print("EVIDENCE_SLOPE", logistic(strength, table["referable_dr"], fit_intercept=False)[0])
     print("CUP_DOUBT", 1 / logistic(cups["margin"], cups["glaucoma"], fit_intercept=False)[0])
 

@@ -19,11 +19,13 @@ from fundusforge.detector.networks.specification import VESSEL
 from fundusforge.detector.reading import Picture, read_fundus
 from fundusforge.geometry.landmarks import FOVEA, inside
 
-# A network finds some lesions in most healthy eyes. A kind counts as present when its evidence, the sum over
-# its pieces of their peak log odds, reaches this. From `python timings/detection.py calibration`.
-LEAST_EVIDENCE = {"microaneurysm": 33.1, "haemorrhage": 16.7, "hard_exudate": 29.9, "soft_exudate": 8.6}
+# A network finds a few lesions in most healthy eyes. A kind's evidence is the sum, over its pieces, of their
+# peak log odds above SURE_LOGIT. The limits are from `python timings/detection.py calibration`.
+SURE_LOGIT = 2.0
+LEAST_TOTAL = 31.0  # of all kinds, for retinopathy: 85% of phantoms without lesions have less
+LEAST_EVIDENCE = {"microaneurysm": 6.0, "haemorrhage": 1.1, "hard_exudate": 3.1, "soft_exudate": 1.4}  # 75%
 REFERABLE_KINDS = ("haemorrhage", "hard_exudate", "soft_exudate")
-EVIDENCE_SLOPE = 0.84  # log odds of referable disease for each e-fold of evidence; from the same script
+EVIDENCE_SLOPE = 2.1  # log odds of referable disease for each e-fold of evidence
 CUP_DOUBT = 0.054  # the logistic scale of the error in the cup's size, as a logarithm; likewise
 REJECT = 2  # the level of `quality` at which a picture cannot show that disease is absent
 _SEVERE = 3
@@ -74,13 +76,15 @@ def grade(image: Picture, *, networks: str | Path | None = None) -> Grading:
     fundus = read_fundus(image, networks)
     found = Segmentation(fundus.image, fundus.layout, networks)
     evidence = lesion_evidence(found)
-    strength = {kind: evidence[kind] / least for kind, least in LEAST_EVIDENCE.items()}
-    seen = _findings(found, [kind for kind in strength if strength[kind] >= 1])
+    diseased = sum(evidence.values()) >= LEAST_TOTAL
+    seen = _findings(
+        found, [kind for kind in evidence if diseased and evidence[kind] >= LEAST_EVIDENCE[kind]]
+    )
     um_per_px = known_scale(found, fundus.um_per_px)
     grades = apply_rules(found.view.image, seen, um_per_px and um_per_px / found.view.zoom)
     if grades["dr_grade"].level == _SEVERE:
         grades["dr_grade"] = Grade(_SEVERE, (*grades["dr_grade"].reasons, "new vessels were not looked for"))
-    odds = {"referable_dr": EVIDENCE_SLOPE * np.log(max(0.01, *(strength[kind] for kind in REFERABLE_KINDS)))}
+    odds = {"referable_dr": EVIDENCE_SLOPE * referral_margin(evidence)}
     _, disc, cup = found.disc_and_cup
     if found.disc_in_view >= LEAST_DISC_IN_VIEW and (disc > 0.5).any():
         grades["glaucoma"] = glaucoma_grade({}, disc > 0.5, cup > 0.5)
@@ -94,7 +98,7 @@ def grade(image: Picture, *, networks: str | Path | None = None) -> Grading:
 
 
 def lesion_evidence(found: Segmentation) -> dict[str, float]:
-    """For each kind, the sum over its pieces of their peak log odds."""
+    """For each kind, the sum over its pieces of their peak log odds above SURE_LOGIT."""
     evidence = {}
     for kind in LEAST_EVIDENCE:
         probability = found.lesions[kind]
@@ -102,8 +106,16 @@ def lesion_evidence(found: Segmentation) -> dict[str, float]:
         count, pieces = cv2.connectedComponents(mask.view(np.uint8))
         peaks = np.full(count, 0.5)
         np.maximum.at(peaks, pieces[mask], np.minimum(probability[mask], 0.9999))
-        evidence[kind] = float(np.log(peaks / (1 - peaks)).sum())
+        evidence[kind] = float(np.maximum(np.log(peaks / (1 - peaks)) - SURE_LOGIT, 0).sum())
     return evidence
+
+
+def referral_margin(
+    evidence: Mapping[str, float], total: float = LEAST_TOTAL, limits: Mapping[str, float] = LEAST_EVIDENCE
+) -> float:
+    """The logarithm of the evidence over the least at which the rules would find referable disease."""
+    strongest = max(evidence[kind] / limits[kind] for kind in REFERABLE_KINDS)
+    return float(np.log(max(min(strongest, sum(evidence[kind] for kind in limits) / total), 0.01)))
 
 
 def cup_margin(disc: np.ndarray, cup: np.ndarray) -> float:

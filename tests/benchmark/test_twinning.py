@@ -30,7 +30,7 @@ CLINIC = {
     **{"camera.jpeg_quality": 0, "optics.blur_um": 22, "view.shift_x_mm": -1.2, "view.shift_y_mm": 0},
 }
 TABLES = np.arange(2, 130).reshape(2, 64) // 16 + 2
-OBSERVER = Observer(1.3, 5, 35)
+OBSERVER = Observer(1.3, 5, 2.5)
 
 
 def teachers(count):
@@ -90,7 +90,7 @@ def test_the_twin_has_its_teachers_colour_calibres_and_observer(twin):
     assert summary(phantoms(12, seed=1, profile=path), profile.observer) == pytest.approx(
         summary(teachers(6), OBSERVER), rel=0.15
     )
-    assert profile.observer.least_um == pytest.approx(OBSERVER.least_um, rel=0.25)
+    assert profile.observer.least_clarity == pytest.approx(OBSERVER.least_clarity, rel=0.25)
     assert "vessels" not in profile.model_labelled and "disc" in profile.model_labelled
     assert "too few" in profile.notes[-1] and cv2.imread(f"{path}.png").shape[1] > 2000
 

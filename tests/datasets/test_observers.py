@@ -2,8 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-from fundusforge import InputError, VesselGraph, phantoms
-from fundusforge.datasets.observers import Observer, as_observed, has_observer, observed
+from fundusforge import InputError, Sample, Truth, VesselGraph, phantoms
+from fundusforge.datasets.observers import Observer, as_observed, clarities_of, has_observer, observed
 
 
 @pytest.fixture(scope="module")
@@ -15,21 +15,40 @@ def dice(first, second):
     return 2 * np.sum(first & second) / (first.sum() + second.sum())
 
 
-def test_a_line_is_widened_and_ends_where_it_grows_too_thin():
+def line(green):
+    """A straight vein, 6 px wide, on a picture with these levels of green."""
     points = np.column_stack([np.arange(10, 191), np.full(181, 20.2)]).astype(np.float32)
-    widths = np.where(points[:, 0] < 120, 6, 1).astype(np.float32)
+    widths = np.full(181, 6, np.float32)
     graph = VesselGraph(points, widths, np.array([0, 181]), np.array([[0, 1]]), np.array([2], np.uint8))
-    codes = Observer(widening=1.5, margin_um=20, least_um=15).draw(graph, (40, 200), 10, 0)
+    return Sample("line", np.dstack([green] * 3), Truth(fov=np.ones(green.shape, bool), graph=graph), 10)
+
+
+def test_a_line_is_widened_and_drawn_whole_as_far_as_it_can_be_seen():
+    green = np.full((40, 200), 90, np.uint8)
+    green[18:24, 10:50] = green[18:24, 80:120] = 70
+    eye = line(green)
+    assert clarities_of(eye)[0] == pytest.approx(20 * np.sqrt(60 / 100), rel=0.02)
+    codes = observed(eye, Observer(widening=1.5, margin_um=20, least_clarity=8)).truth.artery_vein
     assert set(codes[:, 20:110].sum(axis=0)) == {2 * 11} and not codes[:, 127:].any()
+
+
+def test_an_observer_draws_less_of_a_hazy_eye():
+    clear, hazy = (
+        as_observed(phantoms(1, seed=1, profile="drive", overrides={"optics.haze": haze}))[0]
+        for haze in (0, 0.7)
+    )
+    assert 0.2 < hazy.truth.vessels.sum() / clear.truth.vessels.sum() < 0.9
 
 
 def test_an_exact_observer_draws_the_truth(eye):
     assert dice(observed(eye, Observer()).truth.vessels, eye.truth.vessels) > 0.95
 
 
-@pytest.mark.parametrize("least_um", [0, 25, 60])
-def test_what_an_unsteady_observer_draws_stays_whole(eye, least_um):
-    drawn = Observer(0.8, -10, least_um, 15, 20).draw(eye.truth.graph, eye.truth.fov.shape, eye.um_per_px, 0)
+@pytest.mark.parametrize("least", [0, 2, 6])
+def test_what_an_unsteady_observer_draws_stays_whole(eye, least):
+    drawn = Observer(0.8, -10, least, 15, 20).draw(
+        eye.truth.graph, clarities_of(eye), eye.truth.fov.shape, eye.um_per_px, 0
+    )
     count, pieces = cv2.connectedComponents(drawn)
     border = np.concatenate([pieces[0], pieces[-1], pieces[:, 0], pieces[:, -1]])
     assert drawn.any() and len(set(range(1, count)) - set(border.tolist())) <= 1

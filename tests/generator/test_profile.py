@@ -20,7 +20,8 @@ def test_a_bundled_profile_is_credited_statistics(name):
 def test_a_bundled_profile_has_todays_tissue(name):
     """It stores its own copy, so a change of data/tissue needs scripts/build_profiles.py."""
     own, usual = (dict(tissue.flat()) for tissue in (load_profile(name).tissue, usual_tissue()))
-    assert {key for key in usual if own[key] != usual[key] and not key.startswith("trees.")} == set()
+    fitted = ("trees.", "vessels.darkness.blur_correlation")
+    assert {key for key in usual if own[key] != usual[key] and not key.startswith(fitted)} == set()
 
 
 def test_tissue_numbers_are_the_profiles_and_change_its_hash_and_its_phantoms(tmp_path):

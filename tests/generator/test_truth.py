@@ -92,7 +92,8 @@ def test_masks_agree_with_each_other_and_with_the_graph(eyes):
 
 @pytest.mark.parametrize("camera", ["drive", "300x200"])
 def test_a_vessel_in_the_graph_is_whole_in_the_masks(camera):
-    for truth in (sample.truth for sample in phantoms(3, seed="whole", camera=camera)):
+    two_trees = {"vessels.cilioretinal": "absent"}  # A third need not reach the rim.
+    for truth in (sample.truth for sample in phantoms(3, seed="whole", camera=camera, overrides=two_trees)):
         rim = ~ndimage.binary_erosion(truth.fov, np.ones((3, 3)))
         for kind in (ARTERY, VEIN):
             mask, tree = truth.artery_vein & kind > 0, truth.graph.select(truth.graph.kinds == kind)

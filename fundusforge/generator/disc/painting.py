@@ -61,9 +61,8 @@ def _layer_colours(scene: Scene) -> np.ndarray:
     )
     gain, share = scene.tissue.disc.margin.halo_gain, np.interp(scene.disc.cup_shares.mean(), *_LEAST_PALLOR)
     least = share * blood_colour(scene).ravel() * at_disc(scene.colours)
-    return np.column_stack(
-        [rise, edge, slope, np.minimum(halo, gain * halo), gain * side, np.maximum(cup, least)]
-    )
+    cup = scene.drawn["disc.cup_contrast"] * np.maximum(cup, least)
+    return np.column_stack([rise, edge, slope, np.minimum(halo, gain * halo), gain * side, cup])
 
 
 def _paleness(

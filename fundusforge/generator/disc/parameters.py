@@ -9,6 +9,7 @@ DISC_PARAMETERS = {
     "disc.pallor": Parameter(uniform(0.7, 0.95), "", 0.5, 1, "The pallor's diameter over the cup's"),
     "disc.glaucoma": Parameter(0.0, "", 0, 1, "Loss of rim, which notches the poles first"),
     "disc.contrast": Parameter(1.0, "x", 0, 3, "Brightness of the disc above the retina"),
+    "disc.cup_contrast": Parameter(lognormal(1, 0.15), "x", 0, 3, "Brightness of the cup above the rim"),
     "disc.softness": Parameter(lognormal(1.6, 0.45), "x", 0.3, 5, "Width of its edge"),
     "disc.mottle": Parameter(lognormal(0.9, 0.3), "x", 0, 4, "Texture on the disc"),
     "disc.depth": Parameter(

@@ -32,7 +32,7 @@ _STEM_SLANT = 0.35  # it rises toward the camera, and shows this much of its len
 _SLOPE, _USUAL_EXCESS = 0.182, 0.05  # of the control points' offsets, at this (arc over chord - 1)
 _SCALE_POWER = 1.25  # of tortuosity_scale, which leaves alone the bends that growth made
 _EXCESS_POWER = 0.8  # which the slope follows
-_ANGLE_GAIN_PER_DEG = 1.07 / 82  # forks open wider than the model, since daughters turn back to their course
+_ANGLE_GAIN_PER_DEG = 1.035 / 82  # forks open wider than the model, since daughters turn back to their course
 _FINE_POINTS_MM = 1.3  # within this of the disc, points lie closer
 _STIFF_FLOW = 0.016  # on vessels that carry more, they lie farther apart
 

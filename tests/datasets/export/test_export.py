@@ -150,7 +150,7 @@ def test_patients_pixels_are_exported_only_when_asked_for(tmp_path, toys, cli):
 
 def test_observer_labels_change_the_vessels_alone(tmp_path, cli):
     eyes = phantoms(1, seed=0, camera="320x256")
-    observed = described(eyes, observer=vars(Observer(1.5, 0, 25)))
+    observed = described(eyes, observer=vars(Observer(1.5, 0, 1)))
     write_dataset(tmp_path / "a.h5", observed, workers=1)
     assert cli("export", tmp_path / "a.h5", tmp_path / "out", "--labels", "observer").returncode == 0
     read, exact = open_dataset(tmp_path / "out")[0], eyes[0]

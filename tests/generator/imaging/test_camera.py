@@ -11,6 +11,8 @@ from fundusforge.generator.imaging.camera import photograph
 from fundusforge.generator.imaging.jpeg import nearest_quality, tables_of, tables_text, through_jpeg
 from fundusforge.generator.imaging.lens import Lens
 from fundusforge.generator.imaging.view import View
+from fundusforge.generator.learning.camera.noise import measure_noise
+from fundusforge.generator.learning.locating import label
 from fundusforge.generator.recipes.parameters import PARAMETERS
 from fundusforge.generator.scene import draw_scene
 
@@ -87,3 +89,22 @@ def test_the_lens_moves_blue_outward_and_green_nowhere(side, spot):
     assert band[:3].sum(axis=(1, 2)) == pytest.approx(1, abs=1e-4)
     assert green == pytest.approx(0, abs=1e-3)
     assert blue == pytest.approx(10 * outward, abs=1.5)
+
+
+@pytest.mark.parametrize("growth", [0, 0.8])
+def test_noise_grows_with_the_light_as_stated_and_learn_finds_that(growth):
+    settings = {"camera.noise": 4, "camera.noise_growth": growth, "optics.vignette": 0.7}
+    settings |= {"optics.exposure_stops": -1, "optics.rim_glow": 0}
+    eye = phantoms(1, seed=1, camera="drive", overrides=settings)[0]
+    found = measure_noise(eye.image, label(eye, None), None)
+    assert found.growth == pytest.approx(growth, abs=0.2)
+    assert found.strength == pytest.approx(4 * (1 + growth * (found.level - 1)), rel=0.2)
+
+
+def test_blur_follows_faint_vessels_as_closely_as_the_profile_says():
+    def correlation(tie):
+        profile = load_profile("fives").with_tissue({"vessels.darkness.blur_correlation": tie})
+        drawn = [draw_scene(profile, {}, Streams.of("haze", index)).drawn for index in range(30)]
+        return np.corrcoef(np.log([(d["optics.blur_um"], d["fitted.vessel_depth"]) for d in drawn]).T)[0, 1]
+
+    assert correlation(0.9) < -0.75 and abs(correlation(0)) < 0.4

@@ -18,10 +18,14 @@ SIZES = {
 EQUIPMENT = ("camera.", "view.", "optics.")
 
 
-def small(camera, n=1):
+def small(camera, n=1, profile=None):
     width, height = (round(side * 200 / SIZES[camera][0]) for side in SIZES[camera])
     return phantoms(
-        n, seed=5, camera=camera, overrides={"camera.width_px": width, "camera.height_px": height}
+        n,
+        seed=5,
+        camera=camera,
+        profile=profile,
+        overrides={"camera.width_px": width, "camera.height_px": height},
     )
 
 
@@ -68,6 +72,6 @@ def test_colour_and_framing_are_the_databases(real_data, camera, folder):
             for i in range(0, len(photographs), 1 + len(photographs) // 14)
         ]
     )
-    drawn = np.mean([look(sample.image) for sample in small(camera, 20)], axis=0)
+    drawn = np.mean([look(sample.image) for sample in small(camera, 20, camera)], axis=0)
     assert (np.abs(drawn - real.mean(axis=0))[:3] < real.std(axis=0, ddof=1)[:3]).all()
     assert drawn[3] == pytest.approx(real[:, 3].mean(), abs=0.01)

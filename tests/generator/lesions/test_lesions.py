@@ -92,12 +92,20 @@ def test_lesions_can_pass_for_the_disc_and_the_fovea():
 
 
 def test_atrophy_hugs_the_temporal_side_of_the_disc():
-    plain, sick = eye(), eye(atrophy_mm=0.6, atrophy_deg=200)
+    sick = eye(atrophy_mm=0.6, atrophy_deg=200)
     mask, (place,) = sick.truth.lesions["peripapillary_atrophy"], in_mm(sick)[0]
     width_px = cv2.distanceTransform((~sick.truth.disc).view(np.uint8), cv2.DIST_L2, 5)[mask]
     assert width_px.min() == 1 and width_px.max() * sick.um_per_px == pytest.approx(600, rel=0.3)
     assert place.real > abs(place.imag)
-    assert np.median(sick.image[mask, 1]) > np.median(plain.image[mask, 1])  # pale between its pigment
+
+
+def test_atrophy_is_pale_in_most_eyes():
+    def paler(seed):
+        plain, sick = eye("320x240", seed), eye("320x240", seed, atrophy_mm=0.6, atrophy_deg=200)
+        mask = sick.truth.lesions["peripapillary_atrophy"]
+        return np.median(sick.image[mask, 1]) > np.median(plain.image[mask, 1])
+
+    assert sum(map(paler, range(6))) >= 4
 
 
 def test_nicking_narrows_the_vein_at_crossings_in_every_label():

@@ -103,3 +103,17 @@ def test_the_spline_follows_a_circle_between_its_nodes():
     )
     assert offsets.tolist() == [0, 45] and parents.tolist() == [-1]
     assert np.allclose(abs(points[4:-4]), 1, atol=3e-4)  # straight pieces would be 0.011 inside
+
+
+def test_a_wide_artery_does_not_lie_along_on_top_of_a_vein():
+    def longest_overlap_mm(trees):
+        kinds, places = trees.kinds[trees.point_segments()], trees.points
+        wide = (trees.widths > 0.08) & (np.hypot(*places.T) > 1.3)
+        arteries, veins = wide & (kinds == ARTERY), wide & (kinds != ARTERY)
+        hidden = np.zeros(len(places))
+        hidden[arteries] = KDTree(places[veins]).query(places[arteries])[0] < 0.05
+        centres = places[hidden > 0]
+        nearby = KDTree(places).query_ball_point(centres, 0.7) if len(centres) else []
+        return max(((hidden * trees.steps())[each].sum() for each in nearby), default=0)
+
+    assert np.quantile([longest_overlap_mm(graph(index)) for index in range(20)], 0.9) < 0.6

@@ -58,7 +58,9 @@ def shade_points(scene: Scene, view: View, chosen: np.ndarray, kinds: np.ndarray
 
     arteries, veins = (np.interp(widths, [0, *DEPTH_WIDTHS_MM], [0, *d]) for d in scene.profile.vessel_depths)
     # The measured darkness is a mean across the vessel, reflex included.
-    depth = np.where(kinds, veins, drawn["vessels.artery_contrast"] * arteries) / (1 + np.expm1(-reflex) * REFLEX_WIDTH)
+    depth = np.where(kinds, veins, drawn["vessels.artery_contrast"] * arteries) / (
+        1 + np.expm1(-reflex) * REFLEX_WIDTH
+    )
     gains = look.darkness.thin_gain, look.darkness.medium_gain, look.darkness.wide_gain
     depth *= np.interp(widths, (_THIN_MM, _MEDIUM_MM, _WIDE_MM), gains)
     depth *= np.interp(widths, _FADING_MM, (drawn["vessels.thin_contrast"], 1))
@@ -72,7 +74,8 @@ def shade_points(scene: Scene, view: View, chosen: np.ndarray, kinds: np.ndarray
     # A ramp moves darkness and loses none, so a vessel thinner than a pixel fades with its width.
     sunk = np.exp(-look.drift.softening * drift)
     scatter = np.minimum(look.edge.most_mm * sunk, look.edge.most_radii * widths / 2)
-    defocus = np.interp(widths, (_MEDIUM_MM, _WIDE_MM), (look.edge.thin_defocus_mm, 0)) * sunk
+    deep_mm = min(look.edge.thin_defocus * drawn["optics.blur_um"] / 1000, look.edge.thin_defocus_mm)
+    defocus = np.interp(widths, (_MEDIUM_MM, _WIDE_MM), (deep_mm, 0)) * sunk
     ramps_mm = drawn["vessels.softness"] * np.hypot(scatter, defocus)
     edges = np.maximum(np.hypot(ramps_mm, veil.blur_mm) / view.mm_per_px, 0.5)
 
