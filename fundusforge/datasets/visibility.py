@@ -28,7 +28,7 @@ def shares_seen(
 def _cells(
     green: np.ndarray, vessels: np.ndarray, fov: np.ndarray, um_per_px: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The centre of each square cell that has vessels, and whether they are darker enough than the retina.
+    """The centre of each square cell of the field, and whether it has vessels that are dark enough to see.
 
     Vessel pixels on a sparse grid are compared with the retina to their left and right, above and below.
     """
@@ -48,4 +48,6 @@ def _cells(
         for values in (retina, retina - green[rows, columns], np.abs(retina - green[y, x - 1]))
     )
     least = np.maximum(np.maximum(_LEAST_CONTRAST * level, _LEAST_GRAINS * grain), _LEAST_LEVELS)
-    return side * (used % across + 0.5 + 1j * (used // across + 0.5)), depth >= least
+    down, along = np.nonzero(fov[side // 2 :: side, side // 2 :: side])
+    cells = np.union1d(used, down * across + along)
+    return side * (cells % across + 0.5 + 1j * (cells // across + 0.5)), np.isin(cells, used[depth >= least])

@@ -45,7 +45,7 @@ def test_a_picture_that_hides_the_retina_is_not_called_healthy():
 
 
 def test_a_grade_needs_its_part_of_the_eye_in_view():
-    graded = grade(eye("healthy", view__centre=-0.1, camera__field_deg=22))
+    graded = grade(eye("healthy", view__centre=-0.1, view__shift_x_mm=0, camera__field_deg=22))
     assert "glaucoma" in graded.grades and "dme_grade" in graded.withheld
 
 

@@ -15,9 +15,10 @@ def find_crossings(graph: VesselGraph) -> tuple[np.ndarray, np.ndarray]:
     places = graph.points.astype(np.float64).view(np.complex128).ravel()
     segments = graph.point_segments()
     pieces = np.flatnonzero(segments[1:] == segments[:-1])
-    # Pieces that cross have their first points in the same or neighbouring cells.
-    cell = 2 * np.abs(places[pieces + 1] - places[pieces]).max()
-    columns, rows = ((graph.points[pieces] - graph.points.min(axis=0)) / cell).astype(np.int64).T + 1
+    # Pieces that cross have their middles in the same or neighbouring cells.
+    middles = (places[pieces + 1] + places[pieces]) / 2
+    cell = np.abs(np.diff(places)[pieces]).max()
+    columns, rows = (((axis - axis.min()) / cell).astype(np.int64) + 1 for axis in (middles.real, middles.imag))
     found = np.array(_crossings(places, segments, pieces, rows, columns)[1:]).reshape(-1, 4)
     return found[:, :2], found[:, 2:].astype(np.intp)
 

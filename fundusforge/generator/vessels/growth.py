@@ -168,7 +168,7 @@ def _length(vector: complex) -> float:
 @_inlined
 def _turned(heading: complex, small_angle: float) -> complex:
     heading *= complex(1, small_angle)
-    return heading * (1 / _length(heading))
+    return heading * (1.5 - 0.5 * min(_squared(heading), 1.6))  # A Newton step keeps its length near 1.
 
 
 @_inlined

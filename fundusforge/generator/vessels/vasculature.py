@@ -19,7 +19,7 @@ from fundusforge.generator.vessels.growth import GrownTrees, grow
 from fundusforge.generator.vessels.parting import parted
 from fundusforge.generator.vessels.trunks import STEMS, VEIN_ARCADES, draw_guides
 from fundusforge.geometry.graph import ARTERY, VesselGraph
-from fundusforge.geometry.morphometry import KIND_NAMES, ZONE_B_RADII, central_equivalent
+from fundusforge.geometry.morphometry import KIND_NAMES, KNUDTSON_FACTORS, knudtson_equivalent, zone_segments
 
 _ARCADES = "vessels.upper_arcade_mm", "vessels.lower_arcade_mm"
 
@@ -138,14 +138,15 @@ def _segmented(
 def _calibrated(graph: VesselGraph, drawn: Drawn, disc_radius_mm: float) -> VesselGraph:
     """Widths in mm that give the drawn CRAE and CRVE, and level off toward the least calibre."""
     least_mm = np.float32(drawn["vessels.least_calibre_um"] / 1000)
-    nearest = np.minimum.reduceat(np.abs(graph.points.view(np.complex64)[:, 0]), graph.offsets[:-1])
-    inner = graph.select(nearest < ZONE_B_RADII[1] * disc_radius_mm)
-    widths = []
+    entering, _, in_zone = zone_segments(graph, np.zeros(2), disc_radius_mm)
+    segments = graph.point_segments()[in_zone]
+    shares, counts, widths = graph.widths[in_zone], np.bincount(segments), []
     for kind, name in KIND_NAMES.items():
         stem_mm = wanted_mm = drawn[f"fitted.{name}_equivalent_mm"]
+        own = entering[graph.kinds[entering] == kind]
         for _ in range(3):
-            trial = replace(inner, widths=np.hypot(np.float32(stem_mm) * inner.widths, least_mm))
-            stem_mm *= wanted_mm / central_equivalent(trial, kind, np.zeros(2), disc_radius_mm)
+            means = np.bincount(segments, np.hypot(stem_mm * shares, least_mm))[own] / counts[own]
+            stem_mm *= wanted_mm / knudtson_equivalent(means, KNUDTSON_FACTORS[kind])
         first, end = graph.offsets[np.searchsorted(graph.kinds, [kind, kind + 1])]
         squared = (np.float32(stem_mm) * graph.widths[first:end]) ** 2 + least_mm**2
         widths.append(np.sqrt(squared) * np.float32(drawn[f"vessels.{name}_scale"]))

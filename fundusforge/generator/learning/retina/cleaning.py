@@ -46,7 +46,11 @@ def robust_sd(values: np.ndarray) -> float:
 def _dark_lines(smooth: np.ndarray, known: np.ndarray, pitch_mm: float) -> np.ndarray:
     xx, yy, xy = (cv2.Sobel(smooth, -1, *orders) for orders in ((2, 0), (0, 2), (1, 1)))
     across = (xx + yy) / 2 + np.hypot((xx - yy) / 2, xy)
-    inner = distances(known) > 1.5
+    clear = distances(known)
+    inner = clear > 1.5
     lines = inner & (across > _LINE_SDS * robust_sd(across[inner]))
     _, labels, boxes, _ = cv2.connectedComponentsWithStats(lines.view(np.uint8))
-    return lines & (np.hypot(boxes[:, 2], boxes[:, 3]) > _LINE_LENGTH_MM / pitch_mm)[labels]
+    # A line that runs into a known vessel may be a piece of a longer one.
+    touching = np.bincount(labels[lines & (clear < 3)], minlength=len(boxes)) > 0
+    lengths_mm = np.hypot(boxes[:, 2], boxes[:, 3]) * pitch_mm
+    return lines & (lengths_mm * (1 + touching) > _LINE_LENGTH_MM)[labels]

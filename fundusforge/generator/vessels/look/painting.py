@@ -22,6 +22,7 @@ from fundusforge.generator.vessels.look.shading import (
 from fundusforge.geometry.graph import ARTERY, VesselGraph
 
 _PIECE_PX = 2.5  # shorter pieces of centreline are joined
+_SIGHT = 1.2  # radii of the field; its largest notch ends within this
 _OPAQUE_DEPTH = 0.4  # an artery this dark hides the vein under it
 _CELL = 32  # pixels; the picture is painted a cell at a time, so that the work stays in the cache
 
@@ -47,7 +48,7 @@ def paint_vessels(canvas: np.ndarray, scene: Scene, view: View, graph: VesselGra
     goes_on = np.ones(len(kinds), bool)
     goes_on[graph.offsets[1:] - 1] = False
     along = scene.vasculature.from_root
-    chosen = _corners(graph, along / view.mm_per_px)
+    chosen = _corners(graph, along / view.mm_per_px, view)
     shading = shade_points(scene, view, chosen, kinds[chosen])
     columns = [*graph.points[chosen].T, graph.widths[chosen] / 2, along[chosen] / STRIP_STEP_MM]
     labels = VesselLabels(np.zeros(view.shape, np.uint8), np.zeros(view.shape, np.uint8))
@@ -66,11 +67,15 @@ def paint_vessels(canvas: np.ndarray, scene: Scene, view: View, graph: VesselGra
     return labels
 
 
-def _corners(graph: VesselGraph, along_px: np.ndarray) -> np.ndarray:
-    """The points that the capsules join: the ends of each segment, and one for every _PIECE_PX between."""
+def _corners(graph: VesselGraph, along_px: np.ndarray, view: View) -> np.ndarray:
+    """The points that the capsules join: the ends of each segment in sight, and one for every _PIECE_PX."""
     kept = np.diff(np.floor(along_px / _PIECE_PX), prepend=-1) != 0
     kept[graph.offsets[:-1]] = kept[graph.offsets[1:] - 1] = True
-    return np.flatnonzero(kept)
+    x, y = graph.points.T
+    near = (x - view.centre_px[0]) ** 2 + (y - view.centre_px[1]) ** 2 < (_SIGHT * view.field_px / 2) ** 2
+    near = np.logical_or.reduceat(near, graph.offsets[:-1])
+    near[0] = True  # so that some points are always left
+    return np.flatnonzero(kept & np.repeat(near, np.diff(graph.offsets)))
 
 
 @njit(cache=True, nogil=True)
