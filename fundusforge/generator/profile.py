@@ -40,6 +40,7 @@ MOTTLE_LEVEL = 2  # of the coarsest lattice that is quilted
 RETINA_TEXTURES = ("grain", "capillaries", "mottle")  # by the level of their lattice
 STRIP_ROWS = 7  # of a vessel's texture, across the vessel
 _MIX_CONCENTRATION = 1.5  # of all the Dirichlet weights together: two or three eyes make most of each average
+_MOST_DOUBT = 1.3  # farther out, colours that no eye has begin
 _LIMIT_SD = 2.0  # Gaussian draws are cut off here, since a few eyes say nothing of the tails
 
 
@@ -155,14 +156,16 @@ class Profile:
     def _mixed_eye(self, streams: Streams) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """One random weighted average of the eyes: its loadings after a 1, and its two kinds of trait.
 
-        Averaging shrinks the departure from the mean eye, so that is scaled back to a single eye's.
+        Averaging shrinks the departure from the mean eye, so that is scaled back to a single eye's. A few
+        eyes understate how far the next one may lie from their mean, and the scale makes up for that too.
         """
         weights = streams.generator("colour map").dirichlet(
             np.full(len(self.eyes), _MIX_CONCENTRATION / len(self.eyes))
         )
         mean = self.eyes.mean(axis=0)
         eye = mean + weights @ (self.eyes - mean) / np.linalg.norm(weights)
-        eye = np.clip(eye, self.eyes.min(axis=0), self.eyes.max(axis=0))
+        doubt = min(np.sqrt((len(self.eyes) + 1) / max(len(self.eyes) - 1, 1)), _MOST_DOUBT)
+        eye = mean + doubt * (np.clip(eye, self.eyes.min(axis=0), self.eyes.max(axis=0)) - mean)
         loadings, signed, positive = np.split(eye, np.cumsum([len(self.colour_modes), len(SIGNED_TRAITS)]))
         return np.append(1, loadings).astype(np.float32), signed, positive
 

@@ -8,6 +8,9 @@ from typer import Argument, Option
 from fundusforge.cli.finding.batches import Model, Networks, Optimiser
 from fundusforge.cli.options import Workers
 
+# Its photographs were all centred on the macula.
+_AS_IN_THE_PAPER = {"view.centre": 1, "view.shift_x_mm": {"normal": [-0.2, 0.4]}}
+
 
 def command(
     data: Annotated[
@@ -25,6 +28,6 @@ def command(
     from fundusforge.benchmark.scoring.table2 import printable, table2
     from fundusforge.generator.phantoms import phantoms
 
-    source = data or phantoms(n, seed=seed, camera=camera)
+    source = data or phantoms(n, seed=seed, camera=camera, overrides=_AS_IN_THE_PAPER)
     table = printable(table2(source, optimiser=optimiser, model=model, networks=networks, workers=workers))
     print(table.plain(), f"{table.caption}.", sep="\n")
