@@ -15,7 +15,7 @@ VESSEL_PARAMETERS = {
     "vessels.calibre_variation": Parameter(0.055, "", 0, 0.3, "Relative SD of the calibre along a vessel"),
     "vessels.branching_scale": Parameter(1.0, "x", 0.4, 1.5, "Opens the forks; 0.7 narrows them by 12%"),
     "vessels.tortuosity_scale": Parameter(
-        1.0, "x", 0, 4, "SD of the spline's control points from the midline"
+        lognormal(1, 0.18), "x", 0, 4, "SD of the spline's control points from the midline"
     ),
     "vessels.control_spacing_mm": Parameter(
         lognormal(0.222, 0.25), "mm", 0.15, 1, "Mean distance between those control points"
@@ -23,7 +23,7 @@ VESSEL_PARAMETERS = {
     "vessels.upper_arcade_mm": Parameter(FITTED, "mm", 0.4, 1.6, "a in y^2 = 4ax, for the superior arcade"),
     "vessels.lower_arcade_mm": Parameter(FITTED, "mm", 0.4, 1.6, "a in y^2 = 4ax, for the inferior arcade"),
     "vessels.gap_mm": Parameter(
-        lognormal(0.675, 0.13), "mm", 0.42, 1.5, "Widest gap left to a vessel of each kind"
+        lognormal(0.675, 0.17), "mm", 0.42, 1.5, "Widest gap left to a vessel of each kind"
     ),
     "vessels.twigs_per_mm": Parameter(lognormal(3.3, 0.33), "1/mm", 0, 4, "Short twigs along the vessels"),
     "vessels.cilioretinal": Parameter(
