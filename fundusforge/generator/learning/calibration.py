@@ -65,13 +65,18 @@ def calibrated(profile: Profile, real: list[EyeLook], workers: int | None) -> Pr
         aim = _toward(found, wanted, step)
         further = (_edge_variance(aim.look) - _edge_variance(found.look)) * 1000**2
         blur_um = float(np.sqrt(max(blur_um**2 + further, _LEAST_BLUR_UM**2)))
-        profile = _with_vessels(
-            profile, _class_widths_mm(ideal, TrueVessels.pooled(list(vessels))), aim.look, found.look
-        )
+        widths_mm, before = _class_widths_mm(ideal, TrueVessels.pooled(list(vessels))), _calibre_mm(profile)
+        profile = _with_vessels(profile, widths_mm, aim.look, found.look)
+        # The observer must suit the final calibres, and not those that the trials had.
+        seen = [each._replace(widths_mm=each.widths_mm * _calibre_mm(profile) / before) for each in seen]
         profile = _with_textures(profile, aim, found)
         profile, ideal = _with_disc(profile, aim, found), _corrected(ideal, aim.drawing, found.drawing)
     observer = observer_who_draws(ideal, TrueVessels.pooled(seen))
     return replace(_with_blur(profile, blur_um, real), observer=observer)
+
+
+def _calibre_mm(profile: Profile) -> float:
+    return float(np.exp(np.median(trait(profile.eyes, "vein_equivalent_mm"))))
 
 
 def _median_scene(profile: Profile, number: int) -> Scene:

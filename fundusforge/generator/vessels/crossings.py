@@ -18,7 +18,9 @@ def find_crossings(graph: VesselGraph) -> tuple[np.ndarray, np.ndarray]:
     # Pieces that cross have their middles in the same or neighbouring cells.
     middles = (places[pieces + 1] + places[pieces]) / 2
     cell = np.abs(np.diff(places)[pieces]).max()
-    columns, rows = (((axis - axis.min()) / cell).astype(np.int64) + 1 for axis in (middles.real, middles.imag))
+    columns, rows = (
+        ((axis - axis.min()) / cell).astype(np.int64) + 1 for axis in (middles.real, middles.imag)
+    )
     found = np.array(_crossings(places, segments, pieces, rows, columns)[1:]).reshape(-1, 4)
     return found[:, :2], found[:, 2:].astype(np.intp)
 
