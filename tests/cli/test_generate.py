@@ -41,6 +41,14 @@ def test_two_workers_write_the_bytes_that_one_does(unbroken, tmp_path, cli):
     assert (tmp_path / "a.h5").read_bytes() == unbroken.read_bytes()
 
 
+def test_freshly_compiled_loops_write_the_bytes_that_cached_ones_do(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
+    options = (*SMALL, "--seed", 0, "--population", "diabetic-severe", "--workers", 1)
+    for name in ("fresh.h5", "cached.h5"):
+        assert start("generate", tmp_path / name, *options).wait() == 0
+    assert (tmp_path / "fresh.h5").read_bytes() == (tmp_path / "cached.h5").read_bytes()
+
+
 def test_an_existing_file_is_kept(unbroken, cli):
     before = unbroken.read_bytes()
     assert "already exists" in cli("generate", unbroken, *SMALL).stderr

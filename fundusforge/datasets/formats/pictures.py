@@ -212,11 +212,18 @@ def _is_dicom(start: bytes) -> bool:
     return start[128:132] == b"DICM"
 
 
+class _Gzipped(gzip.GzipFile):
+    """Without a file number, from which Pillow would take the packed size for the picture's."""
+
+    def fileno(self) -> int:
+        raise io.UnsupportedOperation("fileno")
+
+
 @contextmanager
 def _opened(path: StrPath) -> Iterator[BinaryIO]:
     """A picture's file. Whatever goes wrong in reading it becomes an `InputError` that names it."""
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # It remarks on metadata, as Pillow does.
-    opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
+    opener = _Gzipped if Path(path).suffix.lower() == ".gz" else open
     try:
         with warnings.catch_warnings(action="ignore"), opener(path, "rb") as file:
             yield cast(BinaryIO, file)

@@ -42,7 +42,8 @@ def _fit_shape(layout: Layout, model: DetectorModel, pose: Pose, optimiser: str)
     peaks = np.array([mode(layout, row) for row in range(COUNT)])
     seen = inside(peaks, layout.view.mask)[:, None]
     start = model.shape.parameters(np.where(seen, pose.to_model(peaks), model.shape.mean))
-    if all(probability_near(layout, row, peaks[row], SURE_PX) >= SURE_PEAK for row in np.flatnonzero(seen)):
+    rows = np.flatnonzero(seen).tolist()
+    if all(probability_near(layout, row, peaks[row], SURE_PX) >= SURE_PEAK for row in rows):
         return np.where(seen, peaks, pose.to_view(model.shape.shape(start)))
     evidence = replace(vessel_evidence(layout.view, layout.probability(VESSEL)), heat=layout.heat)
     (energy,) = energies([Terms(model, evidence, pose)], WEIGHTS)

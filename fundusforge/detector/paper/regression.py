@@ -61,7 +61,7 @@ def _total(
     return total
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@numba.njit(fastmath=True, forceinline=True)
 def _median_of_nearest(
     query: np.ndarray, samples: np.ndarray, distances: np.ndarray, start: int, stop: int
 ) -> int:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit, uint32, uint64
 
+from fundusforge.generator.fields.kernels import inlined
 from fundusforge.generator.fields.lattice import COARSEST, Window
 
 T1 = 10.0  # grey levels: the greatest RMS distance between the CM and the colour that a tile was cut from
@@ -152,7 +153,7 @@ def _quilt(
                         target[u] += share[u] * (np.float32(source[u]) - target[u])
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@inlined
 def _clash(
     laid: np.ndarray,
     top: int,

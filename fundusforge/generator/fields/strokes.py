@@ -1,8 +1,8 @@
 """Textures with a direction: a short random stroke from each node of a lattice."""
 
 import numpy as np
-from numba import njit
 
+from fundusforge.generator.fields.kernels import kernel
 from fundusforge.generator.fields.lattice import Window
 
 
@@ -37,7 +37,7 @@ def draw_strokes(
     )
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def _draw(
     planes: np.ndarray,
     matrix: np.ndarray,

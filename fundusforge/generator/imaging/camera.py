@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numba import njit
 
+from fundusforge.generator.fields.kernels import kernel
 from fundusforge.generator.fields.streams import Streams
 from fundusforge.generator.imaging.faults import spoil
 from fundusforge.generator.imaging.jpeg import tables_of, through_jpeg
@@ -81,7 +81,7 @@ def _colour_matrix(drawn: Drawn) -> np.ndarray:
     return (gains @ (saturation * np.eye(3) + (1 - saturation) * LUMA)).astype(np.float32)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def _develop(
     tile: np.ndarray,
     top: int,

@@ -118,11 +118,11 @@ def _median(rows: list[Numbers]) -> Numbers:
 
 def _toward(start: Numbers, end: Numbers, share: float) -> Numbers:
     """Each field, and each field's own fields, this share of the way."""
-    columns: list[Any] = [
-        _toward(first, last, share) if isinstance(first, tuple) else first + share * (last - first)
-        for first, last in zip(start, end, strict=True)
-    ]
-    return type(start)(*columns)
+
+    def moved(first: Any, last: Any) -> Any:
+        return _toward(first, last, share) if hasattr(first, "_fields") else first + share * (last - first)
+
+    return type(start)(*map(moved, start, end))
 
 
 def _class_widths_mm(ideal: Drawing, vessels: TrueVessels) -> np.ndarray:

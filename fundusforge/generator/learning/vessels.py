@@ -1,7 +1,6 @@
 """One eye's vessels: how its mask draws them, how its picture shows them, and their traits."""
 
 from dataclasses import astuple, dataclass, replace
-from itertools import pairwise
 from typing import NamedTuple
 
 import cv2
@@ -22,13 +21,8 @@ from fundusforge.geometry.morphometry import KIND_NAMES
 from fundusforge.geometry.tracing import trace_vessels
 
 _LEAST_SECTIONS = 20  # of each kind
-CLASS_SHARES = (
-    0,
-    0.15,
-    0.35,
-    0.6,
-    1,
-)  # a mask's vessels, widest first, are classed at these shares of length
+# A mask's vessels, widest first, are classed at these shares of their length.
+CLASS_SHARES = (0, 0.15, 0.35, 0.6, 1)
 
 
 class VesselLook(NamedTuple):
@@ -93,7 +87,7 @@ def measure_vessels(eye: Registered) -> EyeVessels:
     of_kinds = [graph.kinds[sections.segments] == kind for kind in KIND_NAMES]
     of_kinds = [own if own.sum() >= _LEAST_SECTIONS else own | True for own in of_kinds]
     order = np.argsort(-sections.widths_mm, kind="stable")
-    classes = [order[start:stop] for start, stop in pairwise(np.int_(np.multiply(CLASS_SHARES, len(order))))]
+    classes = np.split(order, [int(share * len(order)) for share in CLASS_SHARES[1:-1]])
     wide = np.concatenate(classes[:2])
     surplus = (sections.widths_mm - sections.half_widths_mm)[wide]
     errors = robust_sd(sections.misses_mm[wide]), robust_sd(surplus - np.median(surplus))

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from fundusforge.generator.fields.kernels import inlined, kernel
 from fundusforge.generator.fields.noise import white_noise
 from fundusforge.generator.imaging.view import View
 from fundusforge.generator.lesions.spots import Spots
@@ -90,7 +91,7 @@ def _extent(grain: np.ndarray) -> tuple[float, float]:
     return np.sqrt(x + ratio * y), np.sqrt(y + ratio * x)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@inlined
 def _heap(
     thickness: np.ndarray, spans: np.ndarray, grains: np.ndarray, corner: complex, samples: int
 ) -> None:
@@ -116,7 +117,7 @@ def _heap(
                 span[0], span[1] = min(span[0], left // samples), max(span[1], (right - 1) // samples + 1)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@inlined
 def _textures(
     lines: np.ndarray, count: int, planes: int, start: complex, step: complex, sheet: np.ndarray
 ) -> None:
@@ -140,7 +141,7 @@ def _textures(
             lines[plane, at] = upper + down * (lower - upper)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@inlined
 def _inks(
     inks: np.ndarray, run: np.ndarray, lines: np.ndarray, style: np.ndarray, edge: Any, load: Any
 ) -> None:
@@ -158,7 +159,7 @@ def _inks(
         inks[1, at] *= min(run[at] * np.float32(4), one)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@inlined
 def _shade(run: np.ndarray, inks: np.ndarray, colour: np.ndarray, hiding: Any, melanin: Any) -> None:
     """Paint a run of one row of one channel."""
     zero, one, factor, term, retina = np.float32(0), np.float32(1), colour[0], colour[1], colour[2]
@@ -168,7 +169,7 @@ def _shade(run: np.ndarray, inks: np.ndarray, colour: np.ndarray, hiding: Any, m
         run[at] = level + inks[1, at] * (melanin * min(level, retina) - level)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def _paint(
     canvas: np.ndarray,
     mask: np.ndarray,

@@ -4,8 +4,8 @@ Each step moves the nodes by a smooth function of its parameters, so a small cha
 """
 
 import numpy as np
-from numba import njit
 
+from fundusforge.generator.fields.kernels import inlined, kernel
 from fundusforge.generator.vessels.atlas import DISC_RADIUS_MM, FOVEA_MM
 from fundusforge.generator.vessels.calibres import branch_deviation, ends_stem
 from fundusforge.generator.vessels.trunks import STEP_MM
@@ -26,8 +26,6 @@ _FINEST_BENDS = 0.3  # the weight that the finest spline has besides, in every v
 _PATCHINESS = 0.4  # SD of the logarithm of the bends' size, which changes every 16 nodes
 _CARRIED_MM = 0.7  # a branch moves with its parent over this length
 
-_kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-
 
 def proportioned(
     places: np.ndarray, fovea_mm: float, disc_radius_mm: float, grown_mm: np.ndarray, arcades_mm: np.ndarray
@@ -47,12 +45,12 @@ def proportioned(
     return places * (1 + swelling) + shift + 1j * np.sign(y) * lift
 
 
-@_kernel
+@inlined
 def _unit(vector: complex) -> complex:
     return vector * (1 / np.sqrt(vector.real**2 + vector.imag**2 + 1e-18))
 
 
-@_kernel
+@inlined
 def _way(nodes: np.ndarray, first: int) -> complex:
     """From a fork to where its daughter is, `_WAY_NODES` on or at its tip."""
     last = first
@@ -61,7 +59,7 @@ def _way(nodes: np.ndarray, first: int) -> complex:
     return _unit(nodes[last].place - nodes[nodes[first].parent].place)
 
 
-@_kernel
+@kernel
 def kinked(nodes: np.ndarray, places: np.ndarray, girths: np.ndarray) -> np.ndarray:
     """Let each branch pull its parent toward itself, as taut threads on an elastic sheet would.
 
@@ -91,7 +89,7 @@ def kinked(nodes: np.ndarray, places: np.ndarray, girths: np.ndarray) -> np.ndar
     return places + moves
 
 
-@_kernel
+@kernel
 def forked(
     nodes: np.ndarray, places: np.ndarray, girths: np.ndarray, scale: float, draws: np.ndarray
 ) -> np.ndarray:
@@ -117,7 +115,7 @@ def forked(
     return places + moves
 
 
-@_kernel
+@kernel
 def winding(
     nodes: np.ndarray,
     places: np.ndarray,

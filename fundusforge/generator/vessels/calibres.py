@@ -3,6 +3,7 @@
 import numpy as np
 from numba import njit
 
+from fundusforge.generator.fields.kernels import kernel
 from fundusforge.generator.vessels.atlas import FOVEA_MM, VIEW_RADIUS_MM
 from fundusforge.generator.vessels.growth import GrownTrees
 from fundusforge.generator.vessels.trunks import ARTERY_ARCADES, STEP_MM, VEIN_ARCADES
@@ -36,7 +37,7 @@ def divided_flows(layout: GrownTrees, fork_ratio: float, draws: np.ndarray) -> n
     return _flows(nodes, loads, least, np.log(fork_ratio) / np.log(_EVEN_RATIO), draws)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def _flows(
     nodes: np.ndarray, loads: np.ndarray, least: np.ndarray, power: float, draws: np.ndarray
 ) -> np.ndarray:

@@ -1,14 +1,14 @@
 """From nodes to segments: a cubic spline through the nodes between each fork and the next."""
 
 import numpy as np
-from numba import njit
 
+from fundusforge.generator.fields.kernels import inlined, kernel
 from fundusforge.generator.vessels.trunks import STEP_MM
 
 _TIP_MM, _TIP_SHARE = 0.5, 0.48  # our own choice: a tip narrows over about this length, to this share
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def splined(
     shown: np.ndarray,
     parents: np.ndarray,
@@ -70,7 +70,7 @@ def splined(
     )
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@inlined
 def _narrow_tip(widths: np.ndarray, spacing_mm: float) -> None:
     """Taper a segment's end. Its start keeps the width that its fork gave it."""
     for back in range(len(widths) - 1):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from fundusforge.generator.fields.kernels import OPTIONS
 from fundusforge.generator.tissue import Numbers
 from fundusforge.generator.vessels.atlas import (
     CORNER,
@@ -146,8 +147,8 @@ def grow(guides: list[Guide], trees: Numbers, rng: np.random.Generator) -> Grown
 
 
 # These kernels allocate nothing, so they can do without the counting of references.
-_kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
-_inlined = njit(fastmath=True, error_model="numpy", forceinline=True, _nrt=False)
+_kernel = njit(cache=True, _nrt=False, **OPTIONS)
+_inlined = njit(forceinline=True, _nrt=False, **OPTIONS)
 
 
 @_inlined
@@ -204,7 +205,7 @@ def _veering(heading: complex, away: complex, their_heading: complex) -> float:
     return _VEER * np.sign(side) * along * abs(along) * max(1 - _length(away) / _VEER_MM, 0)
 
 
-@_kernel
+@_inlined
 def _stamp(squared: np.ndarray, nearest: np.ndarray, number: int, place: complex, reach_mm: float) -> None:
     """Enter a node in one tree's maps, as far as ``reach_mm``."""
     node, reach = (place - CORNER) * (1 / PITCH_MM), reach_mm / PITCH_MM + 1
@@ -219,7 +220,7 @@ def _stamp(squared: np.ndarray, nearest: np.ndarray, number: int, place: complex
             squared[at, start + step] = min(distance, known)
 
 
-@_kernel
+@_inlined
 def _attach(
     retina: _Retina, first: int, end: int, parent: int, kind: int, room: float, reach_mm: float
 ) -> None:

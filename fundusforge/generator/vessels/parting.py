@@ -1,8 +1,8 @@
 """Wide arteries and veins run side by side or cross. In HRF's maps none lies along on top of another."""
 
 import numpy as np
-from numba import njit
 
+from fundusforge.generator.fields.kernels import inlined, kernel
 from fundusforge.generator.vessels.atlas import DISC_RADIUS_MM
 
 # Our own choices. A girth is a calibre over the stem's.
@@ -12,10 +12,8 @@ _SIDE_MM = 0.012  # an artery that lies this far to one side is moved to that si
 _SIDE_PASSES, _MOVE_PASSES = 14, 2  # of smoothing along the artery
 _CARRIED = 0.8  # share of its parent's move that the next node of a thin branch keeps
 
-_kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
-
-@_kernel
+@kernel
 def parted(nodes: np.ndarray, places: np.ndarray, girths: np.ndarray) -> np.ndarray:
     """Move each wide artery off the vein that it follows, so that it crosses briskly or keeps to one side."""
     wide = np.flatnonzero(girths > _LEAST_GIRTH)
@@ -47,8 +45,8 @@ def parted(nodes: np.ndarray, places: np.ndarray, girths: np.ndarray) -> np.ndar
     return places + moves
 
 
-@_kernel
-def _nearest(x: np.ndarray, y: np.ndarray, place: complex) -> int:
+@inlined
+def _nearest(x: np.ndarray, y: np.ndarray, place: complex) -> np.int64:
     """Each point's number rides in the low bits of its squared distance, so that the loop has no branch."""
     best, across, down = np.int64(2**62), np.float32(place.real), np.float32(place.imag)
     for at in range(len(x)):
@@ -57,7 +55,7 @@ def _nearest(x: np.ndarray, y: np.ndarray, place: complex) -> int:
     return best & 2**20 - 1
 
 
-@_kernel
+@inlined
 def _smoothed(nodes: np.ndarray, chosen: np.ndarray, values: np.ndarray, passes: int) -> np.ndarray:
     values, before = values.copy(), values.copy()
     for _ in range(passes):

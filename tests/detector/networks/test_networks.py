@@ -123,10 +123,8 @@ def test_an_interrupted_run_resumes_to_the_same_network(torch, tmp_path, monkeyp
         return (tmp_path / name).read_bytes()
 
     with monkeypatch.context() as patch:
-        rate = training._learning_rate
-        patch.setattr(
-            training, "_learning_rate", lambda progress: rate(progress) if progress < 0.4 else 1 / 0
-        )
+        step = training.Optimiser.step
+        patch.setattr(training.Optimiser, "step", lambda *given: step(*given) if given[-1] < 0.4 else 1 / 0)
         with pytest.raises(ZeroDivisionError):
             run("broken")
     with pytest.raises(InputError, match="--resume"):

@@ -105,7 +105,7 @@ def test_atrophy_is_pale_in_most_eyes():
         mask = sick.truth.lesions["peripapillary_atrophy"]
         return np.median(sick.image[mask, 1]) > np.median(plain.image[mask, 1])
 
-    assert sum(map(paler, range(6))) >= 4
+    assert sum(map(paler, range(6))) >= 5
 
 
 def test_nicking_narrows_the_vein_at_crossings_in_every_label():

@@ -86,7 +86,8 @@ def test_a_higher_count_only_adds_and_a_small_change_moves_little(scene, name):
     np.testing.assert_allclose(many.grains[: len(few.grains)], few.grains, atol=1e-9)
     np.testing.assert_array_equal(many.contrasts[:2], few.contrasts)
     for changed in (spots_of(scene, name, 3, size_scale=1.005), spots_of(scene, name, 3, shift=0.003)):
-        assert np.abs(changed.grains - many.grains).max() < 0.06
+        jumps = np.abs(changed.grains - many.grains).max(axis=1) >= 0.06
+        assert jumps.sum() <= forms()[name].place.off_vessels  # one on a centreline may step to either side
 
 
 def test_microaneurysms_keep_off_the_disc_and_wide_vessels(scene):

@@ -30,7 +30,7 @@ def cleaned(eye: Registered) -> Registered:
     in_fovea = np.abs(x + 1j * y - eye.location.fovea * scale) < _FOVEA_MM / pitch
     bad = distances(~_dark_lines(masked_blur(green, known, _LINE_SIGMA_MM / pitch), known, pitch)) < 2.5
     for number, (size, around, margin) in enumerate(_SPOTS_MM):
-        total, weights = (wide_blur(np.float32(array), around / pitch) for array in (green * known, known))
+        total, weights = (wide_blur(part, around / pitch) for part in (green * known, known.astype("f4")))
         detail = masked_blur(green, known, size / pitch) - total / (weights + 1e-12)
         spots = known & (np.abs(detail) > _SPOT_SDS * robust_sd(detail[known])) & ~(in_fovea & (number > 0))
         bad |= distances(~spots) < margin / pitch

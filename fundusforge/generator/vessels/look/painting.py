@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
+from fundusforge.generator.fields.kernels import inlined, kernel
 from fundusforge.generator.imaging.view import View
 from fundusforge.generator.profile import STRIP_ROWS
 from fundusforge.generator.scene import Scene
@@ -115,7 +116,7 @@ def _ramp(value: np.float32) -> np.float32:
     return min(max(value, np.float32(0)), np.float32(1))
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@inlined
 def _splat(cell: np.ndarray, points: np.ndarray, piece: int, left: int, top: int) -> None:
     """Lay one capsule into the (planes, _CELL * _CELL) maps of a cell."""
     first, second = points[piece], points[piece + 1]
@@ -149,7 +150,7 @@ def _splat(cell: np.ndarray, points: np.ndarray, piece: int, left: int, top: int
                 cell[_STRIP, at] = along + t * advance
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@inlined
 def _shade(
     canvas: np.ndarray, cell: np.ndarray, left: int, top: int, strip: np.ndarray, colours: np.ndarray
 ) -> None:
@@ -177,7 +178,7 @@ def _shade(
                 canvas[channel, y, x] = own - taken + light + shown * strip[channel, lane, place]
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def _paint(
     canvas: np.ndarray,
     coverage: np.ndarray,
