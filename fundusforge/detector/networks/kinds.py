@@ -23,30 +23,31 @@ SURE_LOGIT = 5.0  # the most that one pixel's evidence counts
 # The price of a change of kind, as the length in disc radii of the sure evidence that would outweigh it.
 ALONG_PRICE, FORK_PRICE = 1.0, 2.0
 FIRM_LOGIT = 2.5  # a pixel that the network is surer of keeps its kind: two vessels may run side by side
+MOST_LEAN = 8.0  # the most that one pixel counts toward its region's mean
+_CELL_PX, SPARSE_PX = 16, 1.0  # where a cell has only this much skeleton, half of that mean is taken off
 _UNITS = 10  # the cut takes whole numbers
 
 
-def pixel_kinds(maps: Maps) -> np.ndarray:
-    """(h, w) uint8: the network's ARTERY, VEIN or CROSSING for every pixel, supposing that it is vessel."""
-    artery, vein = _logits(maps)
-    kinds = np.uint8(VEIN) - (artery > vein).view(np.uint8)
-    kinds[np.minimum(artery, vein) > CROSSING_LOGIT] = CROSSING
-    return kinds
-
-
 def tree_kinds(maps: Maps, disc: np.ndarray, disc_radius_px: float) -> np.ndarray:
-    """`pixel_kinds`, made consistent along each vessel. On the disc, where all of them touch, they stay."""
-    kinds, mask = pixel_kinds(maps), maps.mask(specification.VESSEL).astype(np.uint8)
+    """(h, w) uint8 ARTERY, VEIN or CROSSING for every pixel, supposing that it is vessel.
+
+    On the disc, where all the vessels touch, each pixel decides for itself.
+    """
+    mask = maps.mask(specification.VESSEL).astype(np.uint8)
+    artery, vein = maps.logits[specification.ARTERY - specification.VESSEL :][:2]
     radii = inscribed_radii(mask)
     cv2.circle(mask, np.rint(disc).astype(int).tolist(), round(disc_radius_px), 0, cv2.FILLED)
-    branches = vessel_branches(thin(mask), radii)
-    if not branches:
+    skeleton = thin(mask)
+    lean = _balanced(artery - vein, skeleton, disc_radius_px)
+    kinds = np.uint8(VEIN) - (lean > 0).view(np.uint8)
+    kinds[np.minimum(artery, vein) > CROSSING_LOGIT] = CROSSING
+    if not (branches := vessel_branches(skeleton, radii)):
         return kinds
     stretches, links = _linked_stretches(branches)
     x, y = np.concatenate(stretches).T
     sizes = np.array([len(stretch) for stretch in stretches])
-    starts, (artery, vein) = np.cumsum(sizes) - sizes, _logits(maps)
-    evidence = np.add.reduceat(np.clip((artery[y, x] - vein[y, x]) / (2 * SURE_LOGIT), -1, 1), starts)
+    starts = np.cumsum(sizes) - sizes
+    evidence = np.add.reduceat(np.clip(lean[y, x] / (2 * SURE_LOGIT), -1, 1), starts)
     arterial = _least_cut(evidence, links[:, :2].astype(int), links[:, 2] * disc_radius_px)
 
     widths = np.ceil(2 * np.add.reduceat(radii[y, x], starts) / sizes + 1).astype(int).tolist()
@@ -56,13 +57,20 @@ def tree_kinds(maps: Maps, disc: np.ndarray, disc_radius_px: float) -> np.ndarra
     ):
         cv2.polylines(near[kind - 1], [stretch[[0, len(stretch) // 2, -1]]], False, kind, width)
     claimed = near[0] | near[1]
-    doubtful = (np.abs(artery - vein) < FIRM_LOGIT) & (kinds != CROSSING)
+    doubtful = (np.minimum(np.abs(lean), np.abs(artery - vein)) < FIRM_LOGIT) & (kinds != CROSSING)
     np.copyto(kinds, claimed, where=doubtful & ((claimed == ARTERY) | (claimed == VEIN)))
     return kinds
 
 
-def _logits(maps: Maps) -> np.ndarray:
-    return maps.logits[specification.ARTERY - specification.VESSEL :][:2]
+def _balanced(lean: np.ndarray, skeleton: np.ndarray, reach_px: float) -> np.ndarray:
+    """Log odds of artery, less most of their mean over the vessels nearby: every region has both kinds."""
+    points = cv2.findNonZero(skeleton.view(np.uint8))
+    x, y = np.zeros((2, 0), int) if points is None else points.reshape(-1, 2).T
+    cells = np.zeros((2, *(-(-side // _CELL_PX) for side in lean.shape)), np.float32)
+    for plane, values in zip(cells, (lean[y, x].clip(-MOST_LEAN, MOST_LEAN), 1), strict=True):
+        np.add.at(plane, (y // _CELL_PX, x // _CELL_PX), values)
+        cv2.GaussianBlur(plane, (0, 0), reach_px / _CELL_PX + 0.5, plane)
+    return lean - cv2.resize(cells[0] / (cells[1] + SPARSE_PX), lean.shape[::-1])
 
 
 def _linked_stretches(branches: list[Branch]) -> tuple[list[np.ndarray], np.ndarray]:
