@@ -16,7 +16,8 @@ from fundusforge.geometry.graph import ARTERY, VEIN, VesselGraph
 
 # Two observers of CHASE_DB1 differ by about the root of a vessel's width; errors are given at this width.
 _ERRORS_AT_UM = 100.0
-_STROKE_UM = 150.0  # an observer's errors change over about this length of vessel
+# The line strays from stroke to stroke, but real masks keep a vessel too wide or too narrow for far longer.
+_STROKE_UM, _WIDTH_STROKES = 300.0, 8
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,10 @@ class Observer:
         along = np.cumsum(graph.steps()) * um_per_px / _STROKE_UM
         # Reading noise between its knots takes a third of its variance.
         knots = np.random.default_rng(seed).standard_normal((3, int(along[-1]) + 2)) * 1.5**0.5 / um_per_px
-        errors = np.column_stack([np.interp(along, np.arange(len(row)), row) for row in knots])
+        places = along, along, along / _WIDTH_STROKES
+        errors = np.column_stack(
+            [np.interp(at, np.arange(len(row)), row) for at, row in zip(places, knots, strict=True)]
+        )
         errors *= np.sqrt(graph.widths * um_per_px / _ERRORS_AT_UM)[:, None]
         shifts = self.wander_um * errors[:, :2]
         # Segments that meet must move as one there.

@@ -12,7 +12,7 @@ from fundusforge.errors import InputError
 from fundusforge.generator.disc.outline import DISC_TRAITS
 from fundusforge.generator.fields.lattice import COARSEST_SHAPE
 from fundusforge.generator.fields.textures import Texture
-from fundusforge.generator.fields.upgrading import upgraded_textures
+from fundusforge.generator.fields.upgrading import upgraded_eyes, upgraded_textures
 from fundusforge.generator.profile import (
     ARRAYS,
     DEPTH_WIDTHS_MM,
@@ -33,6 +33,8 @@ BUNDLED = {path.stem: path for path in sorted(Path(__file__).with_name("data").g
 
 def find_profile(name: str | Path | None) -> Path:
     """The file of a bundled profile, or else the file of that name."""
+    if isinstance(name, Profile):
+        raise InputError("Give a profile's name or its file; `profile.save(path)` writes one")
     path = BUNDLED.get(str(DEFAULT if name is None else name).strip().lower()) or Path(str(name))
     if not path.is_file():
         raise InputError(f"{name} is neither a file nor one of the profiles: {', '.join(BUNDLED)}")
@@ -70,8 +72,8 @@ def _load(path: Path, *_stamp: int) -> Profile:
             parts |= {
                 name: Texture(*(arrays[f"{name}.{part}"] for part in TEXTURE_PARTS)) for name in TEXTURES
             }
-        else:  # format 1, which lacks the last two traits
-            parts |= upgraded_textures(arrays) | {"eyes": np.pad(arrays["eyes"], ((0, 0), (0, 2)))}
+        else:
+            parts |= upgraded_textures(arrays) | {"eyes": upgraded_eyes(arrays["eyes"])}
         parts |= {name: tuple(map(str, meta.get(name, ()))) for name in TEXTS}
         parts |= {name: checked_settings(meta.get(name, {}), name) for name in ("patients", "camera")}
         parts["observer"] = Observer.of(meta["observer"]) if meta.get("observer") else None

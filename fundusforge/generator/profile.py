@@ -33,7 +33,7 @@ POSITIVE_TRAITS = (
     *("artery_equivalent_mm", "vein_equivalent_mm", "vessels.upper_arcade_mm", "vessels.lower_arcade_mm"),
     *("excess_length", "vessel_depth", "artery_reflex", "vein_reflex"),
     *("inner_mottle", "pigment_mottle", "retina.tessellation", "retina.sheen"),
-    *("vessels.red_contrast", "vessels.blue_contrast"),
+    *("vessels.red_contrast", "vessels.blue_contrast", "retina.glow"),
 )
 
 MOTTLE_LEVEL = 2  # of the coarsest lattice that is quilted

@@ -15,7 +15,7 @@ from fundusforge.generator.fields.quilting import (
     stored_tiles,
 )
 
-_POOL = 48  # real tiles are chosen among this many that were cut nearest to their place
+_POOL, _POOL_LENGTH = 48, 768  # a real tile is chosen among the nearest: at most so many, or so long in a row
 _DRAWN_NODES = 130_000  # in all the tiles that are drawn for one cluster
 _PAIRS = 200  # of tiles, whose overlaps set T2
 _MOST_SIDE = 64
@@ -102,17 +102,17 @@ class Texture:
         """A tile also serves upside down in the other half of the retina, nearly its mirror image."""
         from scipy.spatial import KDTree
 
-        clusters, pools = self._clusters(), []
+        clusters, pools, size = self._clusters(), [], min(_POOL, _POOL_LENGTH // self.tiles.shape[-1])
         x, y = (axis.ravel()[::POOL_NODES] for axis in Window(top=2, left=2).coordinates())
         cells = np.stack(np.meshgrid(x, y), axis=-1)
         places = (self.origins[:, None, :2] * [(1, 1), (1, -1)]).reshape(-1, 2)
         for cluster in np.unique(clusters):
             members = np.flatnonzero(np.repeat(clusters, 2) == cluster)
             if np.ptp(places[members], axis=0).any():
-                nearest = KDTree(places[members]).query(cells, min(_POOL, len(members)))[1]
-                pools.append(members[nearest[..., np.arange(_POOL) % nearest.shape[-1]]])
+                nearest = KDTree(places[members]).query(cells, min(size, len(members)))[1]
+                pools.append(members[nearest[..., np.arange(size) % nearest.shape[-1]]])
             else:  # tiles from no particular place
-                pools.append(np.random.default_rng(0).choice(members, (*cells.shape[:2], _POOL)))
+                pools.append(np.random.default_rng(0).choice(members, (*cells.shape[:2], size)))
         return self.tiles, self.origins[:, 2:], self.centres[np.unique(clusters)], np.array(pools)
 
 

@@ -1,4 +1,4 @@
-"""The textures of a profile of format 1, as format 2 holds them."""
+"""The textures and traits of a profile of format 1, as format 2 holds them."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -16,6 +16,11 @@ _MOTTLE_COLOURS = np.array(
     [[0.45, 0.7, 0.4], [1.0, 0.35, 0.3]], np.float32
 )  # of the inner retina; of pigment
 _GRAIN_GAIN = 0.7
+
+
+def upgraded_eyes(eyes: np.ndarray) -> np.ndarray:
+    """With the usual red and blue of vessels, and little glow, since the colour maps hold most of that."""
+    return np.column_stack([eyes, np.tile(np.log([1, 1, 0.4]), (len(eyes), 1))])
 
 
 def upgraded_textures(arrays: Mapping[str, np.ndarray]) -> dict[str, Texture]:

@@ -52,6 +52,7 @@ class Eye:
     vessels: EyeVessels
     colours: np.ndarray
     macula: np.ndarray
+    glow: float
     tiles: list[tuple[np.ndarray, np.ndarray]]
     fringe_mm: float
     tree: TreeMeasures
@@ -60,7 +61,7 @@ class Eye:
 def appearance_of(eye: Registered) -> tuple[EyeLook, EyeVessels, ColourMap, dict[int, Band]]:
     """Its appearance, and the parts that were found on the way."""
     vessels, plain = measure_vessels(eye), cleaned(eye)
-    colours = colour_map(plain)
+    colours = colour_map(plain, vessels.graph)
     bands = split_bands(plain, colours)
     strengths = np.array(
         [bands[level].strength if level in bands else np.ones(3) for level in range(len(SIDES))]
@@ -96,7 +97,8 @@ def measure_eye(eye: Registered, eyes: int, seed: int, labelled_kinds: bool) -> 
         return inside(points_mm @ to_picture[:, :2].T + to_picture[:, 2], eye.fov)
 
     tree = measure_tree(vessels.graph, seen, eye.disc_radius_mm, eye.fovea_mm, eye.mm_per_px, labelled_kinds)
-    return Eye(appearance, vessels, colours.smooth, colours.macula, tiles, measure_fringe(eye), tree)
+    parts = colours.smooth, colours.macula, colours.glow
+    return Eye(appearance, vessels, *parts, tiles, measure_fringe(eye), tree)
 
 
 def mottle_strengths(eyes: list[Eye]) -> np.ndarray:
@@ -126,6 +128,7 @@ def trait_table(eyes: list[Eye], modelled_choroid: bool) -> np.ndarray:
         "pigment_mottle": pigment * np.sqrt(1 - choroid / red**2),
         "retina.tessellation": np.clip(np.sqrt(choroid) / _TESSELLATION_UNIT, 0.05, 4),
         "retina.sheen": np.clip(sheens, *SHEENS),
+        "retina.glow": np.array([eye.glow for eye in eyes]),
     }
     for name, hollows in zip(
         ("artery_reflex", "vein_reflex"), np.array([look.hollows for look in looks]).T, strict=True

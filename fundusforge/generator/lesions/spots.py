@@ -12,6 +12,7 @@ from fundusforge.generator.lesions.placing import Anatomy, directions, place_les
 from fundusforge.generator.recipes.parameters import Drawn
 
 # Our own choices.
+_HAZE_POWER = 0.7  # what dims an eye's vessels dims its lesions too
 _STRONGEST = 1.15  # log contrast of green: the brightest disc's
 _CONTRAST_QUANTILES = (0.06, 0.98)  # the scatter stops short of lesions that nobody would see
 _CRESCENT_RAD = (-0.4, 0.8)  # where atrophy is widest: temporal, and a little below
@@ -85,6 +86,7 @@ def draw_spots(form: Form, drawn: Drawn, anatomy: Anatomy, streams: Streams) -> 
     scatter = np.exp(look.contrast_sd * ndtri(np.interp(strength, (0, 1), _CONTRAST_QUANTILES)))
     contrasts = look.contrast * scatter * (diameters / REFERENCE_DIAMETER_MM) ** look.contrast_power
     contrasts *= 1 + (look.speck_mm / diameters) ** 2
+    contrasts *= drawn["fitted.vessel_depth"] ** _HAZE_POWER
     contrasts = np.clip(drawn["lesions.contrast"] * contrasts, -_STRONGEST, _STRONGEST)
     pigment = np.interp(load, (0, 1), look.pigment) * (drawn[form.pigment_key] if form.pigment_key else 1)
     fading = min(drawn["lesions.contrast"], 1)

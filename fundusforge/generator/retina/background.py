@@ -14,7 +14,10 @@ from fundusforge.generator.scene import Scene
 def paint_background(scene: Scene, view: View) -> np.ndarray:
     """The (3, H, W) float32 canvas that everything else is painted on."""
     window, finest = Window.around(view.outline_mm()), min(finest_level(view.mm_per_px), 1)
-    light = window.crop(scene.colours) + np.float32(COLOUR_FLOOR) + fibres.disc_glow(scene, window)
+    glow = fibres.fibre_glow(scene.vasculature.graph, scene.disc.radius_mm, scene.tissue)
+    light = window.crop(
+        (scene.colours + np.float32(COLOUR_FLOOR)) * np.exp(scene.drawn["retina.glow"] * glow)
+    )
     light = refined(light, COARSEST - MOTTLE_LEVEL)
     macula.darken_macula(light, scene, window)
     choroid.add_tessellation(light, scene, window)

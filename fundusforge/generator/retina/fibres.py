@@ -1,11 +1,14 @@
-"""The nerve fibres: the thickness of their layer, their glow round the disc, and their stripes."""
+"""The nerve fibres: the thickness of their layer, their glow along the vessels, and their stripes."""
 
 import cv2
 import numpy as np
 
 from fundusforge.generator.fields.lattice import Window, fibre_potential, refined
 from fundusforge.generator.fields.noise import white_noise
+from fundusforge.generator.retina.ridges import ridges_over
 from fundusforge.generator.scene import Scene
+from fundusforge.generator.tissue import Numbers
+from fundusforge.geometry.graph import VesselGraph
 
 _FIBRE_RADIUS_MM = 3.0  # fibres fan out, so their size is given at this distance from the disc
 _FIBRE_TABLE = (1, 1024, 64)
@@ -22,12 +25,12 @@ def fibre_layer(scene: Scene, window: Window) -> np.ndarray:
     return (arcuate * temporal * fading * outside_fovea).astype(np.float32)
 
 
-def disc_glow(scene: Scene, window: Window) -> np.ndarray:
-    """(3, rows, columns) the light of the fibres that gather at the disc. Colour maps smooth it away."""
-    look = scene.tissue.retina
-    beyond = np.maximum(np.hypot(*window.coordinates()) - scene.disc.radius_mm, 0) / look.fibres.glow_mm
-    glow = look.fibres.glow_share * np.exp(-beyond) * window.crop(scene.colours[1])
-    return glow * np.array(look.surface_colour.row, np.float32)[:, None, None]
+def fibre_glow(graph: VesselGraph, disc_radius_mm: float, tissue: Numbers) -> np.ndarray:
+    """(3, rows, columns) on the coarsest lattice: the log colour that the bundles along wide vessels add."""
+    look, window = tissue.retina.glow, Window()
+    beyond = np.maximum(np.hypot(*window.coordinates()) - disc_radius_mm, 0)
+    glow = ridges_over(graph, window, look.width_mm) * np.exp(-beyond / look.reach_mm)
+    return np.array(look.colour.row, np.float32)[:, None, None] * glow
 
 
 def add_fibres(light: np.ndarray, scene: Scene, window: Window, level: int) -> None:

@@ -8,9 +8,9 @@ from fundusforge.generator.scene import Scene
 from fundusforge.generator.tissue import Numbers
 
 
-def macular_shape(tissue: Numbers, x: np.ndarray, y: np.ndarray, sigma_mm: float) -> np.ndarray:
+def macular_shape(tissue: Numbers, part: str, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """One of the Gaussians whose weighted sum is the macula's log colour, at places in mm from its middle."""
-    elongation = tissue.retina.macula.elongation
+    elongation, sigma_mm = getattr(tissue.retina.macula.elongation, part), MACULA_SIGMAS_MM[part]
     return np.exp(-np.minimum((x * x / elongation + y * y * elongation) / (2 * sigma_mm**2), 20))
 
 
@@ -30,10 +30,11 @@ def darken_macula(light: np.ndarray, scene: Scene, window: Window) -> None:
     rough = refined(window.smooth_noise(scene.streams.key("macula"), look.patch_mm)[None])[0]
     swelling = np.exp(look.uneven_sd * rough)
     logs = np.zeros((3, *nodes.shape), np.float32)
-    for (name, sigma_mm), shift_mm in zip(MACULA_SIGMAS_MM.items(), (0, look.shift_sd_mm), strict=True):
+    for name, shift_mm in zip(MACULA_SIGMAS_MM, (0, look.shift_sd_mm), strict=True):
         size, stretch, across, down = rng.standard_normal(4).clip(-2, 2).tolist()
         stretch = float(np.exp(look.elongation_sd * stretch / 2))
-        places = (x - shift_mm * across) * swelling / stretch, (y - shift_mm * down) * swelling * stretch
-        shape = macular_shape(scene.tissue, *places, sigma_mm * float(np.exp(look.size_sd * size)))
+        scale = swelling / float(np.exp(look.size_sd * size))
+        places = (x - shift_mm * across) * scale / stretch, (y - shift_mm * down) * scale * stretch
+        shape = macular_shape(scene.tissue, name, *places)
         logs += scene.drawn["retina.macula"] * scene.fitted_colour(f"macula_{name}") * shape
     light *= refined(np.exp(logs))

@@ -14,6 +14,7 @@ RETINA_PARAMETERS = {
     "retina.inner_red": Parameter(1.0, "x", 0, 4, "Red in those two fine textures"),
     "retina.inner_blue": Parameter(1.0, "x", 0, 4, "Blue in those two fine textures"),
     "retina.fibres": Parameter(lognormal(1, 0.2), "x", 0, 4, "Nerve-fibre striation"),
+    "retina.glow": Parameter(FITTED, "x", 0, 4, "Brightness of the nerve fibres' bundles along wide vessels"),
     "retina.sheen": Parameter(FITTED, "", 0, 5, "The wet sheen of a young retina, and its foveal reflex"),
     "retina.macula": Parameter(1.0, "x", 0, 3, "Darkness of the macular pigment"),
 }

@@ -10,12 +10,12 @@ import numpy as np
 
 from fundusforge.generator.fields.lattice import Window, refined
 from fundusforge.generator.imaging.view import View
+from fundusforge.generator.retina.ridges import ridges_over
 from fundusforge.generator.scene import Scene
 
 LEVEL = 1  # of the lattice that the sheen is drawn on
 FAINTEST = 0.05  # a retina.sheen below this would change no pixel by a grey level
-WIDE_VESSEL_MM = 0.06  # the tissue's `ridge_slope` is that beside a vessel of this width
-_RIDGE_SD_NODES = 2.6
+_RIDGE_SD_MM = 0.146
 _REFLEX_WIDTH_MM, _REFLEX_BEADS = 0.016, 14
 
 
@@ -35,7 +35,7 @@ def add_sheen(light: np.ndarray, scene: Scene, window: Window) -> None:
     reach *= strength / (1 + (from_fovea / look.reach_mm) ** 4)
     across, down, reach = refined(np.array([*tilt, reach]), window.level - nodes.level)
 
-    ridges = np.tanh(_ridges(scene, nodes))
+    ridges = ridges_over(scene.vasculature.graph, nodes, _RIDGE_SD_MM)
     across += cv2.Sobel(ridges, -1, 1, 0, scale=look.ridge_slope)
     down += cv2.Sobel(ridges, -1, 0, 1, scale=look.ridge_slope)
     slope = cv2.magnitude(across, down) + look.fleck_slope * nodes.smooth_noise(key + 16, nodes.pitch_mm)
@@ -47,18 +47,6 @@ def add_sheen(light: np.ndarray, scene: Scene, window: Window) -> None:
     shine *= light[1]
     for plane, share in zip(light, scene.tissue.retina.surface_colour.row, strict=True):
         cv2.scaleAdd(shine, look.strength * share, plane, plane)
-
-
-def _ridges(scene: Scene, nodes: Window) -> np.ndarray:
-    """How far the surface rises over the vessels: about a half over one of WIDE_VESSEL_MM."""
-    graph = scene.vasculature.graph
-    wide = graph.widths > WIDE_VESSEL_MM / 2
-    columns, rows = np.rint(nodes.to_nodes(graph.points[wide])).astype(np.intp).T
-    seen = (columns >= 0) & (columns < nodes.shape[1]) & (rows >= 0) & (rows < nodes.shape[0])
-    rise = (2 * graph.widths[wide] / WIDE_VESSEL_MM - 1) * graph.steps()[wide] / nodes.pitch_mm
-    ridges = np.zeros(nodes.shape, np.float32)
-    np.add.at(ridges, (rows[seen], columns[seen]), rise[seen].astype(np.float32))
-    return 1.25 * _RIDGE_SD_NODES * cv2.GaussianBlur(ridges, (0, 0), _RIDGE_SD_NODES)
 
 
 def add_foveal_reflex(canvas: np.ndarray, scene: Scene, view: View) -> None:

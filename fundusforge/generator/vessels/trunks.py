@@ -14,15 +14,16 @@ STEMS, VEIN_ARCADES, ARTERY_ARCADES, MACULAR_ARTERY = [0, 3], (1, 2), (4, 5), 6
 
 # Our own choices, set against HRF's artery/vein maps.
 _STEM_NODES = 3
-_LANE = 0.9  # a guide's a over the one that is then measured on the widest artery
+_LANE, _LANE_SPREAD = 1.1, 0.85  # a guide's a and its SD, over those that are measured on the widest artery
 _ABOVE_FOVEA_NODE = 64  # about where an arcade passes the fovea
-_GREAT_NODES = (10, 34)  # along an arcade, where its great branch leaves it
+_GREAT_NODES = (6, 46)  # along an arcade, where its great branch leaves it
 _INNER_LANE_MM, _OUTER_LANE = (1.5, 2.6), (1.4, 1.8)  # height above the fovea; a multiple of the arcades'
 _ARCH_MM = (3.5, 11.0)  # over which the inner branch would come down to the raphe
-_LANE_GAP_MM, _PARTING_MM = 1.1, 2.2
+_LANE_GAP_MM, _PARTING_MM = 1.7, 2.2
 _NASAL_BEARINGS_DEG = np.array([106, 132, 163])
 _LEVELS_OFF = (1.05, 0.25)  # x at which an arcade stops rising, in disc-fovea distances; SD of its logarithm
-_LEAN = (0.12, 0.18)  # mean and SD of the slope toward the fovea with which an arcade leaves the disc
+# The slope toward the fovea with which an arcade leaves the disc: its mean by side, its SD, and its reach.
+_LEANS, _LEAN_SD, _LEAN_MM = {-1: -0.29, 1: -0.14}, 0.14, 4.0
 _TURN_BACK = (0.08, 0.15)  # mean and SD of the slope with which it then returns toward the raphe
 _DIVISION_NODES = (2, 7)  # a trunk gives off its nasal branch early, in the cup, or late, at the rim
 
@@ -42,7 +43,7 @@ def draw_guides(vein_arcades_mm: np.ndarray, trees: Numbers, rng: np.random.Gene
     """The guides of both trees, each after its parent."""
     vein_fork = complex(rng.normal(-0.16, 0.07), rng.normal(0, 0.12))
     artery_fork = vein_fork + complex(-rng.uniform(0.08, 0.22), rng.normal(0, 0.14))
-    spread = trees.artery_arcade.log_sd * rng.normal(size=2).clip(-1.7, 1.3)
+    spread = _LANE_SPREAD * trees.artery_arcade.log_sd * rng.normal(size=2).clip(-1.7, 1.3)
     artery_arcades_mm = _LANE * trees.artery_arcade.a_mm * np.exp(spread)
     guides: list[Guide] = []
     for kind, fork, arcades_mm in ((1, vein_fork, vein_arcades_mm), (0, artery_fork, artery_arcades_mm)):
@@ -105,7 +106,8 @@ def _arcade(fork: complex, side: int, a_mm: float, rng: np.random.Generator) -> 
     level = FOVEA_MM * _LEVELS_OFF[0] * np.exp(rng.normal(0, _LEVELS_OFF[1]))
     y = np.sqrt(4 * a_mm * x / (1 + (x / level) ** 4) ** 0.25)
     y *= np.exp(-rng.normal(*_TURN_BACK) / 4 * np.logaddexp(0, x - level - 1))
-    lean = (rng.normal(*_LEAN) * y - fork.real * np.tanh(y / 0.8)) * np.exp(-((y / 2.6) ** 2))
+    lean = rng.normal(_LEANS[side], _LEAN_SD) * y - fork.real * np.tanh(y / 0.8)
+    lean *= np.exp(-((y / _LEAN_MM) ** 2))
     return _even(fork + x + lean + 1j * side * y)
 
 

@@ -10,7 +10,7 @@ from fundusforge.generator.learning.registration import Registered, distances
 from fundusforge.generator.learning.retina.cleaning import robust_sd
 from fundusforge.generator.learning.retina.colour_maps import ColourMap
 from fundusforge.generator.profile import COLOUR_FLOOR, MOTTLE_LEVEL
-from fundusforge.generator.retina.sheen import WIDE_VESSEL_MM
+from fundusforge.generator.retina.ridges import WIDE_VESSEL_MM
 from fundusforge.geometry.smoothing import masked_blur
 
 _SHEEN_REACH_MM = 0.22  # from a wide vessel

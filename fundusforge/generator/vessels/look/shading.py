@@ -99,7 +99,8 @@ def colour_weights(scene: Scene) -> np.ndarray:
         np.clip(gains * (fitted[..., :3] @ retina) / retina, 0, _MOST_SHARE),
         gains * fitted[..., 3],
     )
-    palest = np.maximum(retina, np.quantile(scene.colours[:, 26:75:4, 30:95:4], 0.97, axis=(1, 2)))
+    glowing = retina * np.exp(scene.drawn["retina.glow"] * np.array(scene.tissue.retina.glow.colour.row))
+    palest = np.maximum(glowing, np.quantile(scene.colours[:, 26:75:4, 30:95:4], 0.97, axis=(1, 2)))
     columns = linear, square, palest, look.pale_ground.row, (look.reflex.red_share, 0, 0)
     return np.stack(np.broadcast_arrays(*map(np.asarray, columns)), axis=-1, dtype=np.float32)
 
