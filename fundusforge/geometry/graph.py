@@ -55,7 +55,8 @@ class VesselGraph:
     def steps(self) -> np.ndarray:
         """(P,) the distance from the point before; 0 at the start of a segment."""
         steps = np.zeros(len(self.points))
-        steps[1:] = np.hypot(*np.diff(self.points, axis=0).T)
+        across, down = np.square(np.diff(self.points, axis=0)).T
+        steps[1:] = np.sqrt(across + down)
         steps[self.offsets[:-1]] = 0
         return steps
 

@@ -43,7 +43,8 @@ def zone_segments(
     A vessel counts once, where it enters the zone: a trunk that divides inside the zone is measured before
     it divides. Its width is the mean over that segment's points in the zone.
     """
-    radii = np.hypot(*(graph.points - disc).T) / disc_radius
+    x, y = graph.points.T
+    radii = np.sqrt((x - float(disc[0])) ** 2 + (y - float(disc[1])) ** 2) / disc_radius
     starts = graph.offsets[:-1]
     entering = np.minimum.reduceat(radii, starts) < ZONE_B_RADII[0]
     in_zone = (radii >= ZONE_B_RADII[0]) & (radii <= ZONE_B_RADII[1])

@@ -15,9 +15,8 @@ def paint_background(scene: Scene, view: View) -> np.ndarray:
     """The (3, H, W) float32 canvas that everything else is painted on."""
     window, finest = Window.around(view.outline_mm()), min(finest_level(view.mm_per_px), 1)
     glow = fibres.fibre_glow(scene.vasculature.graph, scene.disc.radius_mm, scene.tissue)
-    light = window.crop(
-        (scene.colours + np.float32(COLOUR_FLOOR)) * np.exp(scene.drawn["retina.glow"] * glow)
-    )
+    glow *= scene.drawn["retina.glow"]
+    light = window.crop((scene.colours + np.float32(COLOUR_FLOOR)) * np.exp(glow))
     light = refined(light, COARSEST - MOTTLE_LEVEL)
     macula.darken_macula(light, scene, window)
     choroid.add_tessellation(light, scene, window)

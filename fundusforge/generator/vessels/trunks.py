@@ -14,7 +14,7 @@ STEMS, VEIN_ARCADES, ARTERY_ARCADES, MACULAR_ARTERY = [0, 3], (1, 2), (4, 5), 6
 
 # Our own choices, set against HRF's artery/vein maps.
 _STEM_NODES = 3
-_LANE, _LANE_SPREAD = 1.1, 0.85  # a guide's a and its SD, over those that are measured on the widest artery
+_LANE = 0.9  # a guide's a over the one that is then measured on the widest artery
 _ABOVE_FOVEA_NODE = 64  # about where an arcade passes the fovea
 _GREAT_NODES = (6, 46)  # along an arcade, where its great branch leaves it
 _INNER_LANE_MM, _OUTER_LANE = (1.5, 2.6), (1.4, 1.8)  # height above the fovea; a multiple of the arcades'
@@ -43,7 +43,7 @@ def draw_guides(vein_arcades_mm: np.ndarray, trees: Numbers, rng: np.random.Gene
     """The guides of both trees, each after its parent."""
     vein_fork = complex(rng.normal(-0.16, 0.07), rng.normal(0, 0.12))
     artery_fork = vein_fork + complex(-rng.uniform(0.08, 0.22), rng.normal(0, 0.14))
-    spread = _LANE_SPREAD * trees.artery_arcade.log_sd * rng.normal(size=2).clip(-1.7, 1.3)
+    spread = trees.artery_arcade.log_sd * rng.normal(size=2).clip(-1.7, 1.3)
     artery_arcades_mm = _LANE * trees.artery_arcade.a_mm * np.exp(spread)
     guides: list[Guide] = []
     for kind, fork, arcades_mm in ((1, vein_fork, vein_arcades_mm), (0, artery_fork, artery_arcades_mm)):

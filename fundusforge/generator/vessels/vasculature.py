@@ -28,14 +28,14 @@ _OWN_ARCADE = 0.8  # the trees grow round arcades this far from the standard eye
 _GIRTH = (
     (0.25, 0.9, 1.7, 4.0),
     (0.72, 0.81, 0.92, 1.0),
-)  # by mm from the disc's centre: narrower in the nerve
+)  # a factor on calibres, by mm from the disc
 _MACULAR_THINNING, _MACULA_MM = 0.3, 1.8  # near the fovea every vessel is thin: the share lost, and its reach
 _STEM_SHARE = 0.82  # a stem dives into the nerve, and shows this much of its calibre
 _STEM_SLANT = 0.35  # it rises toward the camera, and shows this much of its length
 _SLOPE, _USUAL_EXCESS = 0.182, 0.05  # of the control points' offsets, at this (arc over chord - 1)
 _SCALE_POWER = 1.25  # of tortuosity_scale, which leaves alone the bends that growth made
 _EXCESS_POWER = 0.8  # which the slope follows
-_ANGLE_GAIN_PER_DEG = 1.035 / 82  # forks open wider than the model, since daughters turn back to their course
+_ANGLE_GAIN_PER_DEG = 1.07 / 82  # forks open wider than the model, since daughters turn back to their course
 _FINE_POINTS_MM = 1.3  # within this of the disc, points lie closer
 _STIFF_FLOW = 0.016  # on vessels that carry more, they lie farther apart
 
