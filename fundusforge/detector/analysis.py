@@ -24,8 +24,7 @@ DISC_MM = (0.9, 3.6)  # half and twice the usual diameter: no eye lies outside
 FIELD_MM = (3.0, 30.0)  # 9 to 90 degrees
 LEAST_ZONE_IN_VIEW = 0.9  # a straight cut then spares the inner third of the zone, where vessels are counted
 LEAST_DISC_IN_VIEW = 0.98
-# Where two vessels overlap, one is lost or mismeasured. CRAE and CRVE are medians over zones of these sizes.
-ZONE_SIZES = np.arange(16, 29) / 20
+RING_RADII = np.linspace(1.7, 3, 25)  # of the circles on which CRAE and CRVE are measured, in disc radii
 LEAST_VESSELS = 3  # of each kind; Knudtson's formula is meant for six
 _CALIBRES = {ARTERY: ("crae_px", "crae_um", "avr"), VEIN: ("crve_px", "crve_um", "avr")}
 _PLURALS = {ARTERY: "arteries", VEIN: "veins"}
@@ -181,10 +180,7 @@ def _vessel_values(
         graph, coverage, view.mask, disc, radius_px, um_per_px and um_per_px / view.zoom
     )
     for kind, (in_px, in_um, _) in _CALIBRES.items():
-        rings = np.array(
-            [morphometry.central_equivalent(graph, kind, disc, radius_px * at) for at in ZONE_SIZES]
-        )
-        values[in_px] = math.nan if math.isnan(values[in_px]) else float(np.nanmedian(rings)) / view.zoom
+        values[in_px] = morphometry.ring_equivalent(graph, kind, disc, radius_px * RING_RADII) / view.zoom
         values |= {in_um: values[in_px] * um_per_px} if um_per_px else {}
     values["avr"] = values["crae_px"] / values["crve_px"]
     share = morphometry.zone_in_view(view.mask, disc, radius_px) if found.disc_in_view > 0 else 0.0

@@ -8,6 +8,7 @@ import numpy as np
 from fundusforge.geometry.fov import FieldOfView
 
 RIM_PX = 2  # of a view's mask are dropped: resampling mixes the surround into them
+_HALVED_ABOVE = 3.5  # a picture that must shrink by more than this is halved first, which is far quicker
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,7 @@ def standard_view(
     )
     origin = np.clip(low - 2, 0, picture - 1).astype(int)
     extent = np.clip(high + 3, origin + 1, picture).astype(int) - origin
+    extent -= extent % 2 * (scale < 1 / _HALVED_ABOVE) * (extent > 1)
     size = np.maximum(1, np.rint(extent * scale)).astype(int)
     corner = np.rint((centre - origin + 0.5) * size / extent - np.array(canvas) / 2).astype(int)
     frame = Canvas(image, np.empty(canvas[::-1], bool), fov, origin, extent, size, corner)
@@ -118,6 +120,8 @@ def nearest_cells(points: np.ndarray, stride: int, side: int) -> tuple[np.ndarra
 
 def _resize(plane: np.ndarray, size: np.ndarray, enlarging: int = cv2.INTER_CUBIC) -> np.ndarray:
     """Averages along an axis that shrinks, and interpolates along one that grows."""
+    while (plane.shape[1::-1] >= _HALVED_ABOVE * size).all() and not (plane.shape[0] | plane.shape[1]) & 1:
+        plane = cv2.resize(plane, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     shrunk = np.minimum(size, plane.shape[1::-1])
     for step, method in ((shrunk, cv2.INTER_AREA), (size, enlarging)):
         if tuple(step) != plane.shape[1::-1]:

@@ -36,7 +36,7 @@ def detection_overlay(image: np.ndarray, found: Detection) -> np.ndarray:
 def measurement_overlay(examined: Examination) -> np.ndarray:
     """The round field with its traced vessels, the disc, the cup and the measuring zone.
 
-    The stretches that CRAE and CRVE come from are filled in at the widths that were measured.
+    The widest vessels in the zone, on which CRAE and CRVE rest, are filled in at their measured widths.
     """
     found, graph, values = examined.segmentation, examined.graph, examined.measurements
     picture, (disc, radius_px) = found.view.image.copy(), found.disc_in(found.view)

@@ -29,6 +29,21 @@ def central_equivalent(graph: VesselGraph, kind: int, disc: np.ndarray, disc_rad
     return knudtson_equivalent(zone_widths(graph, disc, disc_radius)[kind], KNUDTSON_FACTORS[kind])
 
 
+def ring_equivalent(graph: VesselGraph, kind: int, disc: np.ndarray, radii: np.ndarray) -> float:
+    """The median, over circles about the disc, of the equivalent of the vessels that cross each.
+
+    Unlike `central_equivalent`, it is little moved when tracing breaks a vessel or loses it for a stretch.
+    """
+    distances, segments = np.hypot(*(graph.points - disc).T), graph.point_segments()
+    pieces = np.flatnonzero((np.diff(segments) == 0) & (graph.kinds[segments[1:]] == kind))
+    equivalents = []
+    for radius in radii:
+        crossing = pieces[(distances[pieces] < radius) != (distances[pieces + 1] < radius)]
+        if len(once := crossing[np.unique(segments[crossing], return_index=True)[1]]):
+            equivalents.append(knudtson_equivalent(graph.widths[once], KNUDTSON_FACTORS[kind]))
+    return float(np.median(equivalents)) if equivalents else float("nan")
+
+
 def zone_widths(graph: VesselGraph, disc: np.ndarray, disc_radius: float) -> dict[int, np.ndarray]:
     """The widths of the arteries and of the veins that enter zone B."""
     segments, widths, _ = zone_segments(graph, disc, disc_radius)

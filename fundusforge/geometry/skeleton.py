@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import cv2
 import numpy as np
@@ -52,20 +52,14 @@ def neighbour_counts(skeleton: np.ndarray) -> np.ndarray:
 
 def pixel_branches(skeleton: np.ndarray) -> list[Branch]:
     """Split a skeleton at its junctions. Lone pixels and rings without a junction are left out."""
-    pixels, links = _link_pixels(skeleton)
-    branches, walked = [], set()
-    for node, neighbours in enumerate(links):
-        if len(neighbours) == 2:
-            continue
-        for neighbour in neighbours:
-            if (node, neighbour) in walked:
-                continue
-            path = [node, neighbour]
-            while len(ahead := links[path[-1]]) == 2:
-                path.append(ahead[ahead[0] == path[-2]])
-            walked.add((path[-1], path[-2]))
-            branches.append(Branch(pixels[path], node, path[-1]))
-    return branches
+    from fundusforge.geometry.thinning import walk
+
+    pixels, targets, starts = _link_pixels(skeleton)
+    path, stops = walk(targets, starts)
+    places, nodes = pixels[path], path.tolist()
+    return [
+        Branch(places[start:stop], nodes[start], nodes[stop - 1]) for start, stop in pairwise(stops.tolist())
+    ]
 
 
 def vessel_branches(skeleton: np.ndarray, radii: np.ndarray) -> list[Branch]:
@@ -76,18 +70,19 @@ def vessel_branches(skeleton: np.ndarray, radii: np.ndarray) -> list[Branch]:
     return network.branches()
 
 
-def _link_pixels(skeleton: np.ndarray) -> tuple[np.ndarray, list[list[int]]]:
-    """The skeleton's (x, y), and each one's neighbours. A corner counts only if no side leads there."""
+def _link_pixels(skeleton: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The skeleton's (x, y), all their neighbours, and where each one's begin among those.
+
+    A corner counts only if no side leads there.
+    """
     stride = skeleton.shape[1] + 2
     padded = np.pad(skeleton, 1).ravel()
     flat = np.flatnonzero(padded)
     around = flat[:, None] + _NEIGHBOURS @ (1, stride)
     linked = padded[around]
     linked[:, 1::2] &= ~(linked[:, ::2] | np.roll(linked[:, ::2], -1, axis=1))
-    targets = np.searchsorted(flat, around[linked]).tolist()
-    stops = np.cumsum(linked.sum(axis=1)).tolist()
-    links = [targets[start:stop] for start, stop in zip([0, *stops], stops, strict=False)]
-    return np.column_stack([flat % stride, flat // stride]) - 1, links
+    targets, starts = np.searchsorted(flat, around[linked]), np.append(0, np.cumsum(linked.sum(axis=1)))
+    return np.column_stack([flat % stride, flat // stride]) - 1, targets, starts
 
 
 class _Network:

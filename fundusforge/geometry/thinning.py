@@ -1,4 +1,4 @@
-"""Thinning a mask to its skeleton, in a time that grows with the mask's area and not with the picture's."""
+"""The compiled loops of skeletons. Their time grows with a mask's area, and not with the picture's."""
 
 import cv2
 import numpy as np
@@ -61,3 +61,27 @@ def _peel(state: np.ndarray, edge: np.ndarray, area: int, width: int, removable:
                 kept += before == _SET
                 state[np.uint64(pixel + step)] = (before & _SET) * (_SET + 2 * _LOOK)
         count, turn = kept, 1 - turn
+
+
+@njit(cache=True, nogil=True)
+def walk(targets: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The pixels of every branch, one branch after another, and the bounds of the branches among them.
+
+    The neighbours of pixel p are ``targets[starts[p] : starts[p + 1]]``.
+    """
+    path, bounds = np.empty(len(targets), np.intp), np.zeros(len(targets) // 2 + 1, np.intp)
+    walked, length, count = np.zeros(len(targets), np.bool_), 0, 0
+    for node in range(len(starts) - 1):
+        for link in range(starts[node], starts[node + 1]):
+            if starts[node + 1] - starts[node] == 2 or walked[link]:
+                continue
+            before, at = node, targets[link]
+            path[length], path[length + 1], length = before, at, length + 2
+            while starts[at + 1] - starts[at] == 2:
+                before, at = at, targets[starts[at]] + targets[starts[at] + 1] - before
+                path[length], length = at, length + 1
+            for back in range(starts[at], starts[at + 1]):
+                walked[back] |= targets[back] == before
+            count += 1
+            bounds[count] = length
+    return path[:length], bounds[: count + 1]

@@ -40,6 +40,17 @@ def test_a_trunk_that_forks_in_the_zone_counts_once():
     assert np.isnan(morphometry.central_equivalent(graph, ARTERY, np.zeros(2), 10))
 
 
+def test_the_rings_find_a_vessel_that_is_broken_where_it_enters_the_zone():
+    whole, inner, outer = np.linspace(0, 40, 41) + 0j, np.linspace(0, 19j, 20), np.linspace(21j, 40j, 20)
+    graph, radii = (
+        graph_of([whole, inner, outer], [4, 3, 3], [(0, 1), (0, 2), (3, 4)]),
+        np.linspace(17, 30, 9),
+    )
+    assert morphometry.central_equivalent(graph, VEIN, np.zeros(2), 10) == pytest.approx(4)
+    assert morphometry.ring_equivalent(graph, VEIN, np.zeros(2), radii) == pytest.approx(0.95 * 5)
+    assert np.isnan(morphometry.ring_equivalent(graph, ARTERY, np.zeros(2), radii))
+
+
 def test_tortuosity_is_weighted_by_length_and_ignores_what_leaves_the_view():
     arc = 200 + 200j + 100 * np.exp(1j * np.linspace(0, np.pi, 500))
     lines = [np.linspace(10 + 10j, 110 + 10j, 50), np.array([5, -50 + 40j, 5 + 80j])]

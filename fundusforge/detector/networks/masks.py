@@ -13,6 +13,7 @@ from fundusforge.detector.networks.kinds import tree_kinds
 from fundusforge.detector.networks.peaks import Ellipse, disc_outline, disc_region
 from fundusforge.detector.networks.runtime import Layout, Maps, field_view, mask_maps
 from fundusforge.detector.networks.specification import (
+    COARSEST_STRIDE,
     CUP,
     DISC,
     DISC_RADIUS_PX,
@@ -28,6 +29,7 @@ from fundusforge.geometry.morphometry import vertical_ratio
 MOST_DISC_RADIUS_PX = 100  # a narrow field or a crop is shown smaller, so that its vessels have usual widths
 LEAST_DISC_RADIUS = 0.02  # of the field's diameter
 OUTLINE_SIGMA_PX = 2.0
+SECOND_SCALE = 0.7
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,19 @@ class Segmentation:
 
     @cached_property
     def vessels(self) -> Maps:
-        return mask_maps(VESSELS, self.view, self.networks)
+        """The mean of two looks. The second is smaller and mirrored, and so errs in other places."""
+        view, shape = self.view, np.array(self.view.mask.shape[::-1])
+        size = (
+            (COARSEST_STRIDE * np.rint(SECOND_SCALE * shape / COARSEST_STRIDE).clip(2)).astype(int).tolist()
+        )
+        image = cv2.resize(cv2.flip(view.image, 0), size, interpolation=cv2.INTER_AREA)
+        mask = cv2.resize(cv2.flip(view.mask.view(np.uint8), 0), size, interpolation=cv2.INTER_NEAREST_EXACT)
+        second = mask_maps(VESSELS, replace(view, image=image, mask=mask.view(bool)), self.networks)
+        maps = mask_maps(VESSELS, view, self.networks)
+        for plane, other in zip(maps.logits, second.logits, strict=True):
+            enlarged = cv2.resize(cv2.flip(other, 0), shape.tolist(), interpolation=cv2.INTER_CUBIC)
+            cv2.addWeighted(plane, 0.5, enlarged, 0.5, 0, plane)
+        return maps
 
     @cached_property
     def coverage(self) -> np.ndarray:

@@ -32,7 +32,8 @@ def normalise(picture: torch.Tensor) -> torch.Tensor:
 
 def _local_mean(planes: torch.Tensor, mask: torch.Tensor, cells: int) -> torch.Tensor:
     def pooled(values: torch.Tensor) -> torch.Tensor:
-        return functional.avg_pool2d(functional.avg_pool2d(values, CELL_PX), cells, 1, cells // 2)
+        rows = values.unflatten(2, (-1, CELL_PX)).mean(3)  # ONNX Runtime's own pooling is far slower.
+        return functional.avg_pool2d(rows.unflatten(3, (-1, CELL_PX)).mean(4), cells, 1, cells // 2)
 
     return functional.interpolate(
         pooled(planes) / (pooled(mask) + 1e-4), scale_factor=CELL_PX, mode="bilinear"

@@ -25,6 +25,7 @@ from fundusforge.detector.networks.training.draws import Draws, blur
 from fundusforge.geometry.landmarks import FOVEA, PAPER_FIELD_PX
 
 BLACK = 0.01  # added before the logarithm
+_BRIGHTNESS = (0.3, 0.59, 0.11)
 
 
 def disguise(
@@ -139,6 +140,9 @@ def _lit(colours: torch.Tensor, mask: torch.Tensor, draws: Draws, unit: float) -
     light = draws.field(120 * unit, 400 * unit) * draws.uniform(0, 0.2)
     light = light - _patches(draws, 120 * unit, 300 * unit, 1.0) * draws.chance(0.15) * draws.uniform(0, 1.6)
     logs = (colours / level).log() * power
+    # How much red a vessel takes depends on the pigment behind it, so only its neighbours tell its kind.
+    leak = draws.uniform(-0.1, 0.15) + draws.field(80 * unit, 300 * unit) * draws.uniform(0, 0.1)
+    logs[:, :GREEN] += leak * logs[:, GREEN:BLUE]
     # Blue is nearly empty in many cameras, and their colour matrices add green to it or take green from it.
     blue = logs[:, BLUE:] * draws.uniform(0, 1) + logs[:, GREEN:BLUE] * draws.uniform(-0.4, 0.9)
     logs[:, BLUE:] = torch.lerp(logs[:, BLUE:], blue, draws.chance(0.6))
@@ -158,13 +162,16 @@ def _lit(colours: torch.Tensor, mask: torch.Tensor, draws: Draws, unit: float) -
 
 
 def _recorded(colours: torch.Tensor, mask: torch.Tensor, draws: Draws, unit: float) -> torch.Tensor:
-    """Blurred or sharpened, with noise of two grains, clipped and rounded to 8 bits."""
+    """Blurred or sharpened, with colour less sharp than brightness, and with noise of two grains."""
     colours = torch.lerp(_mean(colours, mask), colours, mask)
     sigma = draws.chance(0.6) * draws.uniform(0, 0.7 * unit) + draws.chance(0.1) * draws.uniform(
         0, 1.5 * unit
     )
     blurred = blur(colours, sigma, round(5 * unit))
     colours = torch.lerp(colours, blurred, 1 - draws.chance(0.2) * draws.uniform(1, 2))
+    luma = (colours * colours.new_tensor(_BRIGHTNESS).view(3, 1, 1)).sum(1, keepdim=True)
+    sigma = unit * draws.chance(0.35) * draws.uniform(0.2, 0.8)
+    colours = luma + blur(colours - luma, sigma, round(2 * unit))
     grain = functional.interpolate(
         draws.normal(3, round(draws.side / draws.rng.uniform(1, 2.5))), draws.side, mode="bilinear"
     )

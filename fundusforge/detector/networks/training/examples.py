@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from fundusforge.datasets.observers import Observer, observed
 from fundusforge.datasets.types import Dataset, Sample, Truth
 from fundusforge.detector.canvas import Canvas, standard_view
 from fundusforge.detector.networks.specification import (
@@ -14,6 +15,7 @@ from fundusforge.detector.networks.specification import (
     FIRST_LESION,
     LESION_KINDS,
     LESIONS,
+    VESSELS,
     Specification,
 )
 from fundusforge.errors import InputError
@@ -27,6 +29,8 @@ SITES = 64  # places in each example on which a crop may be centred
 LESION_SITES = 36  # of them lie on lesions, if the network is to find those and the eye has any
 LANDMARK_SITES = 8  # lie on the disc and the fovea, which are small, and like lesions
 SHRUNK_SHARE, LETTERED_SHARE = 0.12, 0.08  # of the pictures are squashed small, or written on
+# The vessel network gives only this probability to a vessel that is too faint for an observer to draw.
+FAINT_SHARE, _SEEING = 0.25, Observer(margin_um=30, least_clarity=2.0)
 _SUBPIXEL_BITS = 4
 
 
@@ -62,6 +66,9 @@ def _example(
     ):
         raise InputError(f"{sample.id} lacks the full truth of a phantom, which the networks train on")
     fov, canvas = find_fov(sample.image), (specification.canvas_px, specification.canvas_px)
+    if specification.name == VESSELS.name and truth.graph is not None:
+        seen = np.asarray(observed(sample, _SEEING).truth.vessels)
+        coverage = np.where(seen, coverage, cv2.convertScaleAbs(coverage, alpha=FAINT_SHARE))
     labels = [coverage * fov.mask, kinds & graph.ARTERY > 0, kinds & graph.VEIN > 0]
     if specification.name == DISCS.name:
         diameter_px = fov.diameter_px * DISC_RADIUS_PX / landmarks.disc_radius_px

@@ -15,7 +15,7 @@ from fundusforge.detector.networks.specification import (
 )
 
 HEAT_SIGMA_PX = 3.0
-WEIGHTS = {"vessel": 2.0, "kind": 1.5, "parts": 6.0, "heat": 0.5, "votes": 0.25, "retina": 0.25}
+WEIGHTS = {"vessel": 2.0, "kind": 2.5, "parts": 6.0, "heat": 0.5, "votes": 0.25, "retina": 0.25}
 
 
 def losses(
