@@ -12,7 +12,7 @@ from fundusforge.generator.lesions.placing import Anatomy, directions, place_les
 from fundusforge.generator.recipes.parameters import Drawn
 
 # Our own choices.
-_HAZE_POWER = 0.7  # what dims an eye's vessels dims its lesions too
+_HAZE_POWER = 0.35  # what dims an eye's vessels dims its lesions too
 _STRONGEST = 1.15  # log contrast of green: the brightest disc's
 _CONTRAST_QUANTILES = (0.06, 0.98)  # the scatter stops short of lesions that nobody would see
 _CRESCENT_RAD = (-0.4, 0.8)  # where atrophy is widest: temporal, and a little below
