@@ -22,11 +22,11 @@ from fundusforge.geometry.landmarks import FOVEA, inside
 # A network finds a few lesions in most healthy eyes. A kind's evidence is the sum, over its pieces, of their
 # peak log odds above SURE_LOGIT. The limits are from `python timings/detection.py calibration`.
 SURE_LOGIT = 2.0
-LEAST_TOTAL = 31.9  # of all kinds, for retinopathy: 85% of phantoms without lesions have less
-LEAST_EVIDENCE = {"microaneurysm": 6.2, "haemorrhage": 0.6, "hard_exudate": 2.8, "soft_exudate": 1.4}  # 75%
+LEAST_TOTAL = 28.6  # of all kinds, for retinopathy: 85% of phantoms without lesions have less
+LEAST_EVIDENCE = {"microaneurysm": 4.9, "haemorrhage": 0.5, "hard_exudate": 1.8, "soft_exudate": 1.2}  # 75%
 REFERABLE_KINDS = ("haemorrhage", "hard_exudate", "soft_exudate")
-EVIDENCE_SLOPE = 1.85  # log odds of referable disease for each e-fold of evidence
-CUP_DOUBT = 0.046  # the logistic scale of the error in the cup's size, as a logarithm; likewise
+EVIDENCE_SLOPE = 1.74  # log odds of referable disease for each e-fold of evidence
+CUP_DOUBT = 0.047  # the logistic scale of the error in the cup's size, as a logarithm; likewise
 REJECT = 2  # the level of `quality` at which a picture cannot show that disease is absent
 _SEVERE = 3
 _MOST_CUP_CHANGE, _HALVINGS = 1.2, 9
