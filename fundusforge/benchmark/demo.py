@@ -12,9 +12,11 @@ from fundusforge.benchmark.scoring.results import Scores
 from fundusforge.datasets.formats.outputs import new_folder
 from fundusforge.datasets.formats.pictures import StrPath
 from fundusforge.datasets.galleries import show
+from fundusforge.datasets.observers import Observer, observed
 from fundusforge.datasets.types import Dataset, Sample
 from fundusforge.errors import InputError
 from fundusforge.generator.phantoms import phantoms
+from fundusforge.generator.sketching import sketch
 from fundusforge.generator.writing import generate
 from fundusforge.parallel import ordered_map
 
@@ -55,11 +57,17 @@ def demo(folder: StrPath = "fundusforge-demo", *, camera: str = "drive") -> Scor
     with new_folder(folder) as work:
         # First use is mostly compiling. Each job compiles other kernels, and finds the other's in the cache.
         jobs: list[Callable[[], Any]] = [
-            partial(show, _Showcase(GALLERY), work / "gallery.png", count=len(GALLERY)),
+            partial(_show_gallery, work / "gallery.png"),
             partial(_scored, work, EYES, camera),
         ]
         _, scores = ordered_map(lambda job: job(), jobs)
         return scores
+
+
+def _show_gallery(path: Path) -> None:
+    """First compile what the other job will need once it has grown its trees."""
+    observed(sketch(), Observer())
+    show(_Showcase(GALLERY), path, count=len(GALLERY))
 
 
 def _scored(folder: Path, count: int, camera: str) -> Scores:

@@ -1,6 +1,6 @@
 """One eye, continuous and in mm, before any camera sees it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 
@@ -55,14 +55,19 @@ class Scene:
         return np.array([self.drawn[f"fitted.{name}_{c}"] for c in CHANNELS], np.float32)[:, None, None]
 
 
-def draw_scene(profile: Profile, settings: Mapping[str, Setting], streams: Streams) -> Scene:
+def draw_scene(
+    profile: Profile,
+    settings: Mapping[str, Setting],
+    streams: Streams,
+    grow: Callable[..., Vasculature] = grow_vasculature,
+) -> Scene:
     """Draw the parameters, and build the anatomy and the lesions that they describe."""
     log_colours, fitted = profile.draw(streams)
     fitted["disc.cup_ratio"] = healthy_cup_ratio(fitted["disc.cup_ratio"], streams, profile.tissue)
     drawn = draw_parameters(settings, fitted, streams, {_BLUR: _blur_quantile(profile, fitted, streams)})
     disc = draw_disc(drawn, streams, profile.tissue)
     colours = np.maximum(np.exp(log_colours + _pigment(drawn, disc)) - COLOUR_FLOOR, 1)
-    vasculature = grow_vasculature(drawn, disc, streams, profile.tissue, fitted)
+    vasculature = grow(drawn, disc, streams, profile.tissue, fitted)
     vasculature, lesions = draw_lesions(drawn, disc, vasculature, streams)
     vasculature = replace(vasculature, graph=bend_vessels(vasculature.graph, disc, streams, profile.tissue))
     return Scene(profile, streams, drawn, colours, np.exp(log_colours), disc, vasculature, lesions)
