@@ -1,4 +1,4 @@
-"""A phantom with two straight vessels, which compiles every loop but those that grow the trees."""
+"""A phantom with two straight vessels, which compiles the painting of an eye without growing its trees."""
 
 import numpy as np
 

@@ -29,7 +29,7 @@ from fundusforge.geometry.morphometry import vertical_ratio
 MOST_DISC_RADIUS_PX = 100  # a narrow field or a crop is shown smaller, so that its vessels have usual widths
 LEAST_DISC_RADIUS = 0.02  # of the field's diameter
 OUTLINE_SIGMA_PX = 2.0
-SECOND_SCALE = 0.7
+SECOND_SCALE = 0.7  # of the vessel network's second look, against its first
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,7 @@ class Segmentation:
     def vessels(self) -> Maps:
         """The mean of two looks. The second is smaller and mirrored, and so errs in other places."""
         view, shape = self.view, np.array(self.view.mask.shape[::-1])
-        size = (
-            (COARSEST_STRIDE * np.rint(SECOND_SCALE * shape / COARSEST_STRIDE).clip(2)).astype(int).tolist()
-        )
+        size = [COARSEST_STRIDE * max(round(SECOND_SCALE * side / COARSEST_STRIDE), 2) for side in shape]
         image = cv2.resize(cv2.flip(view.image, 0), size, interpolation=cv2.INTER_AREA)
         mask = cv2.resize(cv2.flip(view.mask.view(np.uint8), 0), size, interpolation=cv2.INTER_NEAREST_EXACT)
         second = mask_maps(VESSELS, replace(view, image=image, mask=mask.view(bool)), self.networks)

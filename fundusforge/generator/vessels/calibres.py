@@ -1,9 +1,8 @@
 """How the flow of blood divides along a tree, which gives the calibres and the branching angles."""
 
 import numpy as np
-from numba import njit
 
-from fundusforge.generator.fields.kernels import kernel
+from fundusforge.generator.fields.kernels import inlined, kernel
 from fundusforge.generator.vessels.atlas import FOVEA_MM, VIEW_RADIUS_MM
 from fundusforge.generator.vessels.growth import GrownTrees
 from fundusforge.generator.vessels.trunks import ARTERY_ARCADES, STEP_MM, VEIN_ARCADES
@@ -61,13 +60,13 @@ def _flows(
     return flows
 
 
-@njit(cache=True, nogil=True)
+@inlined
 def ends_stem(nodes: np.ndarray, fork: int) -> bool:
     """Whether a fork is its tree's first, where the superior and the inferior trunk part."""
     return bool(nodes[nodes[nodes[fork].parent].parent].parent < 0)
 
 
-@njit(cache=True, nogil=True)
+@inlined
 def branch_deviation(own: float, other: float) -> float:
     """Radians between a daughter of calibre ``own`` and its parent's direction, by the model with k = 3."""
     parent = (own**3 + other**3) ** (1 / 3)
