@@ -67,7 +67,7 @@ def _balanced(lean: np.ndarray, skeleton: np.ndarray, reach_px: float) -> np.nda
     points = cv2.findNonZero(skeleton.view(np.uint8))
     x, y = np.zeros((2, 0), int) if points is None else points.reshape(-1, 2).T
     cells = np.zeros((2, *(-(-side // _CELL_PX) for side in lean.shape)), np.float32)
-    for plane, values in zip(cells, (lean[y, x].clip(-MOST_LEAN, MOST_LEAN), 1), strict=True):
+    for plane, values in zip(cells, (lean[y, x].clip(-MOST_LEAN, MOST_LEAN), np.ones(len(x))), strict=True):
         np.add.at(plane, (y // _CELL_PX, x // _CELL_PX), values)
         cv2.GaussianBlur(plane, (0, 0), reach_px / _CELL_PX + 0.5, plane)
     return lean - cv2.resize(cells[0] / (cells[1] + SPARSE_PX), lean.shape[::-1])
