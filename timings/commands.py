@@ -23,6 +23,7 @@ COMMANDS = (
     "score observed team.zip --check --task vessels",
     "score eyes.h5 team.zip --labels observer --task vessels --task disc -o report",
     "learn observed/images -o twin.profile",
+    "validate eyes.h5 --real observed --limit 200 --check measures --algorithm segment -o realism",
     "publish release.toml -o release",
     "verify release",
 )
