@@ -64,8 +64,7 @@ def tree_kinds(maps: Maps, disc: np.ndarray, disc_radius_px: float) -> np.ndarra
 
 def _balanced(lean: np.ndarray, skeleton: np.ndarray, reach_px: float) -> np.ndarray:
     """Log odds of artery, less most of their mean over the vessels nearby: every region has both kinds."""
-    points = cv2.findNonZero(skeleton.view(np.uint8))
-    x, y = np.zeros((2, 0), int) if points is None else points.reshape(-1, 2).T
+    y, x = np.divmod(np.flatnonzero(skeleton), skeleton.shape[1])
     cells = np.zeros((2, *(-(-side // _CELL_PX) for side in lean.shape)), np.float32)
     for plane, values in zip(cells, (lean[y, x].clip(-MOST_LEAN, MOST_LEAN), np.ones(len(x))), strict=True):
         np.add.at(plane, (y // _CELL_PX, x // _CELL_PX), values)

@@ -187,7 +187,7 @@ def _clash(
     return failures / (side * overlap * max((left > 0) + (top > 0), 1))
 
 
-@njit(cache=True, nogil=True)
+@inlined
 def _cut(error: np.ndarray, totals: np.ndarray, path: np.ndarray) -> None:
     """The cheapest connected path down an overlap: in each row, the first column of the new tile."""
     rows, last = error.shape[0], error.shape[1] - 1

@@ -25,10 +25,7 @@ _ARCADES = "vessels.upper_arcade_mm", "vessels.lower_arcade_mm"
 
 # Our own choices, set so that masks of phantoms measure like HRF's.
 _OWN_ARCADE = 0.8  # the trees grow round arcades this far from the standard eye's toward the profile's draw
-_GIRTH = (
-    (0.25, 0.9, 1.7, 4.0),
-    (0.72, 0.81, 0.92, 1.0),
-)  # a factor on calibres, by mm from the disc
+_GIRTH = ((0.25, 0.9, 1.7, 4.0), (0.72, 0.81, 0.92, 1.0))  # a factor on calibres, by mm from the disc
 _MACULAR_THINNING, _MACULA_MM = 0.3, 1.8  # near the fovea every vessel is thin: the share lost, and its reach
 _STEM_SHARE = 0.82  # a stem dives into the nerve, and shows this much of its calibre
 _STEM_SLANT = 0.35  # it rises toward the camera, and shows this much of its length
